@@ -1,0 +1,36 @@
+# Language levels, warnings and sanitizers for everything that this project compiles.
+
+option(ONESIDE_WERROR "Treat compiler warnings as errors" OFF)
+set(ONESIDE_SANITIZE "" CACHE STRING "Value of -fsanitize=, such as address,undefined or thread")
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_COMPILE_WARNING_AS_ERROR ${ONESIDE_WERROR})
+
+add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-Wshadow>")
+# GCC 12 warns falsely about std::string concatenation at -O3.
+add_compile_options("$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict>")
+
+if(ONESIDE_SANITIZE)
+  add_compile_options(
+    "$<$<COMPILE_LANGUAGE:C,CXX>:-fsanitize=${ONESIDE_SANITIZE};-fno-sanitize-recover=all>"
+    "$<$<COMPILE_LANGUAGE:C,CXX>:-fno-omit-frame-pointer>")
+  add_link_options(-fsanitize=${ONESIDE_SANITIZE})
+endif()
+
+# oneside_layer(NAME SOURCES...): the static library oneside_NAME, which hides its symbols.
+function(oneside_layer name)
+  add_library(oneside_${name} STATIC ${ARGN})
+  target_include_directories(oneside_${name} PUBLIC
+    ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
+  set_target_properties(oneside_${name} PROPERTIES
+    CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+endfunction()

@@ -1,0 +1,43 @@
+# Finds the CUDA toolkit, if there is one, and sets ONESIDE_WITH_CUDA.
+
+set(ONESIDE_CUDA AUTO CACHE STRING "Build the GPU side: AUTO, ON or OFF")
+set_property(CACHE ONESIDE_CUDA PROPERTY STRINGS AUTO ON OFF)
+set(ONESIDE_WITH_CUDA OFF)
+
+if(NOT ONESIDE_CUDA STREQUAL "OFF")
+  if(NOT CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX})
+    find_program(ONESIDE_NVCC nvcc HINTS ENV CUDA_HOME PATHS /usr/local/cuda PATH_SUFFIXES bin)
+    if(ONESIDE_NVCC)
+      set(CMAKE_CUDA_COMPILER ${ONESIDE_NVCC} CACHE FILEPATH "The CUDA compiler" FORCE)
+    endif()
+  endif()
+  if(CMAKE_CUDA_COMPILER OR DEFINED ENV{CUDACXX})
+    set(ONESIDE_WITH_CUDA ON)
+  elseif(ONESIDE_CUDA STREQUAL "ON")
+    message(FATAL_ERROR "ONESIDE_CUDA is ON but nvcc was not found; put it on PATH or set CUDA_HOME")
+  endif()
+endif()
+
+if(NOT ONESIDE_WITH_CUDA)
+  message(STATUS "Building for CPUs only")
+  return()
+endif()
+
+# Programs are compiled for this machine's GPUs, or for Hopper where there is none. The library's
+# own kernels also carry PTX for older cards (see src/runtime).
+if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+  execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader
+    OUTPUT_VARIABLE capabilities RESULT_VARIABLE failed ERROR_QUIET TIMEOUT 20)
+  string(REGEX MATCHALL "[0-9]+\\.[0-9]" architectures "${capabilities}")
+  if(failed OR NOT architectures)
+    set(architectures 90)
+  endif()
+  list(TRANSFORM architectures REPLACE "\\." "")
+  list(REMOVE_DUPLICATES architectures)
+  set(CMAKE_CUDA_ARCHITECTURES ${architectures} CACHE STRING "GPU architectures to compile for")
+endif()
+
+enable_language(CUDA)
+find_package(CUDAToolkit 12.1 REQUIRED)
+set(CMAKE_CUDA_STANDARD 17)
+set(CMAKE_CUDA_STANDARD_REQUIRED ON)

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+
+#include "platform/settings.hpp"
+
+// Every way of starting a job ends in a Ticket, and Meeting takes it from there.
+
+namespace oneside {
+
+/// Names one meeting and admits to it. Anyone on the machine can see the name, never the key.
+struct Token {
+  std::array<uint8_t, 16> name{};
+  std::array<uint8_t, 16> key{};
+
+  static Token random();
+};
+
+struct Ticket {
+  int pe = 0;
+  int n_pes = 1;
+  Token token;
+  int node_size = 0;   ///< PEs in a virtual node, or 0 for the whole machine.
+  std::string origin;  ///< For people: "oneside run", "PMIx", "an MPI communicator".
+};
+
+// Each of these is collective over the job, may be called any number of times in a process, and
+// gives a ticket to a new meeting every time. A job that spans machines is Errc::unsupported.
+
+/// From whatever started this process; with nothing, a job of one PE.
+Ticket ticket_from_environment(const Settings& settings);
+
+/// `communicator` points to an MPI_Comm of the MPI that the program uses; null is MPI_COMM_WORLD.
+Ticket ticket_from_mpi(const void* communicator, const Settings& settings);
+
+/// From the running OpenSHMEM job of whichever library the program calls.
+Ticket ticket_from_openshmem(const Settings& settings);
+
+inline constexpr size_t kUniqueIdBytes = 124;
+
+/// Not collective, and holds no resource: most ids are thrown away.
+void make_unique_id(std::span<std::byte, kUniqueIdBytes> id);
+
+Ticket ticket_from_unique_id(std::span<const std::byte, kUniqueIdBytes> id, int pe, int n_pes,
+                             const Settings& settings);
+
+}  // namespace oneside

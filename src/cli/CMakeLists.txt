@@ -1,0 +1,15 @@
+add_executable(oneside_cli main.cpp info_command.cpp)
+target_link_libraries(oneside_cli PRIVATE oneside_node CLI11::CLI11)
+# Nothing here is hot, and CLI11 is slow to optimise.
+target_compile_options(oneside_cli PRIVATE -O0)
+set_target_properties(oneside_cli PROPERTIES OUTPUT_NAME oneside)
+
+if(ONESIDE_WITH_CUDA)
+  string(REPLACE ";" ", " architectures "${CMAKE_CUDA_ARCHITECTURES}")
+  set(cuda_build "${CUDAToolkit_VERSION}, architectures ${architectures}")
+else()
+  set(cuda_build "none")
+endif()
+set_property(SOURCE info_command.cpp PROPERTY COMPILE_DEFINITIONS
+  ONESIDE_BUILD_CUDA="${cuda_build}"
+  ONESIDE_BUILD_COMPILER="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}, $<CONFIG>")

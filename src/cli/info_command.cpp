@@ -1,0 +1,40 @@
+#include <fmt/core.h>
+
+#include "cli/commands.hpp"
+#include "node/gpus.hpp"
+#include "node/resources.hpp"
+#include "platform/log.hpp"
+#include "platform/settings.hpp"
+
+namespace oneside {
+namespace {
+
+void print_devices() {
+  fmt::print("Devices\n  CPUs      {}, with {} of memory\n", usable_cpus(),
+             format_size(usable_memory()));
+  const GpuSurvey survey = survey_gpus();
+  if (survey.gpus.empty()) return fmt::print("  GPUs      none: {}\n", survey.why_none);
+  fmt::print("  Driver    CUDA {}.{}\n", survey.driver_version / 1000,
+             survey.driver_version % 1000 / 10);
+  for (size_t i = 0; i < survey.gpus.size(); ++i) {
+    const Gpu& gpu = survey.gpus[i];
+    fmt::print("  GPU {:<5} {}, sm_{}, {} multiprocessors, {}, {}\n", i, gpu.name, gpu.capability,
+               gpu.multiprocessors, format_size(gpu.memory), gpu.uuid);
+  }
+}
+
+int print_info() {
+  const Settings settings = Settings::from_environment();
+  fmt::print("Build\n  Oneside   {}\n  Compiler  {}\n  CUDA      {}\n\n", ONESIDE_RELEASE,
+             ONESIDE_BUILD_COMPILER, ONESIDE_BUILD_CUDA);
+  print_devices();
+  fmt::print("\nSettings\n{}", settings_listing(settings));
+  for (const std::string& hint : misspelt_settings()) say(hint);
+  return 0;
+}
+
+}  // namespace
+
+Action declare_info(CLI::App& /*command*/) { return print_info; }
+
+}  // namespace oneside

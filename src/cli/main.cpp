@@ -1,0 +1,61 @@
+#include <CLI/CLI.hpp>
+#include <map>
+
+#include "cli/commands.hpp"
+#include "platform/error.hpp"
+#include "platform/log.hpp"
+
+namespace oneside {
+namespace {
+
+constexpr int kUsageStatus = 2;
+
+struct Command {
+  const char* name;
+  const char* summary;
+  Action (*declare)(CLI::App&);
+};
+
+constexpr Command kCommands[] = {
+    {"info", "Show the build, the devices and every setting", declare_info},
+};
+
+int run_command_line(int argc, char** argv) {
+  CLI::App app("One-sided communication between GPUs, or between CPU processes", "oneside");
+  app.set_version_flag("--version", "oneside " ONESIDE_RELEASE);
+  app.require_subcommand(0, 1);
+  std::map<const CLI::App*, Action> actions;
+  for (const Command& command : kCommands) {
+    CLI::App* const subcommand = app.add_subcommand(command.name, command.summary);
+    actions[subcommand] = command.declare(*subcommand);
+  }
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    const auto chosen = app.get_subcommands();
+    fail(Errc::invalid_argument, "{}; see `oneside {}--help`", error.what(),
+         chosen.empty() ? "" : chosen.front()->get_name() + " ");
+  }
+  if (app.get_subcommands().empty()) {
+    fmt::print(stderr, "{}", app.help());
+    return kUsageStatus;
+  }
+  return actions.at(app.get_subcommands().front())();
+}
+
+}  // namespace
+}  // namespace oneside
+
+int main(int argc, char** argv) {
+  try {
+    return oneside::run_command_line(argc, argv);
+  } catch (const oneside::Error& error) {
+    oneside::say(error.what());
+    return error.code() == oneside::Errc::invalid_argument ? oneside::kUsageStatus : 1;
+  } catch (const std::exception& error) {
+    oneside::say(error.what());
+    return 1;
+  }
+}

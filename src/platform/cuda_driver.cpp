@@ -1,0 +1,65 @@
+#include "platform/cuda_driver.hpp"
+
+#include "platform/dynamic_library.hpp"
+#include "platform/error.hpp"
+
+namespace oneside {
+namespace {
+
+std::string explain(const CudaDriver& driver, CUresult result) {
+  const char* name = nullptr;
+  const char* text = nullptr;
+  driver.cuGetErrorName(result, &name);
+  driver.cuGetErrorString(result, &text);
+  if (name == nullptr || text == nullptr) return fmt::format("CUDA error {}", int{result});
+  return fmt::format("{} ({})", text, name);
+}
+
+DynamicLibrary open_driver() {
+  try {
+    return DynamicLibrary("libcuda.so.1");
+  } catch (const Error&) {
+    fail(Errc::unsupported, "no NVIDIA driver is installed (libcuda.so.1 cannot be loaded)");
+  }
+}
+
+CudaDriver load_driver() {
+  const DynamicLibrary library = open_driver();
+  CudaDriver driver{};
+#define ONESIDE_SPELLING(name) #name
+#define ONESIDE_BIND(name) library.bind(driver.name, ONESIDE_SPELLING(name));
+  ONESIDE_CUDA_FUNCTIONS(ONESIDE_BIND)
+#undef ONESIDE_BIND
+#undef ONESIDE_SPELLING
+  if (const CUresult result = driver.cuInit(0); result != CUDA_SUCCESS) {
+    fail(Errc::unsupported, "the NVIDIA driver says: {}", explain(driver, result));
+  }
+  return driver;
+}
+
+}  // namespace
+
+const CudaDriver& cuda() {
+  static const CudaDriver driver = load_driver();
+  return driver;
+}
+
+void fail_cuda(CUresult result, std::string_view action) {
+  fail(result == CUDA_ERROR_OUT_OF_MEMORY ? Errc::no_memory : Errc::system, "cannot {}: {}", action,
+       explain(cuda(), result));
+}
+
+ContextScope::ContextScope(CUcontext context) {
+  CUcontext current = nullptr;
+  cuda().cuCtxGetCurrent(&current);
+  if (current == context) return;
+  check_cuda(cuda().cuCtxPushCurrent(context), "enter the job's CUDA context");
+  pushed_ = true;
+}
+
+ContextScope::~ContextScope() {
+  CUcontext popped = nullptr;
+  if (pushed_) cuda().cuCtxPopCurrent(&popped);
+}
+
+}  // namespace oneside

@@ -1,0 +1,101 @@
+#pragma once
+
+#include <cuda.h>
+
+#include <string_view>
+
+// cuda.h renames many of these to a versioned symbol, in the members and their callers alike.
+#define ONESIDE_CUDA_FUNCTIONS(X)   \
+  X(cuCtxGetCurrent)                \
+  X(cuCtxGetDevice)                 \
+  X(cuCtxGetFlags)                  \
+  X(cuCtxGetStreamPriorityRange)    \
+  X(cuCtxPopCurrent)                \
+  X(cuCtxPushCurrent)               \
+  X(cuCtxSetCurrent)                \
+  X(cuCtxSetFlags)                  \
+  X(cuCtxSynchronize)               \
+  X(cuDeviceCanAccessPeer)          \
+  X(cuDeviceGet)                    \
+  X(cuDeviceGetAttribute)           \
+  X(cuDeviceGetCount)               \
+  X(cuDeviceGetName)                \
+  X(cuDeviceGetP2PAttribute)        \
+  X(cuDeviceGetUuid)                \
+  X(cuDevicePrimaryCtxRelease)      \
+  X(cuDevicePrimaryCtxRetain)       \
+  X(cuDeviceTotalMem)               \
+  X(cuDriverGetVersion)             \
+  X(cuGetErrorName)                 \
+  X(cuGetErrorString)               \
+  X(cuInit)                         \
+  X(cuLaunchKernel)                 \
+  X(cuLibraryGetGlobal)             \
+  X(cuMemAddressFree)               \
+  X(cuMemAddressReserve)            \
+  X(cuMemCreate)                    \
+  X(cuMemExportToShareableHandle)   \
+  X(cuMemFreeHost)                  \
+  X(cuMemGetAddressRange)           \
+  X(cuMemGetAllocationGranularity)  \
+  X(cuMemGetInfo)                   \
+  X(cuMemHostAlloc)                 \
+  X(cuMemHostRegister)              \
+  X(cuMemHostUnregister)            \
+  X(cuMemImportFromShareableHandle) \
+  X(cuMemMap)                       \
+  X(cuMemRelease)                   \
+  X(cuMemRetainAllocationHandle)    \
+  X(cuMemSetAccess)                 \
+  X(cuMemUnmap)                     \
+  X(cuMemcpyAsync)                  \
+  X(cuMemcpy2DAsync)                \
+  X(cuMemsetD8Async)                \
+  X(cuModuleGetFunction)            \
+  X(cuModuleGetGlobal)              \
+  X(cuModuleLoadData)               \
+  X(cuModuleUnload)                 \
+  X(cuPointerGetAttributes)         \
+  X(cuStreamCreateWithPriority)     \
+  X(cuStreamDestroy)                \
+  X(cuStreamIsCapturing)            \
+  X(cuStreamQuery)                  \
+  X(cuStreamSynchronize)            \
+  X(cuThreadExchangeStreamCaptureMode)
+
+namespace oneside {
+
+struct CudaDriver {
+#define ONESIDE_MEMBER(name) decltype(&::name) name;
+  ONESIDE_CUDA_FUNCTIONS(ONESIDE_MEMBER)
+#undef ONESIDE_MEMBER
+};
+
+/// The driver, loaded and initialised on first use. Throws Errc::unsupported, with the reason,
+/// where there is no driver or no GPU.
+const CudaDriver& cuda();
+
+[[noreturn]] void fail_cuda(CUresult result, std::string_view action);
+
+/// Throws "cannot <action>: <the driver's words>" unless `result` is success.
+inline void check_cuda(CUresult result, std::string_view action) {
+  if (result != CUDA_SUCCESS) fail_cuda(result, action);
+}
+
+inline CUdeviceptr device_address(const void* pointer) {
+  return reinterpret_cast<CUdeviceptr>(pointer);
+}
+
+/// Makes a context current on this thread for a scope.
+class ContextScope {
+ public:
+  explicit ContextScope(CUcontext context);
+  ContextScope(const ContextScope&) = delete;
+  ContextScope& operator=(const ContextScope&) = delete;
+  ~ContextScope();
+
+ private:
+  bool pushed_ = false;
+};
+
+}  // namespace oneside

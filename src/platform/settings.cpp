@@ -1,0 +1,211 @@
+#include "platform/settings.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <climits>
+#include <cstdlib>
+#include <numeric>
+
+#include "platform/error.hpp"
+
+namespace oneside {
+namespace {
+
+using Names = std::initializer_list<const char*>;
+
+// Each format reads a value under its ONESIDE_ name with parse(), and under another library's name
+// with parse_alias() where that library is more lenient.
+
+struct Switch {
+  static bool parse(std::string_view text) { return parse_switch(text); }
+  static std::string show(bool value) { return value ? "1" : "0"; }
+};
+
+/// OpenSHMEM turns its switches on with any value, and NVSHMEM_DEBUG holds a level.
+struct PrintSwitch : Switch {
+  static bool parse_alias(std::string_view text) {
+    const std::string word = normalised(text);
+    const Names off = {"0", "false", "no", "n", "off", "none", "warn"};
+    return std::find(off.begin(), off.end(), word) == off.end();
+  }
+};
+
+struct Size {
+  static size_t parse(std::string_view text) { return parse_size(text); }
+  static std::string show(size_t value) { return value == 0 ? "0" : format_size(value); }
+};
+
+struct Time {
+  static Seconds parse(std::string_view text) { return parse_seconds(text); }
+  static std::string show(Seconds value) { return fmt::format("{:g} s", value.count()); }
+};
+
+struct Integer {
+  int least;
+  int most;
+  int parse(std::string_view text) const {
+    return static_cast<int>(parse_integer(text, least, most));
+  }
+  std::string show(int value) const { return value < least ? "" : std::to_string(value); }
+};
+
+struct Text {
+  static std::string parse(std::string_view text) { return std::string(text); }
+  static std::string show(const std::string& value) { return value; }
+};
+
+struct Secret : Text {
+  static std::string show(const std::string& value) { return value.empty() ? "" : "(hidden)"; }
+};
+
+struct BootstrapName {
+  static constexpr std::string_view names[] = {"auto",     "pmix",  "pmi", "mpi",
+                                               "torchrun", "shmem", "none"};
+  static Bootstrap parse(std::string_view text) {
+    const auto* found = std::find(std::begin(names), std::end(names), normalised(text));
+    if (found == std::end(names)) {
+      fail(Errc::invalid_argument,
+           "'{}' is no way to start; choose auto, pmix, pmi, mpi, torchrun, shmem or none", text);
+    }
+    return static_cast<Bootstrap>(found - std::begin(names));
+  }
+  /// NVSHMEM's other values choose among plug-ins that are told apart automatically here.
+  static Bootstrap parse_alias(std::string_view text) {
+    const std::string word = normalised(text);
+    return word == "mpi" || word == "shmem" ? parse(word) : Bootstrap::automatic;
+  }
+  static std::string show(Bootstrap value) { return std::string(names[static_cast<int>(value)]); }
+};
+
+/// The one list of settings. Of a setting's names, the first that is set wins.
+template <class S, class Visit>
+void for_each_setting(S& s, Visit&& visit) {
+  visit(s.cpu, Switch{}, {"ONESIDE_CPU"}, "Give nvshmem_init a heap in host memory");
+  visit(s.heap_limit, Size{}, {"ONESIDE_HEAP_LIMIT"},
+        "Most memory that one PE may allocate; 0 is no limit");
+  visit(s.symmetric_size, Size{},
+        {"ONESIDE_SYMMETRIC_SIZE", "NVSHMEM_SYMMETRIC_SIZE", "SHMEM_SYMMETRIC_SIZE",
+         "SMA_SYMMETRIC_SIZE"},
+        "Warn at start if the heap cannot grow to this size; never a limit");
+  visit(s.max_teams, Integer{1, 16384}, {"ONESIDE_MAX_TEAMS", "NVSHMEM_MAX_TEAMS"},
+        "Teams that a PE can be in at once; there is always room for 256");
+  visit(s.max_blocks, Integer{0, 65535}, {"ONESIDE_MAX_BLOCKS", "NVSHMEM_MAX_CTAS"},
+        "Most blocks in a host or stream collective; 0 is one for each multiprocessor");
+  visit(s.mps, Switch{}, {"ONESIDE_MPS"}, "Let `oneside run` start MPS when PEs share a GPU");
+
+  visit(s.bootstrap, BootstrapName{}, {"ONESIDE_BOOTSTRAP", "NVSHMEM_BOOTSTRAP"},
+        "How PEs find each other: auto, pmix, pmi, mpi, torchrun, shmem or none");
+  visit(s.init_timeout, Time{}, {"ONESIDE_INIT_TIMEOUT"},
+        "How long init waits for the other PEs; 0 is for ever");
+  visit(s.pmix_library, Text{}, {"ONESIDE_PMIX_LIBRARY"},
+        "The PMIx library to load, if not the system's");
+
+  visit(s.hang_report, Time{}, {"ONESIDE_HANG_REPORT"},
+        "Print a report once a wait has lasted this long; 0 is never");
+  visit(s.timeout, Time{}, {"ONESIDE_TIMEOUT"},
+        "Print the report and end the job once a wait has lasted this long; 0 is never");
+  visit(s.check, Switch{}, {"ONESIDE_CHECK"},
+        "Check bounds and lifetimes, and reorder non-blocking operations");
+  visit(s.check_seed, Integer{0, INT_MAX}, {"ONESIDE_CHECK_SEED"}, "Seed of that reordering");
+  visit(s.debug, PrintSwitch{}, {"ONESIDE_DEBUG", "NVSHMEM_DEBUG", "SHMEM_DEBUG", "SMA_DEBUG"},
+        "Say how each PE starts and how its heap grows");
+  visit(s.print_version, PrintSwitch{},
+        {"ONESIDE_PRINT_VERSION", "NVSHMEM_VERSION", "SHMEM_VERSION", "SMA_VERSION"},
+        "Print the version at start");
+  visit(s.print_info, PrintSwitch{},
+        {"ONESIDE_PRINT_INFO", "NVSHMEM_INFO", "SHMEM_INFO", "SMA_INFO"},
+        "Print these settings at start");
+
+  visit(s.job, Secret{}, {"ONESIDE_JOB"}, "Set by `oneside run`: the job's name and key");
+  visit(s.pe, Integer{0, kMaxPes - 1}, {"ONESIDE_PE"}, "Set by `oneside run`: this PE's number");
+  visit(s.n_pes, Integer{1, kMaxPes}, {"ONESIDE_PES"}, "Set by `oneside run`: the number of PEs");
+  visit(s.node_size, Integer{1, kMaxPes}, {"ONESIDE_NODE_SIZE"},
+        "Set by `oneside run`: the PEs in a virtual node, one for each GPU");
+}
+
+size_t edit_distance(std::string_view a, std::string_view b) {
+  std::vector<size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : a) {
+    size_t diagonal = row[0]++;
+    for (size_t j = 1; j < row.size(); ++j) {
+      const size_t replace = diagonal + (letter == b[j - 1] ? 0 : 1);
+      diagonal = row[j];
+      row[j] = std::min({replace, row[j] + 1, row[j - 1] + 1});
+    }
+  }
+  return row.back();
+}
+
+}  // namespace
+
+Settings Settings::from_environment() {
+  Settings settings;
+  for_each_setting(settings, [](auto& field, auto format, Names names, const char*) {
+    for (const char* const& name : names) {
+      const char* const text = std::getenv(name);
+      if (text == nullptr || *text == '\0') continue;
+      try {
+        if constexpr (requires { format.parse_alias(text); }) {
+          field = &name == names.begin() ? format.parse(text) : format.parse_alias(text);
+        } else {
+          field = format.parse(text);
+        }
+      } catch (const Error& error) {
+        fail(error.code(), "{}: {}", name, error.what());
+      }
+      return;
+    }
+  });
+  return settings;
+}
+
+std::vector<SettingInfo> describe(const Settings& settings) {
+  std::vector<SettingInfo> rows;
+  for_each_setting(settings, [&](const auto& field, auto format, Names names, const char* help) {
+    rows.push_back(
+        {*names.begin(), {names.begin() + 1, names.end()}, format.show(field), "", help});
+  });
+  const Settings defaults;
+  auto row = rows.begin();
+  for_each_setting(defaults, [&](const auto& field, auto format, Names, const char*) {
+    (row++)->default_value = format.show(field);
+  });
+  return rows;
+}
+
+std::string settings_listing(const Settings& settings) {
+  std::string text;
+  for (const SettingInfo& row : describe(settings)) {
+    text +=
+        fmt::format("  {:<23} {:<9} {}", row.name, row.value.empty() ? "-" : row.value, row.help);
+    for (const std::string& alias : row.aliases) {
+      text += (&alias == &row.aliases.front() ? ". Also " : ", ") + alias;
+    }
+    text += '\n';
+  }
+  return text;
+}
+
+std::vector<std::string> misspelt_settings() {
+  const std::vector<SettingInfo> known = describe(Settings{});
+  std::vector<std::string> hints;
+  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    const std::string_view assignment = *entry;
+    const std::string_view name = assignment.substr(0, assignment.find('='));
+    if (!name.starts_with("ONESIDE_")) continue;
+    const auto distance = [&](const SettingInfo& row) {
+      return edit_distance(normalised(name), normalised(row.name));
+    };
+    const SettingInfo& nearest = *std::min_element(
+        known.begin(), known.end(), [&](auto& a, auto& b) { return distance(a) < distance(b); });
+    if (nearest.name == name) continue;
+    hints.push_back(fmt::format("{} is not a setting and is ignored; {}", name,
+                                distance(nearest) <= 3 ? "did you mean " + nearest.name + "?"
+                                                       : "`oneside info` lists the settings"));
+  }
+  return hints;
+}
+
+}  // namespace oneside

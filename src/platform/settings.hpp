@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "platform/units.hpp"
+
+namespace oneside {
+
+/// The most PEs that one job can have.
+inline constexpr int kMaxPes = 1024;
+
+/// How a plain init call finds the other PEs.
+enum class Bootstrap { automatic, pmix, pmi, mpi, torchrun, openshmem, none };
+
+/// Everything that the environment can set. settings.cpp names and explains each field.
+struct Settings {
+  bool cpu = false;
+  size_t heap_limit = 0;
+  size_t symmetric_size = 0;
+  int max_teams = 256;
+  int max_blocks = 0;
+  bool mps = true;
+
+  Bootstrap bootstrap = Bootstrap::automatic;
+  Seconds init_timeout{120};
+  std::string pmix_library;
+
+  Seconds hang_report{60};
+  Seconds timeout{0};
+  bool check = false;
+  int check_seed = 1;
+  bool debug = false;
+  bool print_version = false;
+  bool print_info = false;
+
+  std::string job;
+  int pe = -1;
+  int n_pes = 0;
+  int node_size = 0;
+
+  /// Reads the environment as it is now. Throws for a bad value, naming the variable.
+  static Settings from_environment();
+};
+
+struct SettingInfo {
+  std::string name;
+  std::vector<std::string> aliases;  ///< NVSHMEM's and OpenSHMEM's names for it.
+  std::string value;
+  std::string default_value;
+  std::string help;
+};
+
+std::vector<SettingInfo> describe(const Settings& settings);
+
+/// Every setting with its value and its help, for a terminal.
+std::string settings_listing(const Settings& settings);
+
+/// One line for each ONESIDE_* variable in the environment that is no setting, with the nearest.
+std::vector<std::string> misspelt_settings();
+
+}  // namespace oneside

@@ -1,0 +1,52 @@
+#include "platform/settings.hpp"
+
+#include <gmock/gmock.h>
+
+#include "support/shell.hpp"
+
+namespace oneside::testing {
+namespace {
+
+using ::testing::ContainsRegex;
+using ::testing::HasSubstr;
+
+TEST(Settings, InfoShowsTheBuildTheDevicesAndEverySetting) {
+  const Outcome info = shell("oneside info");
+  EXPECT_EQ(info.status, 0);
+  EXPECT_THAT(info.out, HasSubstr("Oneside   " ONESIDE_RELEASE));
+  EXPECT_THAT(info.out, HasSubstr("GPU"));
+  for (const SettingInfo& row : describe(Settings{})) EXPECT_THAT(info.out, HasSubstr(row.name));
+}
+
+TEST(Settings, OtherLibrariesNamesWorkAndOursWin) {
+  EXPECT_THAT(shell("NVSHMEM_MAX_TEAMS=7 oneside info").out, ContainsRegex("MAX_TEAMS +7 "));
+  EXPECT_THAT(shell("NVSHMEM_MAX_TEAMS=7 ONESIDE_MAX_TEAMS=9 oneside info").out,
+              ContainsRegex("MAX_TEAMS +9 "));
+  EXPECT_THAT(shell("NVSHMEM_DEBUG=Info oneside info").out, ContainsRegex("ONESIDE_DEBUG +1 "));
+  EXPECT_THAT(shell("NVSHMEM_DEBUG=WARN oneside info").out, ContainsRegex("ONESIDE_DEBUG +0 "));
+}
+
+TEST(Settings, VariablesWithNoMeaningHereAreAccepted) {
+  const Outcome info = shell(
+      "NVSHMEM_REMOTE_TRANSPORT=None NVSHMEM_IB_ENABLE_IBGDA=1 NVSHMEM_BOOTSTRAP=UID oneside info");
+  EXPECT_EQ(info.status, 0);
+  EXPECT_EQ(info.err, "");
+}
+
+TEST(Settings, ABadValueGetsOneLineWithTheVariableAndTheRemedy) {
+  const Outcome info = shell("NVSHMEM_SYMMETRIC_SIZE=lots oneside info");
+  EXPECT_EQ(info.status, 2);
+  EXPECT_EQ(info.err,
+            "oneside: NVSHMEM_SYMMETRIC_SIZE: 'lots' is not a size; write it like 4096, 512M or "
+            "1.5G\n");
+}
+
+TEST(Settings, AMisspeltNameGetsAHint) {
+  const Outcome info = shell("ONESIDE_TIMOUT=3 oneside info");
+  EXPECT_EQ(info.status, 0);
+  EXPECT_THAT(info.err, HasSubstr("ONESIDE_TIMOUT is not a setting"));
+  EXPECT_THAT(info.err, HasSubstr("did you mean ONESIDE_TIMEOUT?"));
+}
+
+}  // namespace
+}  // namespace oneside::testing

@@ -1,0 +1,51 @@
+#include "support/shell.hpp"
+
+#include <sys/wait.h>
+
+#include <cstdlib>
+#include <fstream>
+#include <sstream>
+
+#include "platform/error.hpp"
+
+namespace oneside::testing {
+
+namespace fs = std::filesystem;
+
+Outcome shell(const std::string& command, std::chrono::seconds deadline) {
+  // Test programs are in tests/bin of the build tree, wherever that has been copied.
+  const fs::path programs = fs::read_symlink("/proc/self/exe").parent_path();
+  const ScratchFolder scratch;
+  std::ofstream(scratch.path() / "command") << command << '\n';
+  const int status = std::system(
+      fmt::format("PATH='{0}/../../bin':'{0}':\"$PATH\" timeout -k 5 {1} bash '{2}/command' "
+                  "</dev/null >'{2}/out' 2>'{2}/err'",
+                  programs.string(), deadline.count(), scratch.path().string())
+          .c_str());
+  return {WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status),
+          read_file(scratch.path() / "out"), read_file(scratch.path() / "err")};
+}
+
+bool have_gpu() {
+  static const bool found = shell("oneside info").out.find("  GPU 0 ") != std::string::npos;
+  return found;
+}
+
+ScratchFolder::ScratchFolder() {
+  std::string name = fs::temp_directory_path() / "scratch-XXXXXX";
+  if (::mkdtemp(name.data()) == nullptr) fail_errno("make a scratch folder");
+  path_ = name;
+}
+
+ScratchFolder::~ScratchFolder() {
+  std::error_code ignored;
+  fs::remove_all(path_, ignored);
+}
+
+std::string read_file(const fs::path& path) {
+  std::ostringstream text;
+  text << std::ifstream(path).rdbuf();
+  return text.str();
+}
+
+}  // namespace oneside::testing
