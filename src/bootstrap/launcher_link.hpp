@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "platform/descriptor.hpp"
+#include "bootstrap/socket.hpp"
 #include "platform/settings.hpp"
 
 namespace oneside {
@@ -25,9 +25,9 @@ class LauncherLink {
   void announce_follower() const;
 
  private:
-  explicit LauncherLink(Descriptor socket) : socket_(std::move(socket)) {}
+  explicit LauncherLink(Socket socket) : socket_(std::move(socket)) {}
 
-  Descriptor socket_;
+  Socket socket_;
 };
 
 }  // namespace oneside

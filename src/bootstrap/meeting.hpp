@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "bootstrap/socket.hpp"
 #include "bootstrap/ticket.hpp"
 #include "platform/descriptor.hpp"
 
@@ -47,9 +48,12 @@ class Meeting {
   std::vector<Link> links() const;
 
  private:
+  /// Ends the meeting, for everyone, unless a transfer with `pe` succeeded.
+  void expect(bool transferred, int pe) const;
+
   int pe_;
   int n_pes_;
-  std::vector<Descriptor> sockets_;
+  std::vector<Socket> sockets_;  ///< By PE, as in links().
 };
 
 }  // namespace oneside

@@ -3,8 +3,10 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 
 #include "platform/settings.hpp"
 
@@ -18,18 +20,26 @@ struct Token {
   std::array<uint8_t, 16> key{};
 
   static Token random();
+  /// The same token in every process that knows `facts`, which are all that keeps it secret.
+  static Token derived_from(std::string_view facts);
+
+  /// Name and key as one word, for the environment or a launcher's store.
+  std::string spelling() const;
+  /// Nothing if `text` is no spelling of a token.
+  static std::optional<Token> parse(std::string_view text);
 };
 
 struct Ticket {
   int pe = 0;
   int n_pes = 1;
   Token token;
-  int node_size = 0;   ///< PEs in a virtual node, or 0 for the whole machine.
-  std::string origin;  ///< For people: "oneside run", "PMIx", "an MPI communicator".
+  int node_size = 0;                ///< PEs in a virtual node, or 0 for the whole machine.
+  std::string origin;               ///< For people: "oneside run", "PMIx", "an MPI communicator".
+  std::optional<Token> launcher{};  ///< Of the `oneside run` that knows which of these PEs live.
 };
 
-// Each of these is collective over the job, may be called any number of times in a process, and
-// gives a ticket to a new meeting every time. A job that spans machines is Errc::unsupported.
+// Each of these is collective over the job and may be called any number of times in a process. A
+// token serves one meeting after another. A job that spans machines is Errc::unsupported.
 
 /// From whatever started this process; with nothing, a job of one PE.
 Ticket ticket_from_environment(const Settings& settings);

@@ -2,6 +2,7 @@
 #include <map>
 
 #include "cli/commands.hpp"
+#include "launch/mpirun.hpp"
 #include "platform/error.hpp"
 #include "platform/log.hpp"
 
@@ -17,10 +18,18 @@ struct Command {
 };
 
 constexpr Command kCommands[] = {
+    {"run", "Start a program as a job of several PEs", declare_run},
+#ifdef ONESIDE_HAS_BENCH
+    {"bench", "Measure latency and bandwidth, and check the data", declare_bench},
+#endif
+#ifdef ONESIDE_HAS_INSPECT
+    {"inspect", "Show what each PE of a running job is waiting for", declare_inspect},
+#endif
     {"info", "Show the build, the devices and every setting", declare_info},
 };
 
 int run_command_line(int argc, char** argv) {
+  if (argc > 1 && argv[1] == kSupervisorCommand) return supervise_rank({argv + 2, argv + argc});
   CLI::App app("One-sided communication between GPUs, or between CPU processes", "oneside");
   app.set_version_flag("--version", "oneside " ONESIDE_RELEASE);
   app.require_subcommand(0, 1);

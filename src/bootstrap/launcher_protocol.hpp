@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+
+#include "bootstrap/doorway.hpp"
+
+// What the processes of a job and `oneside run` say to each other.
+
+namespace oneside {
+
+/// Why a process connects to the launcher.
+enum class Errand : int32_t {
+  member,      ///< A LauncherLink. It sends Reports.
+  waiter,      ///< A PE that waits in init. It is sent the number of each PE that has exited.
+  supervisor,  ///< The parent of a PE under mpirun. It reports how that PE ended.
+};
+
+struct Report {
+  enum class Kind : int32_t {
+    exit,      ///< `value` is the job's exit status.
+    follower,  ///< See LauncherLink::announce_follower.
+    ended,     ///< `value` is the PE's status as waitpid gives it.
+  };
+  Kind kind;
+  int32_t value;
+};
+
+/// The token that `oneside run` gave this process, if it started it.
+std::optional<Token> launcher_token(const Settings& settings);
+
+/// A connection to the launcher on behalf of `pe`, which is process `pid`. None if it has gone.
+Socket call_launcher(const Token& token, Errand errand, int pe, pid_t pid);
+
+}  // namespace oneside

@@ -1,0 +1,11 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+namespace oneside {
+
+/// "PE 3", or "PEs 0, 2-5, 9", for ascending `pes`.
+std::string name_pes(std::span<const int> pes);
+
+}  // namespace oneside

@@ -1,0 +1,215 @@
+#include "bootstrap/socket.hpp"
+
+#include <pthread.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+
+#include <cstring>
+#include <mutex>
+
+namespace oneside {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr int kSocketFlags = SOCK_CLOEXEC | SOCK_NONBLOCK;
+
+/// The kernel's SCM_MAX_FD.
+constexpr size_t kFilesPerMessage = 253;
+
+struct OpenSockets {
+  std::mutex mutex;
+  std::vector<int> descriptors;
+  unsigned generation = 0;
+};
+
+OpenSockets& open_sockets() {
+  // Never destroyed: a job may end from an exit handler.
+  static OpenSockets* const sockets = [] {
+    ::pthread_atfork([] { open_sockets().mutex.lock(); }, [] { open_sockets().mutex.unlock(); },
+                     [] {
+                       OpenSockets& inherited = open_sockets();
+                       for (const int descriptor : inherited.descriptors) ::close(descriptor);
+                       inherited.descriptors.clear();
+                       ++inherited.generation;
+                       inherited.mutex.unlock();
+                     });
+    return new OpenSockets;
+  }();
+  return *sockets;
+}
+
+/// After a transfer that returned `result` and moved nothing: waits if another is worth trying.
+bool worth_retrying(ssize_t result, int socket, short event, Deadline deadline) {
+  if (result == 0 || errno == EPIPE || errno == ECONNRESET || errno == ENOTCONN) return false;
+  if (errno != EAGAIN && errno != EINTR) fail_errno("talk to another process of the job");
+  return deadline.wait(socket, event);
+}
+
+/// One message of files. Its text has a byte for each place, which says if a file fills it.
+struct FileMessage {
+  explicit FileMessage(size_t places) : text{present, places} {
+    header.msg_iov = &text;
+    header.msg_iovlen = 1;
+    header.msg_control = control;
+    header.msg_controllen = sizeof control;
+  }
+
+  char present[kFilesPerMessage] = {};
+  iovec text;
+  alignas(cmsghdr) char control[CMSG_SPACE(kFilesPerMessage * sizeof(int))] = {};
+  msghdr header{};
+};
+
+bool send_batch(const Socket& socket, std::span<const int> files) {
+  FileMessage message(files.size());
+  cmsghdr* const rights = CMSG_FIRSTHDR(&message.header);
+  size_t bytes = 0;
+  for (size_t i = 0; i < files.size(); ++i) {
+    if (files[i] < 0) continue;
+    message.present[i] = 1;
+    std::memcpy(CMSG_DATA(rights) + bytes, &files[i], sizeof(int));
+    bytes += sizeof(int);
+  }
+  rights->cmsg_len = CMSG_LEN(bytes);
+  rights->cmsg_level = SOL_SOCKET;
+  rights->cmsg_type = SCM_RIGHTS;
+  message.header.msg_controllen = bytes == 0 ? 0 : CMSG_SPACE(bytes);
+
+  // A user may have only `ulimit -n` files in flight; room comes as other PEs take theirs.
+  const Deadline congestion = Deadline::after(30s);
+  while (true) {
+    const ssize_t sent = ::sendmsg(socket.get(), &message.header, MSG_NOSIGNAL);
+    if (sent > 0) {
+      return socket.send(std::as_bytes(std::span(message.present, files.size())).subspan(sent));
+    }
+    if (errno == ETOOMANYREFS && !congestion.passed()) {
+      Deadline::after(1ms).sleep();
+    } else if (!worth_retrying(sent, socket.get(), POLLOUT, {})) {
+      return false;
+    }
+  }
+}
+
+bool receive_batch(const Socket& socket, std::span<Descriptor> files) {
+  FileMessage message(files.size());
+  ssize_t got = 0;
+  while ((got = ::recvmsg(socket.get(), &message.header, MSG_CMSG_CLOEXEC)) <= 0) {
+    if (!worth_retrying(got, socket.get(), POLLIN, {})) return false;
+  }
+  std::vector<Descriptor> received;
+  if (const cmsghdr* const rights = CMSG_FIRSTHDR(&message.header)) {
+    for (size_t at = 0; CMSG_LEN(at) < rights->cmsg_len; at += sizeof(int)) {
+      int file = -1;
+      std::memcpy(&file, CMSG_DATA(rights) + at, sizeof file);
+      received.emplace_back(file);
+    }
+  }
+  const std::span present(message.present, files.size());
+  if (!socket.receive(std::as_writable_bytes(present).subspan(got))) return false;
+  auto next = received.begin();
+  for (size_t i = 0; i < files.size(); ++i) {
+    if (present[i] == 0) continue;
+    if (next == received.end()) {
+      errno = EMFILE;  // The kernel drops the files that do not fit.
+      fail_errno("receive the other PEs' memory");
+    }
+    files[i] = std::move(*next++);
+  }
+  return true;
+}
+
+template <class File, class Transfer>
+bool in_batches(const Socket& socket, std::span<File> files, Transfer transfer) {
+  for (size_t at = 0; at < files.size(); at += kFilesPerMessage) {
+    if (!transfer(socket, files.subspan(at, std::min(kFilesPerMessage, files.size() - at)))) {
+      return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace
+
+template <class Open>
+Socket Socket::enrol(Open open) {
+  OpenSockets& sockets = open_sockets();
+  const std::lock_guard no_fork(sockets.mutex);
+  Socket socket;
+  socket.fd_ = open();
+  socket.generation_ = sockets.generation;
+  if (socket.fd_ >= 0) sockets.descriptors.push_back(socket.fd_);
+  return socket;
+}
+
+Socket Socket::create() {
+  Socket socket = enrol([] { return ::socket(AF_UNIX, SOCK_STREAM | kSocketFlags, 0); });
+  if (!socket) fail_errno("open a socket");
+  return socket;
+}
+
+Socket Socket::accept() const {
+  return enrol([&] { return ::accept4(fd_, nullptr, nullptr, kSocketFlags); });
+}
+
+Socket::~Socket() {
+  if (!*this) return;
+  OpenSockets& sockets = open_sockets();
+  const std::lock_guard no_fork(sockets.mutex);
+  std::erase(sockets.descriptors, fd_);
+  // A child between vfork and exec still holds a copy.
+  ::shutdown(fd_, SHUT_RDWR);
+  ::close(fd_);
+}
+
+int Socket::get() const { return generation_ == open_sockets().generation ? fd_ : -1; }
+
+bool Socket::peer_is_same_user() const {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  return ::getsockopt(get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == ::geteuid();
+}
+
+bool Socket::send(std::span<const std::byte> data, Deadline deadline) const {
+  while (*this && !data.empty()) {
+    const ssize_t sent = ::send(fd_, data.data(), data.size(), MSG_NOSIGNAL);
+    if (sent > 0) {
+      data = data.subspan(sent);
+    } else if (!worth_retrying(sent, fd_, POLLOUT, deadline)) {
+      break;
+    }
+  }
+  return data.empty();
+}
+
+bool Socket::receive(std::span<std::byte> data, Deadline deadline) const {
+  while (*this && !data.empty()) {
+    const ssize_t got = ::recv(fd_, data.data(), data.size(), 0);
+    if (got > 0) {
+      data = data.subspan(got);
+    } else if (!worth_retrying(got, fd_, POLLIN, deadline)) {
+      break;
+    }
+  }
+  return data.empty();
+}
+
+bool Socket::send_files(std::span<const int> files) const {
+  return *this && in_batches(*this, files, send_batch);
+}
+
+bool Socket::receive_files(std::span<Descriptor> files) const {
+  return *this && in_batches(*this, files, receive_batch);
+}
+
+void Socket::hang_up() const { ::shutdown(get(), SHUT_WR); }
+
+void make_room_for_files(size_t count) {
+  // Most jobs take a small share of the limit, and leave it alone for programs that use select().
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0 || count <= limit.rlim_cur / 4) return;
+  limit.rlim_cur = std::min<rlim_t>(limit.rlim_max, limit.rlim_cur + count);
+  ::setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+}  // namespace oneside

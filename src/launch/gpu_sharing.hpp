@@ -1,0 +1,20 @@
+#pragma once
+
+#include <optional>
+
+#include "launch/job_folder.hpp"
+#include "launch/mps.hpp"
+
+namespace oneside {
+
+struct GpuSharing {
+  int node_size = 0;  ///< PEs in a virtual node.
+  std::optional<Mps> mps{};
+};
+
+/// Fits `n_pes` onto this machine's GPUs. If they must share, it finds or starts MPS, or says why
+/// not, and sets this process's environment for the PEs to inherit. It gives up early once
+/// `interrupt` is readable.
+GpuSharing share_gpus(int n_pes, bool may_start_mps, JobFolder& folder, int interrupt);
+
+}  // namespace oneside

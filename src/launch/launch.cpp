@@ -1,0 +1,100 @@
+#include "launch/launch.hpp"
+
+#include <fcntl.h>
+#include <sys/wait.h>
+
+#include <cstdio>
+
+#include "launch/keeper.hpp"
+#include "launch/process.hpp"
+#include "launch/process_tree.hpp"
+#include "launch/signals.hpp"
+#include "launch/verdict.hpp"
+#include "platform/log.hpp"
+#include "platform/settings.hpp"
+
+namespace oneside {
+namespace {
+
+/// Puts the plan's settings in the environment, and throws if a PE could not start with them.
+void apply_settings(const LaunchPlan& plan) {
+  if (plan.n_pes < 1 || plan.n_pes > kMaxPes) {
+    fail(Errc::invalid_argument, "a job cannot have {} PEs; start from 1 to {}", plan.n_pes,
+         kMaxPes);
+  }
+  if (plan.command.empty()) fail(Errc::invalid_argument, "name the program to run");
+  set_variables(plan.variables);
+  if (plan.cpu) set_variables({{"ONESIDE_CPU", "1"}});
+  if (plan.check) set_variables({{"ONESIDE_CHECK", "1"}});
+  if (plan.timeout) set_variables({{"ONESIDE_TIMEOUT", fmt::format("{}", plan.timeout->count())}});
+  Settings::from_environment();
+}
+
+/// Otherwise a pipe or a socket would take the number of a stream that was closed.
+void fill_standard_streams() {
+  for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; ++stream) {
+    if (::fcntl(stream, F_GETFD) < 0) ::open("/dev/null", O_RDWR);
+  }
+}
+
+std::vector<int> signals_to_pass_on() {
+  std::vector<int> signals{SIGINT, SIGTERM, SIGQUIT, SIGCHLD};
+  signals.insert(signals.end(), kHarmlessSignals.begin(), kHarmlessSignals.end());
+  struct sigaction hangup {};
+  ::sigaction(SIGHUP, nullptr, &hangup);
+  if (hangup.sa_handler != SIG_IGN) signals.push_back(SIGHUP);  // Not under nohup.
+  return signals;
+}
+
+/// Passes signals on until the keeper ends, and returns its status as waitpid gives it.
+int attend(pid_t keeper, const Descriptor& line, const SignalQueue& signals) {
+  int status = 0;
+  while (::waitpid(keeper, &status, WNOHANG) == 0) {
+    Deadline().wait(signals.descriptor(), POLLIN);
+    const char signal = static_cast<char>(signals.take());
+    if (std::count(kHarmlessSignals.begin(), kHarmlessSignals.end(), signal) != 0) {
+      ::kill(keeper, signal);
+      if (signal == SIGTSTP) ::raise(SIGSTOP);
+    } else if (signal != SIGCHLD && signal != 0 && ::write(line.get(), &signal, 1) < 0) {
+      fail_errno("pass a signal on");
+    }
+  }
+  return status;
+}
+
+}  // namespace
+
+int launch(const LaunchPlan& plan) {
+  apply_settings(plan);
+  try {
+    find_program(plan.command[0]);
+  } catch (const CannotRun& error) {
+    say(error.what());
+    return error.status();
+  }
+  fill_standard_streams();
+  std::fflush(nullptr);
+  std::signal(SIGCHLD, SIG_DFL);
+  const SignalQueue signals(signals_to_pass_on());
+  // A shell that replaced itself with this program may have left it children.
+  const std::vector<pid_t> bystanders = descendants();
+  adopt_orphans();
+
+  const JobFolder folder;
+  Pipe line = Pipe::create();
+  const pid_t keeper = ::fork();
+  if (keeper < 0) fail_errno("start a process");
+  if (keeper == 0) {
+    line.write_end = {};
+    keep_job(plan, folder, std::move(line.read_end));
+  }
+  const int status = attend(keeper, line.write_end, signals);
+  if (WIFSIGNALED(status)) {
+    kill_descendants(bystanders);
+    folder.remove();
+    say(verdict_on("the job's keeper process", status).reason);
+  }
+  return shell_status(status);
+}
+
+}  // namespace oneside

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string_view>
+
+#include "launch/job_folder.hpp"
+#include "launch/process.hpp"
+
+// Under --mpi, mpirun starts `oneside mpi-rank PROGRAM...` for each rank. That supervisor gives its
+// PE the variables that differ between PEs, and tells the launcher how the PE ended.
+
+namespace oneside {
+
+inline constexpr std::string_view kSupervisorCommand = "mpi-rank";
+
+/// How to start the plan's PEs through the mpirun that matches its program's MPI.
+Spawn through_mpirun(const LaunchPlan& plan, JobFolder& folder);
+
+/// The supervisor's whole life. Returns its exit status.
+int supervise_rank(const std::vector<std::string>& words);
+
+/// The variables that differ between PEs.
+Variables variables_of_pe(int pe, int node_size);
+
+}  // namespace oneside

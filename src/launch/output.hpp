@@ -1,0 +1,72 @@
+#pragma once
+
+#include <mutex>
+#include <optional>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "bootstrap/deadline.hpp"
+#include "launch/process.hpp"
+
+namespace oneside {
+
+/// Copies the PEs' output to this process's, so that no line of one is broken by another's. It
+/// works on a thread of its own: a reader that stalls holds up the PEs, but never their ending.
+class OutputRelay {
+ public:
+  OutputRelay();
+  OutputRelay(const OutputRelay&) = delete;
+  OutputRelay& operator=(const OutputRelay&) = delete;
+  ~OutputRelay();
+
+  /// What one more process is to write to. `err` is empty if it is to be `out` as well.
+  struct Inlets {
+    Descriptor out;
+    Descriptor err;
+  };
+  Inlets add_process();
+
+  /// Begins to copy. No process can be added after this.
+  void start();
+
+  /// Copies what is left, once the writers have ended, and then says `last_word`, if any.
+  void finish(std::string last_word);
+  /// Readable once that is done.
+  int finished() const { return finished_.read_end.get(); }
+  /// Once finished: whether output was lost for any reason but that its reader had left.
+  bool lost_output();
+
+ private:
+  struct Source;
+  struct Sink {
+    int descriptor;
+    bool terminal;
+    int error = 0;
+    const Source* unfinished = nullptr;  ///< Whose line has been written only in part.
+  };
+  struct Source {
+    Descriptor outlet;
+    Sink* sink;
+    std::string held{};
+    std::optional<Deadline> show_by{};  ///< When a terminal gets `held`, newline or not.
+  };
+
+  Descriptor add_source(Sink& sink);
+  void run();
+  void take_from(Source& source);
+  static void pass_on(Source& source, size_t bytes);
+  static void write_to(Sink& sink, std::string_view text, const Source* author);
+
+  Sink out_;
+  Sink err_;
+  bool merged_;  ///< Both are one file, so each PE's two streams keep their order as one.
+  std::vector<Source> sources_;
+  Pipe stop_ = Pipe::create();
+  Pipe finished_ = Pipe::create();
+  std::mutex last_word_mutex_;
+  std::string last_word_;
+  std::thread thread_;
+};
+
+}  // namespace oneside

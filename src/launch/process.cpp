@@ -1,0 +1,174 @@
+#include "launch/process.hpp"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include <csignal>
+#include <cstring>
+#include <filesystem>
+#include <sstream>
+
+namespace oneside {
+namespace {
+
+using namespace std::chrono_literals;
+namespace fs = std::filesystem;
+
+constexpr int kNotRunnable = 126;
+constexpr int kNotFound = 127;
+
+/// The limit that this process started with, once it has been lifted.
+std::optional<rlimit> original_file_limit;
+
+bool is_executable(const fs::path& file) {
+  std::error_code ignored;
+  return fs::is_regular_file(file, ignored) && ::access(file.c_str(), X_OK) == 0;
+}
+
+/// Forks. The child runs `work` and exits: with 0, or with 1 after passing the error to `report`.
+pid_t fork_child(const std::function<void()>& work, int report) {
+  const pid_t parent = ::getpid();
+  const pid_t child = ::fork();
+  if (child < 0 && errno == EAGAIN) {
+    fail(Errc::system, "cannot start another process; start fewer PEs or raise `ulimit -u`");
+  }
+  if (child < 0) fail_errno("start a process");
+  // Both sides do this, so that the group exists whichever runs first.
+  ::setpgid(child, child);
+  if (child > 0) return child;
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (::getppid() != parent) ::_exit(1);
+  for (const int signal : {SIGINT, SIGQUIT, SIGTERM, SIGPIPE}) std::signal(signal, SIG_DFL);
+  sigset_t none;
+  ::sigemptyset(&none);
+  ::sigprocmask(SIG_SETMASK, &none, nullptr);
+  try {
+    work();
+    ::_exit(0);
+  } catch (const std::exception& error) {
+    ::dprintf(report, "%s", error.what());
+    ::_exit(1);
+  }
+}
+
+/// Appends what `file` holds, and returns false at its end.
+bool read_more(const Descriptor& file, std::string& text) {
+  char piece[4096];
+  const ssize_t got = ::read(file.get(), piece, sizeof piece);
+  if (got > 0) text.append(piece, got);
+  return got > 0;
+}
+
+}  // namespace
+
+std::optional<std::string> find_on_path(const std::string& name) {
+  const char* const path = std::getenv("PATH");
+  std::istringstream folders(path != nullptr ? path : "/usr/local/bin:/usr/bin:/bin");
+  for (std::string folder; std::getline(folders, folder, ':');) {
+    const fs::path file = fs::path(folder.empty() ? "." : folder) / name;
+    if (is_executable(file)) return file;
+  }
+  return std::nullopt;
+}
+
+std::string find_program(const std::string& name) {
+  const bool bare = name.find('/') == std::string::npos;
+  if (const auto found = bare ? find_on_path(name) : std::nullopt) return *found;
+  if (is_executable(name)) return bare ? "./" + name : name;
+  std::error_code ignored;
+  if (!fs::exists(name, ignored)) {
+    throw CannotRun(kNotFound, fmt::format("no such program: '{}'; {}", name,
+                                           bare ? "give its path, or put its folder on PATH"
+                                                : "check the path, or build it first"));
+  }
+  throw CannotRun(kNotRunnable,
+                  fs::is_directory(name, ignored)
+                      ? fmt::format("'{}' is a folder; name the program to run", name)
+                      : fmt::format("'{0}' is not executable; try `chmod +x {0}`", name));
+}
+
+Pipe Pipe::create() {
+  int ends[2];
+  if (::pipe2(ends, O_CLOEXEC) != 0) fail_errno("open a pipe");
+  return {Descriptor(ends[0]), Descriptor(ends[1])};
+}
+
+size_t lift_file_limit() {
+  rlimit limit{};
+  ::getrlimit(RLIMIT_NOFILE, &limit);
+  original_file_limit = limit;
+  limit.rlim_cur = limit.rlim_max;
+  ::setrlimit(RLIMIT_NOFILE, &limit);
+  return limit.rlim_cur;
+}
+
+void set_variables(const Variables& variables) {
+  for (const auto& [name, value] : variables) ::setenv(name.c_str(), value.c_str(), 1);
+}
+
+void execute(const std::vector<std::string>& command) {
+  const std::string file = find_program(command.at(0));
+  std::vector<char*> arguments;
+  arguments.reserve(command.size() + 1);
+  for (const std::string& word : command) arguments.push_back(const_cast<char*>(word.c_str()));
+  arguments.push_back(nullptr);
+  if (original_file_limit) ::setrlimit(RLIMIT_NOFILE, &*original_file_limit);
+  ::execv(file.c_str(), arguments.data());
+  const char* reason = std::strerror(errno);
+  if (errno == ENOENT) reason = "the interpreter that it names is missing; check its #! line";
+  if (errno == ENOEXEC) reason = "it is no program for this machine; a script needs a #! line";
+  throw CannotRun(kNotRunnable, fmt::format("cannot run '{}': {}", command[0], reason));
+}
+
+pid_t spawn(const Spawn& what) {
+  Pipe complaint = what.confirm ? Pipe::create() : Pipe{};
+  const pid_t child = fork_child(
+      [&] {
+        ::dup2(what.in, STDIN_FILENO);
+        ::dup2(what.out, STDOUT_FILENO);
+        ::dup2(what.err, STDERR_FILENO);
+        set_variables(what.variables);
+        execute(what.command);
+      },
+      what.confirm ? complaint.write_end.get() : STDERR_FILENO);
+  complaint.write_end = {};
+  std::string reason;
+  while (what.confirm && read_more(complaint.read_end, reason)) continue;
+  if (!reason.empty()) throw CannotRun(kNotRunnable, reason);
+  return child;
+}
+
+int shell_status(int wait_status) {
+  return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+}
+
+Captured capture(const std::function<void()>& work, Deadline deadline, int interrupt) {
+  Pipe pipe = Pipe::create();
+  const pid_t child = fork_child(
+      [&] {
+        ::dup2(pipe.write_end.get(), STDOUT_FILENO);
+        ::dup2(pipe.write_end.get(), STDERR_FILENO);
+        work();
+      },
+      STDERR_FILENO);
+  pipe.write_end = {};
+  // The child's exit ends the wait, not the pipe's end: a daemon may have inherited the pipe.
+  Captured result;
+  pollfd events[] = {{pipe.read_end.get(), POLLIN, 0}, {interrupt, POLLIN, 0}};
+  int status = 0;
+  while (::waitpid(child, &status, WNOHANG) == 0) {
+    if (deadline.passed() || events[1].revents != 0) {
+      ::kill(-child, SIGKILL);
+      return result;
+    }
+    Deadline::after(1ms).wait(events);
+    if (events[0].revents != 0 && !read_more(pipe.read_end, result.output)) events[0].fd = -1;
+  }
+  while (readable(pipe.read_end.get()) && read_more(pipe.read_end, result.output)) continue;
+  result.succeeded = status == 0;
+  return result;
+}
+
+}  // namespace oneside

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "bootstrap/deadline.hpp"
+#include "launch/launch.hpp"
+#include "platform/descriptor.hpp"
+
+namespace oneside {
+
+/// A program cannot be run. The status is a shell's: 127 if it is missing, otherwise 126.
+class CannotRun : public std::runtime_error {
+ public:
+  CannotRun(int status, const std::string& message) : runtime_error(message), status_(status) {}
+  int status() const { return status_; }
+
+ private:
+  int status_;
+};
+
+/// The executable file called `name` in a folder of PATH.
+std::optional<std::string> find_on_path(const std::string& name);
+
+/// The file that `name` means: a path, or else on PATH, or else in this folder. Throws CannotRun.
+std::string find_program(const std::string& name);
+
+struct Pipe {
+  Descriptor read_end;
+  Descriptor write_end;
+
+  static Pipe create();
+};
+
+struct Spawn {
+  std::vector<std::string> command;
+  Variables variables{};
+  int in = STDIN_FILENO;
+  int out = STDOUT_FILENO;
+  int err = STDERR_FILENO;
+  /// Wait until the program has replaced the child, and throw CannotRun if it could not.
+  bool confirm = true;
+};
+
+/// Starts a child that leads a new process group and dies with this thread. It gets the signal
+/// handling and the file limit that a program expects, not the launcher's.
+pid_t spawn(const Spawn& what);
+
+/// Lifts this process's limit on open files as far as allowed, and returns it.
+size_t lift_file_limit();
+
+void set_variables(const Variables& variables);
+
+/// Replaces this process with `command`. Throws CannotRun.
+[[noreturn]] void execute(const std::vector<std::string>& command);
+
+/// As a shell gives it: the exit status, or 128 and the signal.
+int shell_status(int wait_status);
+
+struct Captured {
+  bool succeeded = false;
+  std::string output;
+};
+
+/// Runs `work` in a child and returns what it wrote to standard output and error. The child is
+/// killed at the deadline, or when `interrupt` becomes readable.
+Captured capture(const std::function<void()>& work, Deadline deadline, int interrupt = -1);
+
+}  // namespace oneside

@@ -1,0 +1,79 @@
+#include "launch/switchboard.hpp"
+
+namespace oneside {
+namespace {
+
+Doorway open_doorway(const Token& token) {
+  std::optional<Doorway> doorway = Doorway::open(token, Host::launcher);
+  if (!doorway) fail(Errc::system, "another process holds this job's socket; start the job again");
+  return std::move(*doorway);
+}
+
+}  // namespace
+
+Switchboard::Switchboard(const Token& token, int n_pes)
+    : doorway_(open_doorway(token)), n_pes_(n_pes) {}
+
+void Switchboard::watch(std::vector<pollfd>& events) const {
+  for (const Call& call : calls_) events.push_back({call.socket.get(), POLLIN, 0});
+  doorway_.watch(events);
+}
+
+void Switchboard::hear(Call& call, Inquest& inquest) {
+  do {
+    Report report{};
+    if (!call.socket.receive(writable_bytes_of(report), Deadline::after({}))) {
+      call.socket = {};
+      return;
+    }
+    switch (report.kind) {
+      case Report::Kind::exit: inquest.conclude({report.value & 0xff, ""}); break;
+      case Report::Kind::follower: inquest.follows(call.who.pe); break;
+      case Report::Kind::ended: inquest.ended(call.who.pe, report.value); break;
+    }
+  } while (readable(call.socket.get()));
+}
+
+void Switchboard::serve(Inquest& inquest) {
+  for (Visitor& visitor : doorway_.admit()) {
+    if (visitor.who.pe >= 0 && visitor.who.pe < n_pes_) calls_.push_back({std::move(visitor)});
+  }
+  // A PE speaks before its supervisor reports its end, and must be heard in that order. So the
+  // supervisors' sockets are looked at first, and read last.
+  std::vector<pollfd> first_look;
+  watch(first_look);
+  Deadline::after({}).wait(first_look);
+  std::vector<pollfd> second_look = first_look;
+  Deadline::after({}).wait(second_look);
+  for (const bool supervisors : {false, true}) {
+    for (size_t i = 0; i < calls_.size(); ++i) {
+      if ((calls_[i].errand() == Errand::supervisor) != supervisors) continue;
+      if ((supervisors ? first_look : second_look)[i].revents != 0) hear(calls_[i], inquest);
+    }
+  }
+  std::erase_if(calls_, [](const Call& call) { return !call.socket; });
+}
+
+void Switchboard::tell_waiters(std::span<const int> departed) {
+  for (Call& call : calls_) {
+    if (call.errand() != Errand::waiter) continue;
+    call.socket.send(std::as_bytes(departed.subspan(call.departures_told)), Deadline::after({}));
+    call.departures_told = departed.size();
+  }
+}
+
+std::vector<Introduction> Switchboard::callers(Errand errand) const {
+  std::vector<Introduction> callers;
+  for (const Call& call : calls_) {
+    if (call.errand() == errand) callers.push_back(call.who);
+  }
+  return callers;
+}
+
+void Switchboard::hang_up(Errand errand, std::optional<int> pe) const {
+  for (const Call& call : calls_) {
+    if (call.errand() == errand && (!pe || call.who.pe == *pe)) call.socket.hang_up();
+  }
+}
+
+}  // namespace oneside

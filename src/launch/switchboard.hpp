@@ -1,0 +1,43 @@
+#pragma once
+
+#include <vector>
+
+#include "bootstrap/launcher_protocol.hpp"
+#include "launch/verdict.hpp"
+
+namespace oneside {
+
+/// The launcher's end of its connections to a job's processes.
+class Switchboard {
+ public:
+  Switchboard(const Token& token, int n_pes);
+
+  /// Appends the events after which serve() has work.
+  void watch(std::vector<pollfd>& events) const;
+
+  /// Takes new calls, and passes reports to `inquest`. Never blocks.
+  void serve(Inquest& inquest);
+
+  /// Sends the PEs that wait in init whatever of `departed` they have not heard.
+  void tell_waiters(std::span<const int> departed);
+
+  /// Who is connected for `errand`.
+  std::vector<Introduction> callers(Errand errand) const;
+
+  /// Hangs up on those connected for `errand`: all of them, or those of one PE.
+  void hang_up(Errand errand, std::optional<int> pe = std::nullopt) const;
+
+ private:
+  struct Call : Visitor {
+    size_t departures_told = 0;
+    Errand errand() const { return static_cast<Errand>(who.purpose); }
+  };
+
+  static void hear(Call& call, Inquest& inquest);
+
+  Doorway doorway_;
+  int n_pes_;
+  std::vector<Call> calls_;
+};
+
+}  // namespace oneside
