@@ -1,22 +1,77 @@
 #include "bootstrap/ticket.hpp"
 
 #include "bootstrap/launcher_protocol.hpp"
+#include "bootstrap/machine.hpp"
+#include "bootstrap/placement.hpp"
 
 namespace oneside {
+namespace {
+
+Ticket lone_ticket() { return {0, 1, Token::random(), 0, "no launcher"}; }
+
+Ticket ticket_for(const Placement& place, const Settings& settings) {
+  require_one_machine(place.launcher, place.local_pes, place.n_pes);
+  return {place.pe, place.n_pes, Token::derived_from(place.job_facts), settings.node_size,
+          place.launcher};
+}
+
+Ticket insist_on(const std::optional<Placement>& place, const char* variables,
+                 const Settings& settings) {
+  if (place) return ticket_for(*place, settings);
+  fail(Errc::invalid_argument,
+       "ONESIDE_BOOTSTRAP names a launcher that did not start this process (it would set {}); "
+       "unset it",
+       variables);
+}
+
+/// One launcher may run inside another, so those that are usually inside come first.
+std::optional<Placement> innermost_placement(const Settings& settings) {
+  if (!environment_text("TORCHELASTIC_RUN_ID").empty()) {
+    if (auto place = placement_from_torchrun()) return place;
+  }
+  // mpiexec starts its own helpers through srun.
+  if (!environment_text("MPI_LOCALNRANKS").empty()) return placement_from_pmi();
+  if (auto place = placement_from_pmix(settings)) return place;
+  if (auto place = placement_from_pmi()) return place;
+  return placement_from_torchrun();
+}
+
+/// Otherwise MPI_Init would make a job of one out of each PE.
+bool under_mpi_launcher() {
+  return !environment_text("PMIX_RANK").empty() || !environment_text("PMI_RANK").empty();
+}
+
+}  // namespace
+
+std::optional<Ticket> ticket_from_launcher(const Settings& settings) {
+  if (const auto token = launcher_token(settings)) {
+    return Ticket{settings.pe, settings.n_pes, *token, settings.node_size, "oneside run", token};
+  }
+  if (const auto place = innermost_placement(settings)) return ticket_for(*place, settings);
+  return std::nullopt;
+}
 
 Ticket ticket_from_environment(const Settings& settings) {
-  if (const auto token = launcher_token(settings)) {
-    return {settings.pe, settings.n_pes, *token, settings.node_size, "oneside run", token};
+  switch (settings.bootstrap) {
+    case Bootstrap::none: return lone_ticket();
+    case Bootstrap::pmix:
+      return insist_on(placement_from_pmix(settings), "PMIX_NAMESPACE", settings);
+    case Bootstrap::pmi: return insist_on(placement_from_pmi(), "PMI_RANK", settings);
+    case Bootstrap::torchrun:
+      return insist_on(placement_from_torchrun(), "RANK, WORLD_SIZE and MASTER_ADDR", settings);
+    case Bootstrap::openshmem: return ticket_from_openshmem(settings);
+    case Bootstrap::mpi:
+      // Job scripts set this for every program, with MPI or without.
+      if (under_mpi_launcher() && program_has_mpi()) return ticket_from_mpi(nullptr, settings);
+      break;
+    case Bootstrap::automatic: break;
   }
-  return {0, 1, Token::random(), 0, "no launcher"};
-}
-
-Ticket ticket_from_mpi(const void*, const Settings&) {
-  fail(Errc::unsupported, "starting from MPI is not built yet");
-}
-
-Ticket ticket_from_openshmem(const Settings&) {
-  fail(Errc::unsupported, "starting from OpenSHMEM is not built yet");
+  if (auto ticket = ticket_from_launcher(settings)) return std::move(*ticket);
+  refuse_srun_without_pmi();
+  if (settings.bootstrap == Bootstrap::mpi && program_has_mpi()) {
+    return ticket_from_mpi(nullptr, settings);
+  }
+  return lone_ticket();
 }
 
 }  // namespace oneside

@@ -44,6 +44,11 @@ struct Ticket {
 /// From whatever started this process; with nothing, a job of one PE.
 Ticket ticket_from_environment(const Settings& settings);
 
+/// From the launcher alone, whichever way the settings choose; nothing if there is none.
+std::optional<Ticket> ticket_from_launcher(const Settings& settings);
+
+bool program_has_mpi();
+
 /// `communicator` points to an MPI_Comm of the MPI that the program uses; null is MPI_COMM_WORLD.
 Ticket ticket_from_mpi(const void* communicator, const Settings& settings);
 

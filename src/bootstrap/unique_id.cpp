@@ -1,6 +1,6 @@
 #include <cstring>
 
-#include "bootstrap/machine.hpp"
+#include "bootstrap/offer.hpp"
 #include "bootstrap/socket.hpp"
 #include "bootstrap/ticket.hpp"
 
@@ -11,15 +11,14 @@ constexpr std::array<char, 8> kMark = {'o', 'n', 'e', 's', 'i', 'd', 'e', '1'};
 
 struct UniqueId {
   std::array<char, 8> mark;
-  Token token;
-  Machine maker;
+  Offer offer;
 };
 static_assert(sizeof(UniqueId) <= kUniqueIdBytes);
 
 }  // namespace
 
 void make_unique_id(std::span<std::byte, kUniqueIdBytes> id) {
-  const UniqueId contents{kMark, Token::random(), Machine::here()};
+  const UniqueId contents{kMark, Offer::make()};
   std::memset(id.data(), 0, id.size());
   std::memcpy(id.data(), &contents, sizeof contents);
 }
@@ -33,8 +32,8 @@ Ticket ticket_from_unique_id(std::span<const std::byte, kUniqueIdBytes> id, int 
          "this is not a unique id of Oneside's; call nvshmemx_get_uniqueid on one PE and give "
          "every PE a copy of the result");
   }
-  if (n_pes > 1) require_one_machine(contents.maker, Machine::here());
-  return {pe, n_pes, contents.token, settings.node_size, "a unique id"};
+  if (n_pes > 1) require_one_machine(contents.offer.machine, Machine::here());
+  return {pe, n_pes, contents.offer.token, settings.node_size, "a unique id"};
 }
 
 }  // namespace oneside

@@ -4,6 +4,9 @@ target_link_libraries(oneside_cli PRIVATE oneside_launch CLI11::CLI11)
 target_compile_options(oneside_cli PRIVATE -O0)
 set_target_properties(oneside_cli PROPERTIES OUTPUT_NAME oneside)
 
+add_executable(oshrun oshrun.cpp)
+target_link_libraries(oshrun PRIVATE oneside_launch)
+
 if(ONESIDE_WITH_CUDA)
   string(REPLACE ";" ", " architectures "${CMAKE_CUDA_ARCHITECTURES}")
   set(cuda_build "${CUDAToolkit_VERSION}, architectures ${architectures}")

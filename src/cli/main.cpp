@@ -2,14 +2,12 @@
 #include <map>
 
 #include "cli/commands.hpp"
+#include "cli/exit_status.hpp"
 #include "launch/mpirun.hpp"
 #include "platform/error.hpp"
-#include "platform/log.hpp"
 
 namespace oneside {
 namespace {
-
-constexpr int kUsageStatus = 2;
 
 struct Command {
   const char* name;
@@ -58,13 +56,5 @@ int run_command_line(int argc, char** argv) {
 }  // namespace oneside
 
 int main(int argc, char** argv) {
-  try {
-    return oneside::run_command_line(argc, argv);
-  } catch (const oneside::Error& error) {
-    oneside::say(error.what());
-    return error.code() == oneside::Errc::invalid_argument ? oneside::kUsageStatus : 1;
-  } catch (const std::exception& error) {
-    oneside::say(error.what());
-    return 1;
-  }
+  return oneside::exit_status_of([&] { return oneside::run_command_line(argc, argv); });
 }

@@ -38,15 +38,20 @@ Action declare_run(CLI::App& command) {
   add_parsed(command, "--timeout", "End the job, with a report, once a wait has lasted this long",
              [plan](const std::string& text) { plan->timeout = parse_seconds(text); })
       ->type_name("SECONDS");
-  // Everything from the program's name on is the program's, untouched.
-  command.prefix_command();
-  command.footer("The program and its arguments follow: oneside run -n 4 ./program ARGS...");
+  // Everything from the program's name on stays unparsed. The positional accepts nothing, since
+  // CLI11 would split and unquote its words; it shows in the help, and lets "--" end the options.
+  command.prefix_command()->validate_positionals();
+  command.add_option("PROGRAM", "The program, and then its arguments")
+      ->expected(1)
+      ->check([](const std::string&) { return "left unparsed"; });
 
   return [plan, &command] {
     plan->command = command.remaining();
-    if (!plan->command.empty() && plan->command[0].starts_with('-')) {
-      fail(Errc::invalid_argument, "there is no option {}; see `oneside run --help`",
-           plan->command[0]);
+    const std::string first = plan->command.empty() ? "" : plan->command[0];
+    if (first == "--") {
+      plan->command.erase(plan->command.begin());
+    } else if (first.starts_with('-')) {
+      fail(Errc::invalid_argument, "there is no option {}; see `oneside run --help`", first);
     }
     return launch(*plan);
   };

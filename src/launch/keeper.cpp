@@ -27,6 +27,9 @@ constexpr Seconds kMpirunTime = 400ms;   ///< For mpirun to pass on the last out
 constexpr Seconds kQuitTime = 5s;        ///< For MPS to free the GPU.
 constexpr Seconds kOutputTime = 200ms;   ///< For a slow reader, once the user has interrupted.
 
+/// After a job that went well, for a tee or a gzip that a PE left writing.
+constexpr Seconds kStragglerTime = 500ms;
+
 std::vector<int> signals_to_read() {
   std::vector<int> signals{SIGCHLD, SIGTERM};
   signals.insert(signals.end(), kHarmlessSignals.begin(), kHarmlessSignals.end());
@@ -46,7 +49,7 @@ class Keeper {
     try {
       start();
       serve_until([&] { return inquest_.must_end() || (children_.empty() && mpirun_ == 0); }, {});
-      if (inquest_.must_end()) ask_pes_to_end();
+      inquest_.must_end() ? ask_pes_to_end() : wait_for_stragglers();
     } catch (const CannotRun& error) {
       inquest_.conclude({error.status(), error.what()});
     } catch (const std::exception& error) {
@@ -182,9 +185,20 @@ class Keeper {
         Deadline::after(kGrace));
   }
 
+  std::vector<pid_t> mps_processes() const {
+    return sharing_.mps ? sharing_.mps->processes() : std::vector<pid_t>{};
+  }
+
+  void wait_for_stragglers() {
+    const Deadline deadline = Deadline::after(kStragglerTime);
+    while (!descendants(mps_processes()).empty() && !deadline.passed()) {
+      Deadline::after(10ms).sleep();
+      while (::waitpid(-1, nullptr, WNOHANG) > 0) continue;
+    }
+  }
+
   void clear_up() {
-    const std::vector<pid_t> daemons =
-        sharing_.mps ? sharing_.mps->processes() : std::vector<pid_t>{};
+    const std::vector<pid_t> daemons = mps_processes();
     try {
       if (sharing_.mps) {
         sharing_.mps->terminate_clients(descendants(daemons), Deadline::after(kTerminateTime));

@@ -1,0 +1,154 @@
+#include <cstdlib>
+#include <cstring>
+#include <future>
+
+#include "bootstrap/loaded_api.hpp"
+#include "bootstrap/meeting.hpp"
+#include "bootstrap/offer.hpp"
+
+// There is no mpi.h here. MPIs have one of two binary interfaces: Open MPI's, whose handles are
+// pointers to named objects, and MPICH's, whose handles are fixed integers.
+
+namespace oneside {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr const char* kAnyMpiDefines = "MPI_Initialized";
+
+template <class Handle>
+struct Abi {
+  Handle world;
+  Handle null_communicator;
+  Handle byte;
+  void* ignore_status;
+};
+
+bool ask(const LoadedApi& mpi, const char* question) {
+  int answer = 0;
+  mpi.call<int>(question, &answer);
+  return answer != 0;
+}
+
+void check(int result, const char* call) {
+  if (result != 0) fail(Errc::system, "{} failed with MPI error {}", call, result);
+}
+
+/// MPI_Finalize waits for the other ranks, so a rank that is failing must not call it.
+void finalize_on_success(int status, void* owner) {
+  if (status != 0 || reinterpret_cast<intptr_t>(owner) != ::getpid()) return;
+  const std::optional<LoadedApi> mpi = LoadedApi::defining(kAnyMpiDefines);
+  if (mpi && !ask(*mpi, "MPI_Finalized")) mpi->call<int>("MPI_Finalize");
+}
+
+void ensure_running(const LoadedApi& mpi) {
+  if (ask(mpi, "MPI_Finalized")) {
+    fail(Errc::invalid_argument, "MPI has been finalised; call init before MPI_Finalize");
+  }
+  if (ask(mpi, "MPI_Initialized")) return;
+  check(mpi.call<int, int*, char***>("MPI_Init", nullptr, nullptr), "MPI_Init");
+  ::on_exit(finalize_on_success, reinterpret_cast<void*>(intptr_t{::getpid()}));
+}
+
+void require_mpich_family(const LoadedApi& mpi) {
+  std::string version(8192 + 1, '\0');  // MPICH's MPI_MAX_LIBRARY_VERSION_STRING
+  int length = 0;
+  mpi.call<int>("MPI_Get_library_version", version.data(), &length);
+  for (const char* const family : {"MPICH", "MVAPICH", "Intel"}) {
+    if (version.find(family) != std::string::npos) return;
+  }
+  fail(Errc::unsupported,
+       "this MPI ({}) is like neither Open MPI nor MPICH; start from a unique id",
+       version.substr(0, version.find_first_of(std::string_view("\n\0", 2))));
+}
+
+/// MPI cannot say who has not joined a collective. So if the communicator is the launcher's whole
+/// job, its ranks also meet on their own, and that fails with a list of the missing.
+std::future<void> start_roll_call(int rank, int size, const Settings& settings) {
+  std::optional<Ticket> job;
+  try {
+    job = ticket_from_launcher(settings);
+  } catch (const Error&) {
+    return {};  // The job may span machines though the communicator does not.
+  }
+  if (!job || job->n_pes != size) return {};
+  if (job->pe != rank) job->launcher.reset();
+  job->pe = rank;
+  return std::async(std::launch::async, [ticket = *job, timeout = settings.init_timeout] {
+    const Meeting everyone(ticket, timeout);
+  });
+}
+
+template <class Handle>
+Ticket agree(const LoadedApi& mpi, const Abi<Handle>& abi, const void* chosen,
+             const Settings& settings) {
+  Handle communicator = abi.world;
+  if (chosen != nullptr) std::memcpy(&communicator, chosen, sizeof communicator);
+  if (communicator == abi.null_communicator || communicator == Handle{}) {
+    fail(Errc::invalid_argument, "the MPI communicator is null; call init only on its members");
+  }
+  int rank = 0;
+  int size = 0;
+  int world_size = 0;
+  check(mpi.call<int>("MPI_Comm_rank", communicator, &rank), "MPI_Comm_rank");
+  check(mpi.call<int>("MPI_Comm_size", communicator, &size), "MPI_Comm_size");
+  check(mpi.call<int>("MPI_Comm_size", abi.world, &world_size), "MPI_Comm_size");
+  if (world_size == 1 && settings.n_pes > 1) {
+    fail(Errc::invalid_argument,
+         "MPI sees each of the {} PEs as a job of its own; start it with `oneside run --mpi`",
+         settings.n_pes);
+  }
+
+  // A collective cannot be cancelled, so if this one is abandoned its buffer is never freed.
+  Offer* const offers = new Offer[size + 1];
+  offers[size] = Offer::make();
+  constexpr int bytes = sizeof(Offer);
+  Handle request{};
+  check(mpi.call<int, const void*, int, Handle, void*>("MPI_Iallgather", &offers[size], bytes,
+                                                       abi.byte, offers, bytes, abi.byte,
+                                                       communicator, &request),
+        "MPI_Iallgather");
+  std::future<void> roll_call = start_roll_call(rank, size, settings);
+  const Deadline deadline =
+      roll_call.valid() ? Deadline() : Deadline::within(settings.init_timeout);
+  Seconds pause = 10us;
+  for (int done = 0; done == 0; pause = std::min<Seconds>(1.1 * pause, 1ms)) {
+    if (roll_call.valid() && roll_call.wait_for(0s) == std::future_status::ready) roll_call.get();
+    if (deadline.passed()) {
+      fail(Errc::timeout,
+           "some of the communicator's {} ranks did not call init within {:g} s; every one must, "
+           "and ONESIDE_INIT_TIMEOUT allows more time",
+           size, settings.init_timeout.count());
+    }
+    Deadline::after(pause).sleep();
+    check(mpi.call<int>("MPI_Test", &request, &done, abi.ignore_status), "MPI_Test");
+  }
+  const std::unique_ptr<Offer[]> arrived(offers);
+  if (roll_call.valid()) roll_call.get();
+  return {rank, size, accept_first({offers, offers + size}), settings.node_size,
+          "an MPI communicator"};
+}
+
+}  // namespace
+
+bool program_has_mpi() { return LoadedApi::defining(kAnyMpiDefines).has_value(); }
+
+Ticket ticket_from_mpi(const void* communicator, const Settings& settings) {
+  const std::optional<LoadedApi> mpi = LoadedApi::defining(kAnyMpiDefines);
+  if (!mpi) {
+    fail(Errc::unsupported,
+         "the program has loaded no MPI; link it to a shared MPI library, or start from a unique "
+         "id");
+  }
+  ensure_running(*mpi);
+  if (void* const world = mpi->find("ompi_mpi_comm_world")) {
+    const Abi<void*> open_mpi{world, mpi->find("ompi_mpi_comm_null"), mpi->find("ompi_mpi_byte"),
+                              nullptr};
+    return agree(*mpi, open_mpi, communicator, settings);
+  }
+  require_mpich_family(*mpi);
+  const Abi<int> mpich{0x44000000, 0x04000000, 0x4c00010d, reinterpret_cast<void*>(1)};
+  return agree(*mpi, mpich, communicator, settings);
+}
+
+}  // namespace oneside

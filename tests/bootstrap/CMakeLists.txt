@@ -1,0 +1,2 @@
+oneside_unit_test(bootstrap
+  SOURCES admission_test.cpp meeting_test.cpp ticket_test.cpp LIBRARIES oneside_bootstrap)

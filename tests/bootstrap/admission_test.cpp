@@ -1,0 +1,125 @@
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <sys/wait.h>
+
+#include "bootstrap/doorway.hpp"
+#include "bootstrap/threads_as_pes.hpp"
+
+namespace oneside::testing {
+namespace {
+
+/// A connection to the test's own meeting that has said nothing yet.
+Socket stray_connection(const std::string& name) {
+  sockaddr_un address{AF_UNIX, {}};
+  const size_t size = offsetof(sockaddr_un, sun_path) + 1 + name.copy(address.sun_path + 1, 100);
+  for (const Deadline deadline = Deadline::after(kLongEnough); !deadline.passed();) {
+    Socket socket = Socket::create();
+    if (::connect(socket.get(), reinterpret_cast<sockaddr*>(&address), size) == 0) return socket;
+    Deadline::after(1ms).sleep();
+  }
+  return {};
+}
+
+bool is_dropped(const Socket& socket) { return Deadline::after(20s).wait(socket.get(), POLLRDHUP); }
+
+/// PE 0 of 3 waits while each test calls on it, and the job must then start as usual.
+class Admission : public ::testing::Test {
+ protected:
+  void SetUp() override { pes.start(0, 3, check_numbers); }
+  void TearDown() override {
+    if (finished) return;
+    pes.start(1, 3, check_numbers);
+    pes.start(2, 3, check_numbers);
+    EXPECT_THAT(pes.errors(), Each(""));
+  }
+
+  const Socket& stray() {
+    return strays.emplace_back(stray_connection(socket_name(pes.token, Host::meeting)));
+  }
+
+  static std::string error_of_visitor(const Token& token, int pe, int n_pes) {
+    return error_of([&] { const Meeting meeting({pe, n_pes, token, 0, ""}, kLongEnough); });
+  }
+
+  Pes pes;
+  std::deque<Socket> strays;
+  bool finished = false;
+};
+
+TEST_F(Admission, SilentConnectionsDelayNobodyAndAreNotAllKept) {
+  for (int i = 0; i < 200; ++i) ASSERT_TRUE(stray());
+  EXPECT_TRUE(is_dropped(strays.front()));
+}
+
+TEST_F(Admission, HalfAGreetingDelaysNobody) { EXPECT_TRUE(stray().send(bytes_of("oneside"))); }
+
+TEST_F(Admission, AMalformedGreetingIsDropped) {
+  const Socket& socket = stray();
+  socket.send(bytes_of("GET / HTTP/1.1\r\nHost: localhost\r\nAccept: */*\r\n\r\n"));
+  EXPECT_TRUE(is_dropped(socket));
+}
+
+TEST_F(Admission, AConnectionThatClosesIsForgotten) {
+  EXPECT_TRUE(stray());
+  strays.clear();
+}
+
+TEST_F(Admission, AWrongKeyIsRefusedInEitherDirection) {
+  Token wrong = pes.token;
+  wrong.key.front() ^= 1;
+  EXPECT_THAT(error_of_visitor(wrong, 1, 3), HasSubstr("refused PE 1's key"));
+
+  Token other = Token::random();
+  Doorway impostor = Doorway::open(other, Host::meeting).value();
+  other.key.back() ^= 1;
+  auto visit = std::async(std::launch::async, error_of_visitor, other, 1, 2);
+  while (visit.wait_for(1ms) != std::future_status::ready) impostor.admit();
+  EXPECT_THAT(visit.get(), HasSubstr("refused PE 1's key"));
+}
+
+TEST_F(Admission, ASecondHolderOfARankIsTurnedAway) {
+  // Whichever of the two comes second is refused, and the other stays for the job.
+  auto refusal = std::make_shared<std::promise<std::string>>();
+  std::vector<std::future<void>> twins;
+  for (int twin = 0; twin < 2; ++twin) {
+    twins.push_back(std::async(std::launch::async, [=, token = pes.token] {
+      const std::string error = error_of([&] {
+        Meeting meeting({1, 3, token, 0, ""}, kLongEnough);
+        check_numbers(meeting);
+      });
+      if (!error.empty()) refusal->set_value(error);
+    }));
+  }
+  EXPECT_THAT(refusal->get_future().get(), HasSubstr("already PE 1"));
+  pes.start(2, 3, check_numbers);
+  EXPECT_THAT(pes.errors(), Each(""));
+  finished = true;
+}
+
+TEST_F(Admission, ASecondPeZeroIsTurnedAway) {
+  ASSERT_TRUE(stray());
+  EXPECT_THAT(error_of_visitor(pes.token, 0, 3), HasSubstr("already PE 0"));
+}
+
+TEST_F(Admission, ARankBeyondTheJobIsTurnedAway) {
+  EXPECT_THAT(error_of_visitor(pes.token, 5, 8), HasSubstr("has 3 PEs, and PE 5 that it has 8"));
+}
+
+TEST_F(Admission, AnotherUserIsDroppedBeforeItSpeaks) {
+  constexpr uid_t nobody = 65534;
+  constexpr int cannot_switch = 77;
+  ASSERT_TRUE(stray());
+  const std::string name = socket_name(pes.token, Host::meeting);
+  const pid_t child = ::fork();
+  if (child == 0) {
+    if (::geteuid() == nobody || ::setuid(nobody) != 0) ::_exit(cannot_switch);
+    ::_exit(is_dropped(stray_connection(name)) ? 0 : 1);
+  }
+  int status = 0;
+  ::waitpid(child, &status, 0);
+  if (WEXITSTATUS(status) == cannot_switch) GTEST_SKIP() << "only root can act as another user";
+  EXPECT_EQ(status, 0);
+}
+
+}  // namespace
+}  // namespace oneside::testing

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <gmock/gmock.h>
+
+#include <functional>
+#include <future>
+
+#include "bootstrap/meeting.hpp"
+
+namespace oneside::testing {
+
+using namespace std::chrono_literals;
+using ::testing::Each;
+using ::testing::HasSubstr;
+using ::testing::StartsWith;
+
+inline constexpr Seconds kLongEnough = 60s;
+
+/// The text of the Error that `work` throws; empty if it throws none.
+inline std::string error_of(const std::function<void()>& work) {
+  try {
+    work();
+    return "";
+  } catch (const Error& error) {
+    return error.what();
+  }
+}
+
+/// The PEs of a meeting, each on a thread.
+class Pes {
+ public:
+  using Work = std::function<void(Meeting&)>;
+
+  explicit Pes(Token shared = Token::random()) : token(shared) {}
+
+  void start(int pe, int n_pes, const Work& work = {}, Seconds timeout = kLongEnough) {
+    errors_.push_back(std::async(std::launch::async, error_of, [=, this] {
+      Meeting meeting({pe, n_pes, token, 0, "the test"}, timeout);
+      if (work) work(meeting);
+    }));
+  }
+
+  void start_all(int n_pes, const Work& work) {
+    for (int pe = 0; pe < n_pes; ++pe) start(pe, n_pes, work);
+  }
+
+  /// Waits for them all, and gives their errors in the order that they were started.
+  std::vector<std::string> errors() {
+    std::vector<std::string> texts;
+    for (auto& error : std::exchange(errors_, {})) texts.push_back(error.get());
+    return texts;
+  }
+
+  const Token token;
+
+ private:
+  std::vector<std::future<std::string>> errors_;
+};
+
+inline void check_numbers(Meeting& meeting) {
+  const std::vector<int> all = meeting.allgather(10 * meeting.pe());
+  ASSERT_EQ(all.size(), meeting.n_pes());
+  for (int pe = 0; pe < meeting.n_pes(); ++pe) EXPECT_EQ(all[pe], 10 * pe);
+}
+
+}  // namespace oneside::testing

@@ -1,0 +1,105 @@
+#include <map>
+
+#include "bootstrap/threads_as_pes.hpp"
+
+namespace oneside::testing {
+namespace {
+
+using Environment = std::map<std::string, std::string>;
+
+Ticket ticket_in(const Environment& environment) {
+  ::clearenv();
+  for (const auto& [name, value] : environment) ::setenv(name.c_str(), value.c_str(), 1);
+  return ticket_from_environment(Settings::from_environment());
+}
+
+std::string refusal_in(const Environment& environment) {
+  return error_of([&] { ticket_in(environment); });
+}
+
+Environment with(Environment changes, Environment base) {
+  changes.merge(base);
+  return changes;
+}
+
+const Environment kTorchrun = {{"RANK", "1"},
+                               {"WORLD_SIZE", "4"},
+                               {"LOCAL_WORLD_SIZE", "4"},
+                               {"MASTER_ADDR", "localhost"},
+                               {"MASTER_PORT", "29500"},
+                               {"TORCHELASTIC_RUN_ID", "none"}};
+const Environment kSlurmStep = {
+    {"SLURM_PROCID", "2"}, {"SLURM_STEP_NUM_TASKS", "8"}, {"SLURM_STEP_TASKS_PER_NODE", "8"}};
+const Environment kSrunPmix = with({{"PMIX_NAMESPACE", "slurm.pmix.7.0"}}, kSlurmStep);
+
+TEST(Token, SurvivesItsSpellingAndRefusesOtherText) {
+  const std::string text = Token::random().spelling();
+  EXPECT_NE(text, Token::random().spelling());
+  EXPECT_EQ(Token::parse(text).value_or(Token{}).spelling(), text);
+  for (const std::string& bad : {text + "0", text.substr(1), "x" + text.substr(1)}) {
+    EXPECT_FALSE(Token::parse(bad)) << bad;
+  }
+}
+
+TEST(Ticket, WithNoLauncherTheJobHasOnePe) {
+  EXPECT_EQ(ticket_in({}).n_pes, 1);
+  EXPECT_EQ(ticket_in({{"SLURM_NTASKS", "4"}, {"SLURM_PROCID", "0"}}).n_pes, 1) << "a batch script";
+  EXPECT_EQ(ticket_in({{"RANK", "1"}, {"WORLD_SIZE", "2"}}).n_pes, 1) << "not torchrun's";
+  EXPECT_EQ(ticket_in(with({{"ONESIDE_BOOTSTRAP", "none"}}, kTorchrun)).n_pes, 1);
+}
+
+TEST(Ticket, TorchrunsRanksShareATokenThatOtherRunsDoNot) {
+  const std::string token = ticket_in(kTorchrun).token.spelling();
+  EXPECT_EQ(ticket_in(with({{"RANK", "3"}}, kTorchrun)).token.spelling(), token);
+  for (const char* name : {"MASTER_PORT", "TORCHELASTIC_RUN_ID", "TORCHELASTIC_RESTART_COUNT"}) {
+    EXPECT_NE(ticket_in(with({{name, "1"}}, kTorchrun)).token.spelling(), token) << name;
+  }
+}
+
+TEST(Ticket, TheInnerLauncherWins) {
+  EXPECT_EQ(ticket_in(kSrunPmix).origin, "srun (PMIx)");
+  EXPECT_EQ(ticket_in(with(kTorchrun, kSrunPmix)).origin, "torchrun");
+  const Environment ours = {
+      {"ONESIDE_JOB", Token::random().spelling()}, {"ONESIDE_PE", "0"}, {"ONESIDE_PES", "2"}};
+  EXPECT_EQ(ticket_in(with(ours, with(kTorchrun, kSrunPmix))).origin, "oneside run");
+}
+
+TEST(Ticket, AJobThatSpansMachinesIsRefused) {
+  EXPECT_THAT(refusal_in(with({{"LOCAL_WORLD_SIZE", "2"}}, kTorchrun)),
+              StartsWith("this job spans machines (torchrun put 2 of its 4 PEs here)"));
+  EXPECT_THAT(refusal_in(with({{"SLURM_STEP_TASKS_PER_NODE", "4(x2)"}}, kSrunPmix)),
+              StartsWith("this job spans machines"));
+  EXPECT_THAT(refusal_in({{"PMIX_NAMESPACE", "1"},
+                          {"PMIX_RANK", "0"},
+                          {"OMPI_COMM_WORLD_SIZE", "2"},
+                          {"OMPI_COMM_WORLD_LOCAL_SIZE", "1"}}),
+              StartsWith("this job spans machines"));
+}
+
+TEST(Ticket, BadVariablesAreNamed) {
+  EXPECT_THAT(refusal_in(with({{"RANK", "first"}}, kTorchrun)), StartsWith("RANK: 'first'"));
+  EXPECT_THAT(refusal_in({{"ONESIDE_JOB", "mine"}}), StartsWith("ONESIDE_JOB"));
+  EXPECT_THAT(refusal_in({{"ONESIDE_BOOTSTRAP", "pmix"}}), HasSubstr("would set PMIX_NAMESPACE"));
+  EXPECT_THAT(refusal_in(kSlurmStep), StartsWith("srun started 8 tasks with no PMI"));
+  EXPECT_THAT(refusal_in({{"PMIX_NAMESPACE", "1"}, {"ONESIDE_PMIX_LIBRARY", "/no/libpmix.so"}}),
+              HasSubstr(ONESIDE_WITH_PMIX ? "/no/libpmix.so" : "without PMIx"));
+}
+
+TEST(Ticket, NeedsTheLibraryThatItStartsFrom) {
+  EXPECT_THAT(error_of([] { ticket_from_mpi(nullptr, {}); }), HasSubstr("no MPI"));
+  EXPECT_THAT(error_of([] { ticket_from_openshmem({}); }), HasSubstr("no OpenSHMEM"));
+}
+
+TEST(UniqueId, MustBeOursAndFromThisMachine) {
+  std::array<std::byte, kUniqueIdBytes> id{};
+  const auto use = [&] { ticket_from_unique_id(id, 1, 2, {}); };
+  EXPECT_THAT(error_of(use), HasSubstr("not a unique id"));
+  make_unique_id(id);
+  EXPECT_EQ(error_of(use), "");
+  constexpr size_t boot_id_at = 8 + sizeof(Token);
+  id[boot_id_at] ^= std::byte{1};
+  EXPECT_THAT(error_of(use), StartsWith("this job spans machines"));
+}
+
+}  // namespace
+}  // namespace oneside::testing

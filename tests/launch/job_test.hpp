@@ -1,0 +1,68 @@
+#pragma once
+
+#include <gmock/gmock.h>
+
+#include <algorithm>
+#include <sstream>
+
+#include "support/shell.hpp"
+
+namespace oneside::testing {
+
+using ::testing::Each;
+using ::testing::ElementsAre;
+using ::testing::EndsWith;
+using ::testing::HasSubstr;
+using ::testing::StartsWith;
+
+inline std::vector<std::string> sorted_lines(const std::string& text) {
+  std::vector<std::string> lines;
+  std::istringstream stream(text);
+  for (std::string line; std::getline(stream, line);) lines.push_back(line);
+  std::sort(lines.begin(), lines.end());
+  return lines;
+}
+
+inline bool installed(const std::string& program) {
+  return shell("command -v " + program).status == 0;
+}
+
+/// `await COUNT TEXT FILE` waits until that many lines of the file hold the text, and `await_gone`
+/// until every process that the script started has ended. The script's deadline bounds both.
+inline constexpr const char* kScriptPrelude = R"sh(
+  mkdir -p tmp
+  export TMPDIR=$PWD/tmp CUDA_MPS_PIPE_DIRECTORY=$PWD/no-mps TEST_MARK=$PWD
+  await() {
+    until [ "$(grep -sc "$2" "$3")" = "$1" ]; do sleep 0.02; done
+  }
+  await_gone() {
+    while [ "$(TEST_MARK= grep -slxz "TEST_MARK=$PWD" /proc/[0-9]*/environ)" ]; do sleep 0.02; done
+  }
+)sh";
+
+/// Runs scripts in a folder of their own, and fails a test that leaves a process or a temporary
+/// file behind. Every process is known by a mark in its environment.
+class JobTest : public ::testing::Test {
+ protected:
+  Outcome run(const std::string& script) const {
+    return shell("cd " + folder().string() + kScriptPrelude + script, std::chrono::seconds(100));
+  }
+
+  const std::filesystem::path& folder() const { return scratch_.path(); }
+  std::string file(const char* name) const { return read_file(folder() / name); }
+
+  void TearDown() override {
+    const std::string marked =
+        shell("grep -slxz TEST_MARK=" + folder().string() + " /proc/[0-9]*/environ").out;
+    EXPECT_EQ(marked, "") << "processes were left behind";
+    std::error_code ignored;
+    for (const auto& entry : std::filesystem::directory_iterator(folder() / "tmp", ignored)) {
+      ADD_FAILURE() << entry.path() << " was left behind";
+    }
+  }
+
+ private:
+  ScratchFolder scratch_;
+};
+
+}  // namespace oneside::testing

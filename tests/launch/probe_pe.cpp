@@ -1,0 +1,65 @@
+// A PE with the bootstrap layer and nothing above it, so that a test decides what the launcher
+// hears. It meets the others, and then does what the argument for its number says; the last
+// argument serves all the rest.
+//
+//   print     print its number and the count
+//   exchange  check a file from every other PE
+//   wait      print "ready", and follow once a peer or the launcher hangs up
+//   exit=N    exit with N
+//   end=N     end the job with N, as global_exit does
+
+#include <fmt/core.h>
+
+#include "bootstrap/launcher_link.hpp"
+#include "bootstrap/meeting.hpp"
+#include "platform/log.hpp"
+#include "platform/mapping.hpp"
+
+namespace oneside {
+namespace {
+
+int exchange_files(Meeting& meeting) {
+  const std::vector<Descriptor> files = meeting.exchange(create_memory_file("probe", meeting.pe()));
+  for (int pe = 0; pe < meeting.n_pes(); ++pe) {
+    if (::lseek(files[pe].get(), 0, SEEK_END) != pe) return 1;
+  }
+  return 0;
+}
+
+int wait_and_follow(const Meeting& meeting, const LauncherLink& launcher) {
+  std::vector<pollfd> events{{launcher.socket(), POLLRDHUP, 0}};
+  for (const Meeting::Link& link : meeting.links()) events.push_back({link.socket, POLLRDHUP, 0});
+  ::dprintf(STDOUT_FILENO, "ready\n");
+  Deadline::after(std::chrono::minutes(1)).wait(events);
+  ::dprintf(STDOUT_FILENO, "PE %d left in good order\n", meeting.pe());
+  launcher.announce_follower();
+  return 99;
+}
+
+int probe(std::span<char*> arguments) {
+  const Settings settings = Settings::from_environment();
+  const std::optional<LauncherLink> launcher = LauncherLink::connect(settings);
+  Meeting meeting(ticket_from_environment(settings), settings.init_timeout);
+  const std::string action = arguments[std::min<size_t>(meeting.pe() + 1, arguments.size() - 1)];
+  if (action == "exchange") return exchange_files(meeting);
+  if (action == "wait" && launcher) return wait_and_follow(meeting, *launcher);
+  if (action == "print") {
+    fmt::print("{} of {}\n", meeting.pe(), meeting.n_pes());
+    return 0;
+  }
+  const int status = std::stoi(action.substr(action.find('=') + 1));
+  if (action.starts_with("end=") && launcher) launcher->announce_exit(status);
+  return status;
+}
+
+}  // namespace
+}  // namespace oneside
+
+int main(int argc, char** argv) {
+  try {
+    return oneside::probe({argv, argv + argc});
+  } catch (const std::exception& error) {
+    oneside::say(error.what());
+    return 1;
+  }
+}
