@@ -15,14 +15,12 @@
   X(cuCtxSetCurrent)                \
   X(cuCtxSetFlags)                  \
   X(cuCtxSynchronize)               \
-  X(cuDeviceCanAccessPeer)          \
   X(cuDeviceGet)                    \
   X(cuDeviceGetAttribute)           \
   X(cuDeviceGetCount)               \
   X(cuDeviceGetName)                \
   X(cuDeviceGetP2PAttribute)        \
   X(cuDeviceGetUuid)                \
-  X(cuDevicePrimaryCtxRelease)      \
   X(cuDevicePrimaryCtxRetain)       \
   X(cuDeviceTotalMem)               \
   X(cuDriverGetVersion)             \
@@ -36,12 +34,8 @@
   X(cuMemCreate)                    \
   X(cuMemExportToShareableHandle)   \
   X(cuMemFreeHost)                  \
-  X(cuMemGetAddressRange)           \
   X(cuMemGetAllocationGranularity)  \
-  X(cuMemGetInfo)                   \
   X(cuMemHostAlloc)                 \
-  X(cuMemHostRegister)              \
-  X(cuMemHostUnregister)            \
   X(cuMemImportFromShareableHandle) \
   X(cuMemMap)                       \
   X(cuMemRelease)                   \
@@ -58,10 +52,7 @@
   X(cuPointerGetAttributes)         \
   X(cuStreamCreateWithPriority)     \
   X(cuStreamDestroy)                \
-  X(cuStreamIsCapturing)            \
-  X(cuStreamQuery)                  \
-  X(cuStreamSynchronize)            \
-  X(cuThreadExchangeStreamCaptureMode)
+  X(cuStreamSynchronize)
 
 namespace oneside {
 

@@ -1,0 +1,41 @@
+/* Declares NVSHMEM's API, and under nvcc defines its device side. */
+#pragma once
+
+#include "oneside/nvshmem/constants.h"
+#include "oneside/nvshmem/operations.h"
+#include "oneside/nvshmem/setup.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define ONESIDE_PLAIN(R, name, parameters, call) ONESIDE_ANYWHERE R name parameters;
+
+#ifdef __CUDACC__
+#define ONESIDE_GROUP(R, name, parameters, call, Group) __device__ R name parameters;
+#else
+#define ONESIDE_GROUP(R, name, parameters, call, Group)
+#endif
+
+#ifdef __CUDACC_RTC__
+#define ONESIDE_STREAM(R, name, parameters, call)
+#else
+#define ONESIDE_STREAM(R, name, parameters, call) ONESIDE_EXPORT R name parameters;
+#endif
+
+ONESIDE_NVSHMEM_OPERATIONS
+
+#undef ONESIDE_PLAIN
+#undef ONESIDE_GROUP
+#undef ONESIDE_STREAM
+
+#ifdef __cplusplus
+}
+#endif
+
+#if defined(__CUDACC__) && !defined(NVSHMEM_HOSTLIB_ONLY)
+#include "oneside/nvshmem/device.cuh"
+#endif
+#if ONESIDE_HAS_CUDA && !defined(__CUDACC_RTC__)
+#include "oneside/nvshmem/launch.h"
+#endif

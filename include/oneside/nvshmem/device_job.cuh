@@ -1,0 +1,95 @@
+#pragma once
+
+#include "oneside/nvshmem/constants.h"
+#include "oneside/primitives/device_state.hpp"
+#include "oneside/primitives/stall.hpp"
+#include "oneside/primitives/team.hpp"
+
+// A kernel's view of its job: finding peers and teams, and ending the job when it cannot.
+
+namespace oneside::nvshmem {
+
+/// Hands the fault to the host, which says what happened, and waits there for the end of the job.
+[[noreturn]] ONESIDE_OUTLINE void raise_fault(FaultKind kind, int value) {
+  if (oneside_device_state.n_pes == 0) {
+    // There is no host to tell. An assertion prints, and fails the launch.
+    __assertfail(
+        "oneside: this kernel has no job; launch it after nvshmem_init and the first allocation or "
+        "barrier, and call nvshmemx_cumodule_init on a module that the program loads itself",
+        "", 0, "", 1);
+    __trap();
+  }
+  if (claim(Waiter::claims().fault)) {
+    Fault& fault = Waiter::board().fault;
+    fault.block = Waiter::block();
+    fault.thread = Waiter::thread();
+    fault.value = value;
+    release_fence();
+    store(fault.kind, kind);
+  }
+  while (true) {
+    Waiter::leave_if_told();
+    __nanosleep(500000);
+  }
+}
+
+ONESIDE_INLINE bool is_below(int value, int end) {
+  return static_cast<unsigned>(value) < static_cast<unsigned>(end);
+}
+
+/// Outside a job every count is zero, so each range check also catches a module with no job.
+ONESIDE_INLINE void require(bool condition, FaultKind kind, int value) {
+  if (__builtin_expect(!condition, false)) raise_fault(kind, value);
+}
+
+ONESIDE_INLINE Symmetric symmetric(const void* address) {
+  return {const_cast<char*>(static_cast<const char*>(address)), oneside_device_state.stride};
+}
+
+ONESIDE_INLINE char* remote(const void* address, int pe) {
+  require(is_below(pe, oneside_device_state.n_pes), FaultKind::bad_pe, pe);
+  char* const mapped = symmetric(address).at(pe - oneside_device_state.my_pe);
+  __builtin_assume(__isGlobal(mapped));
+  return mapped;
+}
+
+ONESIDE_INLINE TeamArea* area_of(nvshmem_team_t team) {
+  char* const area = oneside_device_state.teams +
+                     uint64_t{oneside_device_state.team_bytes} * static_cast<unsigned>(team);
+  __builtin_assume(__isGlobal(area));
+  return reinterpret_cast<TeamArea*>(area);
+}
+
+ONESIDE_INLINE Team team_of(nvshmem_team_t number) {
+  require(is_below(number, oneside_device_state.team_count), FaultKind::bad_team, number);
+  const Team team(area_of(number), oneside_device_state.stride);
+  require(team.members.size != 0, FaultKind::bad_team, number);
+  return team;
+}
+
+ONESIDE_INLINE int n_pes(Thread) {
+  require(oneside_device_state.n_pes != 0, FaultKind::bad_pe, 0);
+  return oneside_device_state.n_pes;
+}
+
+ONESIDE_INLINE int my_pe(Thread thread) {
+  n_pes(thread);
+  return oneside_device_state.my_pe;
+}
+
+ONESIDE_INLINE Members members_or_none(Thread thread, nvshmem_team_t team) {
+  n_pes(thread);
+  if (!is_below(team, oneside_device_state.team_count)) return Members::none();
+  const Members members = area_of(team)->members();
+  return members.size != 0 ? members : Members::none();
+}
+
+ONESIDE_INLINE void* pointer_to(Thread thread, const void* address, int pe) {
+  const DeviceState& job = oneside_device_state;
+  const bool ours = address_of(address) - address_of(job.heap) < job.heap_span;
+  return is_below(pe, n_pes(thread)) && ours ? symmetric(address).at(pe - job.my_pe) : nullptr;
+}
+
+ONESIDE_INLINE void exit_job(Thread, int status) { raise_fault(FaultKind::global_exit, status); }
+
+}  // namespace oneside::nvshmem

@@ -1,0 +1,72 @@
+/* The calls that only the host makes: starting and ending, memory, teams and modules. */
+#pragma once
+
+#include "oneside/nvshmem/constants.h"
+
+#ifndef __CUDACC_RTC__
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+
+void nvshmem_init(void);
+int nvshmem_init_thread(int requested, int* provided);
+int nvshmemx_init_attr(unsigned int flags, nvshmemx_init_attr_t* attributes);
+int nvshmemx_hostlib_init_attr(unsigned int flags, nvshmemx_init_attr_t* attributes);
+int nvshmemx_init_status(void);
+void nvshmem_query_thread(int* provided);
+void nvshmem_finalize(void);
+void nvshmemx_hostlib_finalize(void);
+
+int nvshmemx_get_uniqueid(nvshmemx_uniqueid_t* id);
+/* `attributes` keeps the pointer, so `id` and `mpi_comm` must live until init. */
+int nvshmemx_set_attr_uniqueid_args(int rank, int ranks, const nvshmemx_uniqueid_t* id,
+                                    nvshmemx_init_attr_t* attributes);
+int nvshmemx_set_attr_mpi_comm_args(void* mpi_comm, nvshmemx_init_attr_t* attributes);
+
+void* nvshmem_malloc(size_t size);
+void* nvshmem_calloc(size_t count, size_t size);
+void* nvshmem_align(size_t alignment, size_t size);
+void nvshmem_free(void* ptr);
+
+int nvshmemx_buffer_register(void* address, size_t length);
+int nvshmemx_buffer_unregister(void* address);
+void nvshmemx_buffer_unregister_all(void);
+void* nvshmemx_buffer_register_symmetric(void* buffer, size_t size, int flags);
+int nvshmemx_buffer_unregister_symmetric(void* registered, size_t size);
+
+int nvshmem_team_split_strided(nvshmem_team_t parent, int start, int stride, int size,
+                               const nvshmem_team_config_t* config, long config_mask,
+                               nvshmem_team_t* new_team);
+int nvshmem_team_split_2d(nvshmem_team_t parent, int xrange, const nvshmem_team_config_t* x_config,
+                          long x_mask, nvshmem_team_t* x_team,
+                          const nvshmem_team_config_t* y_config, long y_mask,
+                          nvshmem_team_t* y_team);
+int nvshmemx_team_get_uniqueid(nvshmemx_team_uniqueid_t* id);
+int nvshmemx_team_init(nvshmem_team_t* team, nvshmem_team_config_t* config, long config_mask,
+                       int npes, int rank);
+void nvshmem_team_get_config(nvshmem_team_t team, nvshmem_team_config_t* config);
+void nvshmem_team_destroy(nvshmem_team_t team);
+
+int nvshmemx_cumodule_init(CUmodule module);
+int nvshmemx_cumodule_finalize(CUmodule module);
+int nvshmemx_culibrary_init(CUlibrary library);
+int nvshmemx_culibrary_finalize(CUlibrary library);
+
+/* For these headers' own use. */
+
+/* `find_state` gives the address of one copy of oneside_device_state in the current context, or
+ * null if CUDA cannot tell yet. The library keeps that copy filled until it is withdrawn. */
+void oneside_enrol_module(void* (*find_state)(void));
+void oneside_withdraw_module(void* (*find_state)(void));
+/* Binds the GPU if need be, and gives the multiprocessors that this PE can count on; 0 with no GPU.
+ */
+int oneside_prepare_launch(const char* call);
+/* Says why a launch failed, and returns NVSHMEMX_ERROR_COLLECTIVE_LAUNCH_FAILED. */
+int oneside_launch_failed(const char* call, const char* reason);
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <sched.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "oneside/primitives/board.hpp"
+#include "oneside/primitives/memory.hpp"
+
+namespace oneside {
+
+/// How a CPU thread waits: it spins, then yields, then sleeps for a small part of the time that it
+/// has already waited. Nobody has to wake it, so a put stays a plain store.
+class Waiter {
+ public:
+  /// Whether it is time to visit the board.
+  bool pause() {
+    if (spins_ < load(spin_limit_)) {
+      ++spins_;
+      relax();
+      return false;
+    }
+    if (yields_ < kUntimedYields) {
+      ++yields_;
+      ::sched_yield();
+      return false;
+    }
+    const uint64_t now = clock();
+    if (started_ == 0) started_ = now;
+    const uint64_t waited = now - started_;
+    if (waited < kYieldNanoseconds) {
+      ::sched_yield();
+      return false;
+    }
+    const timespec nap{0, static_cast<long>(lesser(waited / 64, kLongestNap))};
+    ::nanosleep(&nap, nullptr);
+    return true;
+  }
+
+  /// With more PEs than CPUs, spinning only keeps the awaited PE from running.
+  static void set_crowded(bool crowded) { store(spin_limit_, crowded ? 0 : kSpins); }
+
+  /// One for the process. A record belongs to the job whose memory its address is in.
+  static Board& board() { return board_; }
+  static BoardClaims& claims() { return claims_; }
+
+  /// Nothing to do: the end of a job ends the process.
+  static void leave_if_told() {}
+
+  static uint64_t clock() {
+    timespec now{};
+    ::clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * uint64_t{1000000000} + now.tv_nsec;
+  }
+  static uint32_t block() { return 0; }
+  static uint32_t thread() { return ::gettid(); }
+
+ private:
+  static constexpr uint32_t kSpins = 200;
+  static constexpr uint32_t kUntimedYields = 4;
+  static constexpr uint64_t kYieldNanoseconds = 2000000;
+  static constexpr uint64_t kLongestNap = 10000000;
+
+  static void relax() {
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    asm volatile("yield");
+#endif
+  }
+
+  static inline Board board_{};
+  static inline BoardClaims claims_{};
+  static inline uint32_t spin_limit_ = kSpins;
+
+  uint32_t spins_ = 0;
+  uint32_t yields_ = 0;
+  uint64_t started_ = 0;
+};
+
+}  // namespace oneside

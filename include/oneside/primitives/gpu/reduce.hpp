@@ -1,0 +1,146 @@
+#pragma once
+
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+
+#include "oneside/primitives/gpu/copy.hpp"
+#include "oneside/primitives/reduction.hpp"
+#include "oneside/primitives/team.hpp"
+
+// The GPU's reduce loop. A reducer is a type here, so that its operator is compiled in.
+
+namespace oneside {
+
+template <Element E>
+struct TypeOf;
+#define ONESIDE_TYPE(name, T)    \
+  template <>                    \
+  struct TypeOf<Element::name> { \
+    using Type = T;              \
+  }
+ONESIDE_TYPE(i8, int8_t);
+ONESIDE_TYPE(u8, uint8_t);
+ONESIDE_TYPE(i16, int16_t);
+ONESIDE_TYPE(u16, uint16_t);
+ONESIDE_TYPE(i32, int32_t);
+ONESIDE_TYPE(u32, uint32_t);
+ONESIDE_TYPE(i64, int64_t);
+ONESIDE_TYPE(u64, uint64_t);
+ONESIDE_TYPE(f16, Half);
+ONESIDE_TYPE(bf16, Bfloat16);
+ONESIDE_TYPE(f32, float);
+ONESIDE_TYPE(f64, double);
+ONESIDE_TYPE(c32, Complex<float>);
+ONESIDE_TYPE(c64, Complex<double>);
+ONESIDE_TYPE(located, Located);
+#undef ONESIDE_TYPE
+
+template <class Lane, class Combine>
+ONESIDE_INLINE Vector combine_lanes(Vector a, Vector b, Combine combine) {
+  Lane left[16 / sizeof(Lane)];
+  Lane right[16 / sizeof(Lane)];
+  memcpy(static_cast<void*>(left), &a, 16);
+  memcpy(static_cast<void*>(right), &b, 16);
+  ONESIDE_UNROLL
+  for (unsigned i = 0; i < 16 / sizeof(Lane); ++i) left[i] = combine(left[i], right[i]);
+  memcpy(&a, left, 16);
+  return a;
+}
+
+template <Operator Op, class Pair>
+ONESIDE_INLINE Pair combine_half_pairs(Pair a, Pair b) {
+  if (Op == Operator::sum) return __hadd2(a, b);
+  if (Op == Operator::prod) return __hmul2(a, b);
+  return Op == Operator::min ? __hmin2(a, b) : __hmax2(a, b);
+}
+
+template <Element E, Operator Op>
+struct Reducer {
+  using Type = typename TypeOf<E>::Type;
+
+  ONESIDE_INLINE Vector operator()(Vector a, Vector b) const {
+    const auto halves = [](auto x, auto y) { return combine_half_pairs<Op>(x, y); };
+    const auto elements = [](auto x, auto y) { return combine_elements<Op>(x, y); };
+    if constexpr (E == Element::f16)
+      return combine_lanes<__half2>(a, b, halves);
+    else if constexpr (E == Element::bf16)
+      return combine_lanes<__nv_bfloat162>(a, b, halves);
+    else if constexpr (Op >= Operator::bit_and)
+      return combine_lanes<uint32_t>(a, b, elements);
+    else
+      return combine_lanes<Type>(a, b, elements);
+  }
+};
+
+/// Stores the elements of `v` that fall in [0, bytes) when it starts at `at`.
+template <class T>
+ONESIDE_INLINE void store_clipped(char* to, int64_t at, int64_t bytes, Vector v) {
+  if (at >= 0 && at + 16 <= bytes && address_of(to + at) % 16 == 0) {
+    *reinterpret_cast<Vector*>(to + at) = v;
+    return;
+  }
+  const int first = at < 0 ? static_cast<int>(-at) : 0;
+  const int end = static_cast<int>(lesser<int64_t>(bytes - at, 16));
+  ONESIDE_NO_UNROLL
+  for (int byte = first; byte < end; byte += alignof(T)) {
+    const uint64_t low = uint64_t{v.word[1]} << 32 | v.word[0];
+    const uint64_t high = uint64_t{v.word[3]} << 32 | v.word[2];
+    store_word(to + at + byte, (byte < 8 ? low : high) >> 8 * (byte % 8), alignof(T));
+  }
+}
+
+/// Combines `bytes` of every member's `source`, and stores them to the `dest` of `targets` members,
+/// starting with this one.
+///
+/// It loads whole aligned vectors, so it may read a few bytes on either side; the heap has them.
+template <class Group, Element E, Operator Op>
+ONESIDE_INLINE void reduce_range(Group group, Reducer<E, Op> reducer, const Members& members,
+                                 Symmetric dest, Symmetric source, int64_t bytes, int targets) {
+  using T = typename Reducer<E, Op>::Type;
+  const int step = 16 * group.size();
+  const int lead = address_of(source.local) % 16;
+  // A complex number may be aligned to half its size, and then aligned vectors would split it.
+  const bool split = alignof(T) < sizeof(T) && lead % sizeof(T) != 0;
+  const auto read = [&](const char* from, int64_t at) {
+    if (!split) return load_vector(reinterpret_cast<const Vector*>(from + at));
+    Vector v = {};
+    ONESIDE_UNROLL
+    for (int w = 0; w < 4; ++w) {
+      if (at + 4 * w < bytes) v.word[w] = load_word(from + at + 4 * w, 4);
+    }
+    return v;
+  };
+
+  ONESIDE_NO_UNROLL
+  for (int64_t at = int64_t{16} * group.rank() - (split ? 0 : lead); at < bytes;
+       at += kInFlight * step) {
+    const int ahead = static_cast<int>(lesser<int64_t>(bytes - at, kInFlight * step));
+    Vector total[kInFlight] = {};
+    const char* from = source.at(members.distance(0));
+    ONESIDE_UNROLL
+    for (int i = 0; i < int{kInFlight}; ++i) {
+      if (i * step < ahead) total[i] = read(from, at + i * step);
+    }
+    ONESIDE_NO_UNROLL
+    for (int member = 1; member < members.size; ++member) {
+      Vector next[kInFlight] = {};
+      from = source.at(members.distance(member));
+      ONESIDE_UNROLL
+      for (int i = 0; i < int{kInFlight}; ++i) {
+        if (i * step < ahead) next[i] = read(from, at + i * step);
+      }
+      ONESIDE_UNROLL
+      for (unsigned i = 0; i < kInFlight; ++i) total[i] = reducer(total[i], next[i]);
+    }
+    ONESIDE_NO_UNROLL
+    for (int target = 0; target < targets; ++target) {
+      char* const to = dest.at(members.distance(members.after(target)));
+      ONESIDE_UNROLL
+      for (int i = 0; i < int{kInFlight}; ++i) {
+        if (i * step < ahead) store_clipped<T>(to, at + i * step, bytes, total[i]);
+      }
+    }
+  }
+}
+
+}  // namespace oneside

@@ -1,0 +1,138 @@
+#pragma once
+
+#include "oneside/primitives/handshake.hpp"
+#include "oneside/primitives/transfer.hpp"
+
+#if ONESIDE_ON_GPU
+#include "oneside/primitives/gpu/reduce.hpp"
+#else
+#include "oneside/primitives/cpu/reduce.hpp"
+#endif
+
+// Large collectives work straight on the members' buffers, between two handshakes. A few take a
+// second such phase.
+//
+// A crew is the groups of one PE that share the work: it has index(), count() and finish(), which
+// tells the last group to finish that it is the last. No group ever waits for another of its crew,
+// and peers cannot tell how large a crew is, so members may mix forms.
+
+namespace oneside {
+
+struct Solo {
+  ONESIDE_INLINE unsigned index() const { return 0; }
+  ONESIDE_INLINE unsigned count() const { return 1; }
+  template <class Group>
+  ONESIDE_INLINE bool finish(Group group, uint32_t& /*groups_done*/) const {
+    group.sync();
+    return true;
+  }
+};
+
+/// Work is dealt out in tiles of this many bytes.
+inline constexpr size_t kTileBytes = 512;
+
+struct Span {
+  size_t begin;
+  size_t size;
+};
+
+/// Part `index` of `bytes` cut into `parts`, in whole tiles but for the last; it may be empty.
+ONESIDE_INLINE Span part_of(size_t bytes, unsigned index, unsigned parts) {
+  const auto tiles = static_cast<unsigned>(divide_up(bytes, kTileBytes));
+  const size_t share = divide_up(tiles, parts) * kTileBytes;
+  const size_t begin = lesser(bytes, index * share);
+  return {begin, lesser(share, bytes - begin)};
+}
+
+/// From this size a broadcast is a scatter and then an allgather, so that the root sends each byte
+/// once and not once for each member.
+inline constexpr size_t kScatteredBroadcastBytes = size_t{1} << 20;
+
+ONESIDE_INLINE int phases_of(const Collective& call, int members) {
+  if (call.kind == CollectiveKind::broadcast) {
+    return members > 2 && call.bytes >= kScatteredBroadcastBytes ? 2 : 1;
+  }
+  // In place, a member's result would land on a block that another member is still reading.
+  const bool in_place =
+      address_of(call.dest.local) - address_of(call.source.local) < members * call.bytes;
+  return call.kind == CollectiveKind::reducescatter && in_place ? 2 : 1;
+}
+
+struct Piece {
+  size_t to;  ///< In the member's destination.
+  const char* from;
+  size_t bytes;
+};
+
+/// What this PE pushes to `member` in one phase.
+ONESIDE_INLINE Piece piece_for(const Members& members, const Collective& call, int phase,
+                               int member) {
+  const char* const source = call.source.local;
+  if (call.kind != CollectiveKind::broadcast) {
+    return {members.rank * call.bytes, source + (call.scatters() ? member * call.bytes : 0),
+            call.bytes};
+  }
+  if (phases_of(call, members.size) == 1) return {0, source, call.bytes};
+  const Span slice = part_of(call.bytes, phase == 0 ? member : members.rank, members.size);
+  return {slice.begin, (phase == 0 ? source : call.dest.local) + slice.begin, slice.size};
+}
+
+/// One phase's work for this group, with every member's buffers ready.
+template <class Group, class Crew>
+ONESIDE_INLINE void do_share(Group group, Crew crew, const Members& members, const Collective& call,
+                             NoReducer, int phase) {
+  if (call.kind == CollectiveKind::broadcast && phase == 0 && members.rank != call.root) return;
+  // A crew that divides evenly serves all members at once; any other serves them in turn. Members
+  // start at different peers, so that no link is crowded.
+  const unsigned lanes = crew.count() % members.size == 0 ? members.size : 1;
+  ONESIDE_NO_UNROLL
+  for (int place = crew.index() % lanes; place < members.size; place += lanes) {
+    const int member = members.after(place + 1);
+    const Piece piece = piece_for(members, call, phase, member);
+    char* const to = call.dest.at(members.distance(member)) + piece.to;
+    const Span mine = part_of(piece.bytes, crew.index() / lanes, crew.count() / lanes);
+    if (to != piece.from)
+      copy<FromLocal>(group, to + mine.begin, piece.from + mine.begin, mine.size);
+  }
+}
+
+/// Each member reduces one slice, reading it from everyone. In an allreduce it writes it to
+/// everyone.
+template <class Group, class Crew, class AnyReducer>
+ONESIDE_INLINE void do_share(Group group, Crew crew, const Members& members, const Collective& call,
+                             AnyReducer reducer, int phase) {
+  const bool to_all = call.kind == CollectiveKind::allreduce;
+  const Span slice = to_all ? part_of(call.bytes, members.rank, members.size)
+                            : Span{members.rank * call.bytes, call.bytes};
+  const Span mine = part_of(slice.size, crew.index(), crew.count());
+  const Symmetric source{call.source.local + slice.begin + mine.begin, call.source.stride};
+  const Symmetric dest{call.dest.local + (to_all ? slice.begin : 0) + mine.begin, call.dest.stride};
+  // In place, the first phase leaves the result in the source. The second reduces it over this
+  // member alone, which copies it.
+  const bool staged = phase == 0 && phases_of(call, members.size) == 2;
+  if (mine.size == 0 || (phase == 1 && dest.local == source.local)) return;
+  reduce_range(group, reducer, phase == 0 ? members : Members{1, 0, 0, 1, nullptr},
+               staged ? source : dest, source, mine.size, to_all ? members.size : 1);
+}
+
+/// Every group of the crew calls this. The phase is over when the last of them returns.
+template <class Group, class Crew, class AnyReducer>
+ONESIDE_INLINE void run_phase(Group group, Crew crew, const Team& team, const Collective& call,
+                              AnyReducer reducer, int phase) {
+  group.sync();
+  const uint32_t first = next_step(team);
+  // One copy of the handshake serves both steps. Each group sends the first step's arrival words;
+  // they are all alike.
+  ONESIDE_NO_UNROLL
+  for (uint32_t step = first;; ++step) {
+    handshake(group, team, Step{step, call});
+    retire_old_packets(group, team, step);
+    if (step != first) break;
+    do_share(group, crew, team.members, call, reducer, phase);
+    if (!crew.finish(group, team.area->groups_done)) return;
+  }
+  if (group.rank() == 0) store(team.area->steps_taken, first + 2);
+  group.sync();
+}
+
+}  // namespace oneside

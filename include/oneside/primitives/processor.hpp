@@ -1,0 +1,62 @@
+#pragma once
+
+// The primitives are compiled for one processor at a time: by nvcc's device pass for a GPU, or by
+// the C++ compiler for CPUs. They are C++17 and use no library, so that any kernel can include
+// them.
+
+#ifdef __CUDACC_RTC__
+#include <cuda/std/cstdint>
+#else
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+#endif
+
+#ifdef __CUDA_ARCH__
+#define ONESIDE_ON_GPU 1
+#define ONESIDE_INLINE __device__ __forceinline__
+/// For long bodies: one copy serves every call, which keeps kernels small and quick to compile.
+#define ONESIDE_OUTLINE static __device__ __noinline__
+#define ONESIDE_UNROLL _Pragma("unroll")
+#define ONESIDE_NO_UNROLL _Pragma("unroll 1")
+#else
+#define ONESIDE_ON_GPU 0
+#define ONESIDE_INLINE inline
+#define ONESIDE_OUTLINE inline
+#define ONESIDE_UNROLL
+#define ONESIDE_NO_UNROLL
+#endif
+
+namespace oneside {
+
+template <class T>
+ONESIDE_INLINE constexpr T lesser(T a, T b) {
+  return b < a ? b : a;
+}
+
+template <class T>
+ONESIDE_INLINE constexpr T divide_up(T total, T parts) {
+  return (total + parts - 1) / parts;
+}
+
+ONESIDE_INLINE uint64_t address_of(const void* pointer) {
+  return reinterpret_cast<uint64_t>(pointer);
+}
+
+/// A value of up to eight bytes as an integer, and back. Types end here: below, a value is its bits
+/// and its width.
+template <class T>
+ONESIDE_INLINE uint64_t to_bits(T value) {
+  uint64_t bits = 0;
+  memcpy(&bits, &value, sizeof value);
+  return bits;
+}
+
+template <class T>
+ONESIDE_INLINE T from_bits(uint64_t bits) {
+  T value;
+  memcpy(static_cast<void*>(&value), &bits, sizeof value);
+  return value;
+}
+
+}  // namespace oneside

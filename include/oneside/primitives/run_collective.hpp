@@ -1,0 +1,25 @@
+#pragma once
+
+#include "oneside/primitives/large_collective.hpp"
+#include "oneside/primitives/small_collective.hpp"
+
+namespace oneside {
+
+/// Runs a whole collective with one group. On return this PE's destination is filled and its source
+/// is free, and another collective on the same buffers may follow at once.
+///
+/// The choice of algorithm depends only on what all members agree on.
+template <class Group, class AnyReducer>
+ONESIDE_INLINE void run_collective(Group group, const Team& team, const Collective& call,
+                                   AnyReducer reducer) {
+  if (!call.moves_data()) return meet(group, team, call);
+  if (is_small(call, team.members.size, team.inbox_packets)) {
+    return run_small(group, team, call, reducer);
+  }
+  ONESIDE_NO_UNROLL
+  for (int phase = 0; phase < phases_of(call, team.members.size); ++phase) {
+    run_phase(group, Solo{}, team, call, reducer, phase);
+  }
+}
+
+}  // namespace oneside

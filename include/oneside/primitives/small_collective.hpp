@@ -1,0 +1,145 @@
+#pragma once
+
+#include "oneside/primitives/handshake.hpp"
+#include "oneside/primitives/transfer.hpp"
+
+// Small collectives take one step and no fence. Each member pushes packets into the others'
+// inboxes, and its own, and then polls only its own memory. The source is read before the
+// destination is written, so the two may overlap in any way.
+
+namespace oneside {
+
+ONESIDE_INLINE bool is_small(const Collective& call, int members, uint32_t inbox_packets) {
+  const unsigned senders = call.kind == CollectiveKind::broadcast ? 1 : members;
+  return members <= kRadix && call.bytes <= 16 * inbox_packets &&
+         divide_up(static_cast<unsigned>(call.bytes), 16U) * senders <= inbox_packets;
+}
+
+ONESIDE_INLINE void send_packet(Packet* to, Vector data, uint32_t flag) {
+  const uint64_t mark = uint64_t{flag} << 32;
+  store_pair(&to->pair[0], {mark | data.word[0], mark | data.word[1]});
+  store_pair(&to->pair[1], {mark | data.word[2], mark | data.word[3]});
+}
+
+ONESIDE_INLINE Packet peek_packet(const Packet* at) {
+  return {{load_pair(&at->pair[0]), load_pair(&at->pair[1])}};
+}
+
+/// Polls `at` until its packet has come, starting from an earlier look at it.
+ONESIDE_INLINE Vector receive_packet(const Packet* at, Packet seen, Step step, Stall& stall) {
+  ONESIDE_NO_UNROLL
+  while (true) {
+    const uint64_t words[4] = {seen.pair[0].first, seen.pair[0].second, seen.pair[1].first,
+                               seen.pair[1].second};
+    Vector data;
+    uint32_t wrong = 0;
+    ONESIDE_UNROLL
+    for (int w = 0; w < 4; ++w) {
+      data.word[w] = static_cast<uint32_t>(words[w]);
+      wrong |= static_cast<uint32_t>(words[w] >> 32) ^ step.flag();
+    }
+    if (wrong == 0) return data;
+    stall.again(step.awaited(at), 0);
+    seen = peek_packet(at);
+  }
+}
+
+/// The packets of a small collective: `count` from each sender, side by side in the inbox.
+struct PacketPlan {
+  unsigned bytes;
+  unsigned count;
+
+  ONESIDE_INLINE explicit PacketPlan(const Collective& call)
+      : bytes(static_cast<unsigned>(call.bytes)), count(divide_up(bytes, 16U)) {}
+
+  ONESIDE_INLINE unsigned bytes_in(unsigned packet) const {
+    return lesser(16U, bytes - 16 * packet);
+  }
+
+  /// Shares the pairs of a member and a packet among the threads.
+  template <class Group, class Act>
+  ONESIDE_INLINE void for_each(Group group, unsigned members, Act act) const {
+    // Rounding the count up to a power of two saves a division.
+#if ONESIDE_ON_GPU
+    const unsigned shift = 32 - __clz(count - 1);
+#else
+    const unsigned shift = count == 1 ? 0 : 32 - __builtin_clz(count - 1);
+#endif
+    ONESIDE_NO_UNROLL
+    for (unsigned i = group.rank(); i < members << shift; i += group.size()) {
+      if (const unsigned packet = i & ((1U << shift) - 1); packet < count) act(i >> shift, packet);
+    }
+  }
+};
+
+template <class Group>
+ONESIDE_INLINE void send_packets(Group group, const Team& team, Step step, PacketPlan plan) {
+  const Collective& call = step.call;
+  const bool broadcast = call.kind == CollectiveKind::broadcast;
+  if (broadcast && call.root != team.members.rank) return;
+  Packet* const mine = team.inbox(step.number) + (broadcast ? 0 : team.members.rank * plan.count);
+  plan.for_each(group, team.members.size, [&](unsigned member, unsigned packet) {
+    const unsigned at = (call.scatters() ? member * plan.bytes : 0) + 16 * packet;
+    send_packet(team.at(member, mine + packet),
+                load_part(call.source.local + at, plan.bytes_in(packet)), step.flag());
+  });
+}
+
+template <class Group>
+ONESIDE_INLINE void receive_packets(Group group, const Team& team, Step step, PacketPlan plan,
+                                    NoReducer) {
+  const Packet* const inbox = team.inbox(step.number);
+  const unsigned senders = step.call.gathers() ? team.members.size : 1;
+  Stall stall;
+  plan.for_each(group, senders, [&](unsigned sender, unsigned packet) {
+    const Packet* const at = inbox + sender * plan.count + packet;
+    store_part(step.call.dest.local + sender * plan.bytes + 16 * packet,
+               receive_packet(at, peek_packet(at), step, stall), plan.bytes_in(packet));
+  });
+}
+
+template <class Group, class AnyReducer>
+ONESIDE_INLINE void receive_packets(Group group, const Team& team, Step step, PacketPlan plan,
+                                    AnyReducer reducer) {
+  constexpr int kSendersAtOnce = 2;
+  const int senders = team.members.size;
+  Stall stall;
+  ONESIDE_NO_UNROLL
+  for (unsigned packet = group.rank(); packet < plan.count; packet += group.size()) {
+    const Packet* at = team.inbox(step.number) + packet;
+    Vector total = {};
+    ONESIDE_NO_UNROLL
+    for (int first = 0; first < senders; first += kSendersAtOnce) {
+      Packet seen[kSendersAtOnce] = {};
+      ONESIDE_UNROLL
+      for (int i = 0; i < kSendersAtOnce; ++i) {
+        if (first + i < senders) seen[i] = peek_packet(at + i * plan.count);
+      }
+      ONESIDE_UNROLL
+      for (int i = 0; i < kSendersAtOnce; ++i, at += plan.count) {
+        if (first + i >= senders) break;
+        const Vector data = receive_packet(at, seen[i], step, stall);
+        total = first + i == 0 ? data : reducer(total, data);
+      }
+    }
+    store_part(step.call.dest.local + 16 * packet, total, plan.bytes_in(packet));
+  }
+}
+
+/// For a call that moves data and is_small().
+template <class Group, class AnyReducer>
+ONESIDE_INLINE void run_small(Group group, const Team& team, const Collective& call,
+                              AnyReducer reducer) {
+  group.sync();
+  const Step step{next_step(team), call};
+  const PacketPlan plan(call);
+  send_arrivals(from_the_end(group), team, step);
+  send_packets(group, team, step, plan);
+  group.sync();
+  receive_packets(group, team, step, plan, reducer);
+  await_arrivals(from_the_end(group), team, step);
+  group.sync();
+  finish_step(group, team, step.number);
+}
+
+}  // namespace oneside

@@ -1,0 +1,108 @@
+#pragma once
+
+#include "oneside/primitives/memory.hpp"
+
+namespace oneside {
+
+/// An object that every PE has, `stride` bytes apart in this process's addresses.
+struct Symmetric {
+  char* local;
+  int64_t stride;
+
+  /// The copy of the PE whose number is `distance` above this PE's.
+  ONESIDE_INLINE char* at(int distance) const { return local + distance * stride; }
+};
+
+/// A team's PEs: `start`, `start + step` and so on, or those in `list` where `step` is 0.
+struct Members {
+  int size;
+  int rank;
+  int start;
+  int step;
+  const uint16_t* list;
+
+  ONESIDE_INLINE int pe(int member) const {
+    return step != 0 ? start + member * step : list[member];
+  }
+  /// What Symmetric::at takes for `member`.
+  ONESIDE_INLINE int distance(int member) const {
+    return step != 0 ? (member - rank) * step : list[member] - list[rank];
+  }
+  /// The member that is `places` after this one, from 0 to `size`, going round.
+  ONESIDE_INLINE int after(int places) const {
+    return rank + places < size ? rank + places : rank + places - size;
+  }
+  /// The rank that `member` has among `others`, or -1.
+  ONESIDE_INLINE int translate(int member, const Members& others) const {
+    if (member < 0 || member >= size) return -1;
+    for (int other = 0; other < others.size; ++other) {
+      if (others.pe(other) == pe(member)) return other;
+    }
+    return -1;
+  }
+
+  /// Of a team that does not exist, as the standards report it.
+  static ONESIDE_INLINE Members none() { return {-1, -1, 0, 0, nullptr}; }
+};
+
+/// A handshake talks to kRadix - 1 members at a time, in at most two rounds.
+inline constexpr int kRadix = 32;
+inline constexpr int kMostMembers = kRadix * kRadix;
+
+/// Sixteen bytes of a small collective. Each word holds four of them and the step's flag, so a word
+/// that has arrived says so itself.
+struct Packet {
+  WordPair pair[2];
+};
+
+/// One PE's part of a team, in symmetric memory: zero but for its shape when the team is made, and
+/// followed by two inboxes of `inbox_packets` each. Odd and even steps use different arrival words
+/// and inboxes, because a peer can be one step ahead, and never two.
+struct alignas(128) TeamArea {
+  struct alignas(16) Shape {
+    int size;  ///< 0 while there is no team here.
+    int rank;
+    int start;
+    int step;
+  };
+
+  Shape shape;
+  uint32_t inbox_packets;
+  uint32_t steps_taken;  ///< In memory, so that graphs can replay and every form shares it.
+  uint32_t groups_done;  ///< Of a collective that several groups of this PE share.
+  alignas(128) uint64_t arrivals[2][2 * kRadix];
+  uint16_t list[kMostMembers];
+
+  static ONESIDE_INLINE constexpr size_t bytes(uint32_t packets) {
+    return sizeof(TeamArea) + 2 * sizeof(Packet) * packets;
+  }
+  ONESIDE_INLINE Members members() const {
+    const Shape s = shape;
+    return {s.size, s.rank, s.start, s.step, list};
+  }
+};
+
+struct Team {
+  TeamArea* area;
+  int64_t stride;
+  Members members;
+  uint32_t inbox_packets;
+
+  ONESIDE_INLINE Team(TeamArea* own, int64_t bytes_between_pes)
+      : area(own),
+        stride(bytes_between_pes),
+        members(own->members()),
+        inbox_packets(own->inbox_packets) {}
+
+  /// `member`'s copy of something in this PE's area.
+  template <class T>
+  ONESIDE_INLINE T* at(int member, T* own) const {
+    return reinterpret_cast<T*>(
+        Symmetric{reinterpret_cast<char*>(own), stride}.at(members.distance(member)));
+  }
+  ONESIDE_INLINE Packet* inbox(uint32_t step) const {
+    return reinterpret_cast<Packet*>(area + 1) + step % 2 * inbox_packets;
+  }
+};
+
+}  // namespace oneside

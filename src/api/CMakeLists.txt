@@ -1,0 +1,21 @@
+add_library(oneside SHARED session.cpp)
+add_library(oneside::oneside ALIAS oneside)
+target_link_libraries(oneside PRIVATE oneside_runtime)
+target_include_directories(oneside PUBLIC
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
+if(ONESIDE_WITH_CUDA)
+  target_include_directories(oneside SYSTEM INTERFACE
+    "$<BUILD_INTERFACE:${CUDAToolkit_INCLUDE_DIRS}>")
+else()
+  target_compile_definitions(oneside INTERFACE $<BUILD_INTERFACE:ONESIDE_NO_CUDA>)
+endif()
+
+# Versioned names let the real NVSHMEM live in the same process. A job's thread outlives dlclose.
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_link_options(oneside PRIVATE LINKER:--version-script=${exports} LINKER:-z,nodelete)
+set_target_properties(oneside PROPERTIES
+  VERSION ${PROJECT_VERSION} SOVERSION 0 LINK_DEPENDS ${exports}
+  CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+
+include(nvshmem/sources.cmake)
+include(shmem/sources.cmake)

@@ -1,0 +1,67 @@
+// The calls that give a program's kernels their job, and that prepare to launch them.
+
+#include <nvshmem.h>
+
+#include "api/nvshmem/calls.hpp"
+#include "platform/log.hpp"
+#include "runtime/enrolment.hpp"
+
+#if ONESIDE_WITH_CUDA
+#include "runtime/gpu/gpu_engine.hpp"
+#endif
+
+namespace oneside::nvshmem {
+namespace {
+
+/// `Handle` is CUmodule or CUlibrary.
+template <class Handle>
+int set_up_module(const char* call, [[maybe_unused]] Handle handle, bool joining) {
+  // Finalize has left nothing to undo.
+  if (!joining && session.job() == nullptr) return NVSHMEMX_SUCCESS;
+  return status_of(call, [&](Job& job) {
+    job.bind();
+    if (job.gpu() == nullptr) fail(Errc::unsupported, "this job has no GPU; run it without --cpu");
+#if ONESIDE_WITH_CUDA
+    job.gpu()->set_up_module(handle, joining);
+#endif
+  });
+}
+
+}  // namespace
+
+extern "C" {
+
+int nvshmemx_cumodule_init(CUmodule module) { return set_up_module(__func__, module, true); }
+int nvshmemx_cumodule_finalize(CUmodule module) { return set_up_module(__func__, module, false); }
+int nvshmemx_culibrary_init(CUlibrary library) { return set_up_module(__func__, library, true); }
+int nvshmemx_culibrary_finalize(CUlibrary library) {
+  return set_up_module(__func__, library, false);
+}
+
+void oneside_enrol_module(void* (*find_state)()) {
+  try {
+    enrolment().enrol(find_state);
+  } catch (const std::exception& error) {
+    end_for_error(session.job(), "loading CUDA code", error);
+  }
+}
+
+void oneside_withdraw_module(void* (*find_state)()) { enrolment().withdraw(find_state); }
+
+int oneside_prepare_launch(const char* call) {
+  return session.run(call, [](Job& job) {
+    job.bind();
+#if ONESIDE_WITH_CUDA
+    if (job.gpu() != nullptr) return job.gpu()->device().multiprocessors();
+#endif
+    return 0;
+  });
+}
+
+int oneside_launch_failed(const char* call, const char* reason) {
+  say(fmt::format("PE {}: {}: {}", my_pe({call}), call, reason));
+  return NVSHMEMX_ERROR_COLLECTIVE_LAUNCH_FAILED;
+}
+
+}  // extern "C"
+}  // namespace oneside::nvshmem

@@ -1,0 +1,38 @@
+#include "api/session.hpp"
+
+#include "platform/log.hpp"
+
+namespace oneside {
+
+void Session::init(const char* call, const std::function<std::unique_ptr<Job>()>& make) noexcept {
+  const std::lock_guard lock(mutex_);
+  try {
+    if (depth_++ == 0) job_ = make().release();
+  } catch (const std::exception& error) {
+    end_for_error(nullptr, call, error);
+  }
+}
+
+void Session::finalize(const char* call,
+                       const std::function<void(Job&)>& before_destroying) noexcept {
+  const std::lock_guard lock(mutex_);
+  if (depth_ == 0 || --depth_ > 0) return;
+  run(call, [&](Job& job) {
+    job.finish(call);
+    if (before_destroying) before_destroying(job);
+  });
+  delete std::exchange(job_, nullptr);
+  finalized_ = true;
+}
+
+void Session::fail_outside_job() const {
+  fail(Errc::invalid_argument, "called {}; call {} first",
+       finalized_ ? "after finalize" : "before init", init_name_);
+}
+
+void Session::say_or_rethrow(const char* call, const Error& error) const {
+  if (error.code() == Errc::peer_lost) throw error;
+  say(fmt::format("PE {}: {}: {}", job_->my_pe(), call, error.what()));
+}
+
+}  // namespace oneside

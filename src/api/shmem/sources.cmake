@@ -1,0 +1,1 @@
+# The OpenSHMEM API.

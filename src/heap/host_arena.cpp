@@ -1,0 +1,41 @@
+#include "heap/host_arena.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "node/resources.hpp"
+#include "platform/error.hpp"
+
+namespace oneside {
+
+HostArena::HostArena(Meeting& meeting) {
+  constexpr size_t granule = 2 * MiB;
+  constexpr size_t cache_line = 64;
+  const size_t memory = std::ranges::min(meeting.allgather(usable_memory()));
+  const size_t share = round_up(memory / meeting.n_pes(), granule);
+  // `ulimit -v`, `ulimit -f` and sanitizers all leave fewer addresses than there is memory.
+  for (size_t stride = std::bit_ceil(share); !segment_; stride /= 2) {
+    const size_t alignment = std::min(stride, kMostAlignment);
+    try {
+      segment_.emplace(meeting, "oneside-heap", stride, alignment);
+      layout_ = {segment_->slot(meeting.pe()),
+                 stride,
+                 std::min(share, stride),
+                 granule,
+                 cache_line,
+                 alignment};
+    } catch (const Error& error) {
+      if (error.code() != Errc::no_memory || stride <= granule) throw;
+    }
+  }
+}
+
+char* HostArena::adopt(void* /*buffer*/, size_t /*bytes*/) {
+  fail(Errc::unsupported, "only a GPU heap takes in a program's buffers; allocate from the heap");
+}
+
+void HostArena::disown(const void* address, size_t /*bytes*/) {
+  fail(Errc::invalid_argument, "no buffer is registered at {}", address);
+}
+
+}  // namespace oneside

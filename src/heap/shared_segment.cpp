@@ -1,0 +1,19 @@
+#include "heap/shared_segment.hpp"
+
+#include "heap/agreement.hpp"
+#include "platform/units.hpp"
+
+namespace oneside {
+
+SharedSegment::SharedSegment(Meeting& meeting, const char* label, size_t slot_bytes,
+                             size_t alignment)
+    : stride_(round_up(slot_bytes, page_size())) {
+  const size_t bytes = stride_ * meeting.n_pes();
+  all_or_none(meeting, [&] {
+    if (meeting.pe() == 0) file_ = create_memory_file(label, bytes);
+  });
+  file_ = meeting.broadcast(file_);
+  all_or_none(meeting, [&] { mapping_ = Mapping(file_, bytes, alignment); });
+}
+
+}  // namespace oneside

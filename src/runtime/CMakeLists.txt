@@ -1,0 +1,10 @@
+oneside_layer(runtime
+  collectives.cpp cpu_collectives.cpp cpu_engine.cpp enrolment.cpp job.cpp job_memory.cpp teams.cpp team_lobby.cpp)
+target_link_libraries(oneside_runtime PUBLIC oneside_heap)
+# The reduce loops need the vectoriser.
+set_property(SOURCE cpu_collectives.cpp PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+
+include(diagnosis/sources.cmake)
+if(ONESIDE_WITH_CUDA)
+  include(gpu/sources.cmake)
+endif()

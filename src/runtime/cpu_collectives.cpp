@@ -1,0 +1,19 @@
+#include "runtime/cpu_collectives.hpp"
+
+#include "oneside/primitives/cpu/reducers.hpp"
+#include "oneside/primitives/run_collective.hpp"
+
+namespace oneside {
+
+void run_on_cpu(const Team& team, const Collective& call) {
+  if (call.reduces()) return run_collective(Thread{}, team, call, reducer_for(call.reduction));
+  run_collective(Thread{}, team, call, NoReducer{});
+}
+
+void do_share_on_cpu(const Members& members, const Collective& call) {
+  if (call.reduces())
+    return do_share(Thread{}, Solo{}, members, call, reducer_for(call.reduction), 0);
+  do_share(Thread{}, Solo{}, members, call, NoReducer{}, 0);
+}
+
+}  // namespace oneside

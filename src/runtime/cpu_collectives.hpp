@@ -1,0 +1,16 @@
+#pragma once
+
+#include "oneside/primitives/collective.hpp"
+
+// The CPU's collectives, compiled once.
+
+namespace oneside {
+
+/// run_collective() by the calling thread.
+void run_on_cpu(const Team& team, const Collective& call);
+
+/// This PE's work in a collective among PEs that have no TeamArea. The caller makes them meet
+/// before and after it. Not for a broadcast or a reducescatter, which may take two phases.
+void do_share_on_cpu(const Members& members, const Collective& call);
+
+}  // namespace oneside

@@ -1,0 +1,1 @@
+target_sources(oneside_runtime PRIVATE diagnosis/ending.cpp diagnosis/watchdog.cpp)

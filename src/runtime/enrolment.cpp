@@ -1,0 +1,52 @@
+#include "runtime/enrolment.hpp"
+
+namespace oneside {
+
+void Enrolment::enrol(FindState unit) {
+  {
+    const std::lock_guard lock(mutex_);
+    units_.push_back({unit, false});
+  }
+  if (!fill_rest()) worth_retrying_ = true;
+}
+
+void Enrolment::withdraw(FindState unit) {
+  const std::lock_guard lock(mutex_);
+  std::erase_if(units_, [=](const Unit& each) { return each.find_state == unit; });
+}
+
+void Enrolment::open(Fill fill) {
+  {
+    const std::lock_guard lock(mutex_);
+    fill_ = std::move(fill);
+  }
+  fill_rest();
+}
+
+void Enrolment::close(const Fill& clear) {
+  const std::lock_guard lock(mutex_);
+  fill_ = nullptr;
+  for (Unit& unit : units_) {
+    if (unit.filled) clear(unit.find_state);
+    unit.filled = false;
+  }
+}
+
+bool Enrolment::fill_rest() {
+  const std::lock_guard lock(mutex_);
+  worth_retrying_ = false;
+  if (!fill_) return true;
+  bool all = true;
+  for (Unit& unit : units_) {
+    unit.filled = unit.filled || fill_(unit.find_state);
+    all = all && unit.filled;
+  }
+  return all;
+}
+
+Enrolment& enrolment() {
+  static auto* const instance = new Enrolment;
+  return *instance;
+}
+
+}  // namespace oneside

@@ -1,0 +1,96 @@
+#include "runtime/gpu/device.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+
+#include "platform/log.hpp"
+
+namespace oneside {
+namespace {
+
+constexpr std::string_view kAction = "bind the GPU";
+
+/// CU_DEVICE_ATTRIBUTE_MPS_ENABLED, which older toolkits lack.
+constexpr auto kMpsEnabled = static_cast<CUdevice_attribute>(133);
+
+CUuuid uuid_of(CUdevice device) {
+  CUuuid uuid{};
+  check_cuda(cuda().cuDeviceGetUuid(&uuid, device), kAction);
+  return uuid;
+}
+
+bool same(const CUuuid& a, const CUuuid& b) { return std::memcmp(&a, &b, sizeof a) == 0; }
+
+}  // namespace
+
+bool has_cuda_context() {
+  CUcontext context = nullptr;
+  return cuda().cuCtxGetCurrent(&context) == CUDA_SUCCESS && context != nullptr;
+}
+
+Device::Device(Meeting& meeting, const Settings& settings) {
+  if (!has_cuda_context()) {
+    // Never released: the program's own CUDA calls go on using it after the job.
+    check_cuda(cuda().cuDevicePrimaryCtxRetain(&context_, 0), kAction);
+    check_cuda(cuda().cuCtxSetCurrent(context_), kAction);
+  }
+  check_cuda(cuda().cuCtxGetCurrent(&context_), kAction);
+  check_cuda(cuda().cuCtxGetDevice(&device_), kAction);
+  // Without this, cudaMemset and cudaMemcpy on the heap can return before they are done, and a
+  // barrier after them would let a peer's put be overwritten.
+  unsigned flags = 0;
+  check_cuda(cuda().cuCtxGetFlags(&flags), kAction);
+  check_cuda(cuda().cuCtxSetFlags((flags & ~CU_CTX_MAP_HOST) | CU_CTX_SYNC_MEMOPS), kAction);
+
+  const CUuuid mine = uuid_of(device_);
+  const std::vector<CUuuid> gpus = meeting.allgather(mine);
+  const auto shares_mine = [&](const CUuuid& theirs) { return same(mine, theirs); };
+  const auto sharers = static_cast<int>(std::ranges::count_if(gpus, shares_mine));
+  const bool mps = attribute(kMpsEnabled) != 0;
+  // Under a cap, the driver already counts only this PE's share.
+  const char* const cap = std::getenv("CUDA_MPS_ACTIVE_THREAD_PERCENTAGE");
+  const int percent = cap != nullptr ? std::clamp(std::atoi(cap), 1, 100) : 100;
+  const int visible = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+  multiprocessors_ = mps ? std::clamp(visible * 100 / (percent * sharers), 1, visible) : visible;
+
+  if (settings.debug) {
+    say(fmt::format("PE {}: GPU {}, shared by {} PEs {} MPS, {} multiprocessors", meeting.pe(),
+                    device_, sharers, mps ? "with" : "without", multiprocessors_));
+  }
+  if (meeting.pe() != 0) return;
+  if (sharers > 1 && !mps) {
+    say(fmt::format(
+        "{} PEs share a GPU without MPS, so they take turns and a wait costs milliseconds; "
+        "`oneside run` starts MPS for them",
+        sharers));
+  }
+  if (!std::ranges::all_of(
+          gpus, [&](const CUuuid& gpu) { return shares_mine(gpu) || has_atomics_with(gpu); })) {
+    say("these GPUs have no atomics between them, so avoid remote atomics and NVSHMEM_SIGNAL_ADD; "
+        "transfers, other signals and collectives are not affected");
+  }
+}
+
+int Device::attribute(CUdevice_attribute which) const {
+  int value = 0;
+  cuda().cuDeviceGetAttribute(&value, which, device_);  // One that the driver does not know is 0.
+  return value;
+}
+
+bool Device::has_atomics_with(const CUuuid& peer) const {
+  int count = 0;
+  check_cuda(cuda().cuDeviceGetCount(&count), kAction);
+  for (CUdevice other = 0; other < count; ++other) {
+    if (!same(uuid_of(other), peer)) continue;
+    int native = 0;
+    cuda().cuDeviceGetP2PAttribute(&native, CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED,
+                                   device_, other);
+    return native != 0;
+  }
+  return true;  // Hidden from this process, so there is nothing to say.
+}
+
+}  // namespace oneside

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "bootstrap/meeting.hpp"
+#include "platform/cuda_driver.hpp"
+
+namespace oneside {
+
+bool has_cuda_context();
+
+/// The GPU that a PE is bound to: the calling thread's, or GPU 0 if it has none, as with CUDA
+/// itself.
+class Device {
+ public:
+  /// Collective. PE 0 says once if the PEs' GPUs will be slow together, or lack atomics.
+  Device(Meeting& meeting, const Settings& settings);
+
+  CUcontext context() const { return context_; }
+  CUdevice handle() const { return device_; }
+  /// Those that this PE can count on while the PEs that share its GPU are busy too.
+  int multiprocessors() const { return multiprocessors_; }
+
+ private:
+  int attribute(CUdevice_attribute which) const;
+  bool has_atomics_with(const CUuuid& peer) const;
+
+  CUcontext context_ = nullptr;
+  CUdevice device_ = 0;
+  int multiprocessors_ = 0;
+};
+
+}  // namespace oneside

@@ -1,0 +1,177 @@
+// A GpuEngine's life, its teams and their collectives. gpu_transfers.cpp has the calls between two
+// PEs.
+
+#include "runtime/gpu/gpu_engine.hpp"
+
+#include <algorithm>
+
+#include "oneside/primitives/run_collective.hpp"
+#include "platform/error.hpp"
+#include "runtime/enrolment.hpp"
+#include "runtime/gpu/kernel_launch.hpp"
+
+namespace oneside {
+namespace {
+
+constexpr const char* kStateName = "oneside_device_state";
+constexpr unsigned kWarp = 32;
+
+/// 32 KiB of data in all: beyond that, two handshakes cost less than doubling the bytes.
+constexpr uint32_t kInboxPackets = 2048;
+constexpr size_t kTeamBytes = TeamArea::bytes(kInboxPackets);
+/// The library's own memory holds the BoardClaims, then the teams.
+constexpr size_t kClaimsBytes = round_up(sizeof(BoardClaims), alignof(TeamArea));
+
+size_t own_bytes(const Teams& teams) { return kClaimsBytes + teams.capacity() * kTeamBytes; }
+
+}  // namespace
+
+GpuEngine::GpuEngine(Meeting& meeting, Teams& teams, const Settings& settings)
+    : teams_(teams),
+      device_(meeting, settings),
+      most_blocks_(settings.max_blocks != 0 ? settings.max_blocks : device_.multiprocessors()),
+      arena_(meeting, device_.context(), device_.handle(), own_bytes(teams)),
+      board_(static_cast<Board*>(allocate_pinned_zeros(sizeof(Board)))),
+      deferred_(create_stream()) {
+  const Arena::Layout& layout = arena_.layout();
+  state_.my_pe = meeting.pe();
+  state_.n_pes = meeting.n_pes();
+  state_.stride = static_cast<int64_t>(layout.stride);
+  state_.heap = layout.base;
+  state_.heap_span = 2 * layout.capacity;
+  state_.teams = arena_.own() + kClaimsBytes;
+  state_.team_bytes = kTeamBytes;
+  state_.team_count = teams.capacity();
+  state_.board = board_.get();
+  state_.claims = reinterpret_cast<BoardClaims*>(arena_.own());
+
+  zero(arena_.own(), own_bytes(teams));
+  set_up_module(kernels_.module(), true);
+  teams_.mirror_with([this](int team, const TeamArea& on_cpu) { mirror_team(team, on_cpu); });
+  enrolment().open([this](Enrolment::FindState find_state) {
+    const ContextScope scope(device_.context());
+    const void* const address = find_state();
+    if (address != nullptr) write_state(device_address(address), true);
+    return address != nullptr;
+  });
+  meeting.allgather(char{});  // No PE may write to an area before its owner has cleared it.
+}
+
+GpuEngine::~GpuEngine() {
+  teams_.mirror_with(nullptr);
+  enrolment().close([this](Enrolment::FindState find_state) {
+    try {
+      const ContextScope scope(device_.context());
+      if (const void* const address = find_state()) write_state(device_address(address), false);
+    } catch (const Error&) {
+      return false;  // The program has reset the device, or is exiting; the state is gone with it.
+    }
+    return true;
+  });
+}
+
+void GpuEngine::write_state(CUdeviceptr address, bool joining) {
+  const DeviceState state = joining ? state_ : DeviceState{};
+  copy({}, reinterpret_cast<void*>(address), &state, sizeof state, Release::on_return);
+}
+
+void GpuEngine::write_named_state(CUresult found, CUdeviceptr address, bool joining) {
+  if (found == CUDA_ERROR_NOT_FOUND) {
+    fail(Errc::invalid_argument, "the module has no {}; compile it with Oneside's nvshmem.h",
+         kStateName);
+  }
+  check_cuda(found, "look into the module");
+  write_state(address, joining);
+}
+
+void GpuEngine::set_up_module(CUmodule module, bool joining) {
+  const ContextScope scope(device_.context());
+  CUdeviceptr address = 0;
+  const CUresult found = cuda().cuModuleGetGlobal(&address, nullptr, module, kStateName);
+  write_named_state(found, address, joining);
+}
+
+void GpuEngine::set_up_module(CUlibrary library, bool joining) {
+  const ContextScope scope(device_.context());
+  CUdeviceptr address = 0;
+  const CUresult found = cuda().cuLibraryGetGlobal(&address, nullptr, library, kStateName);
+  write_named_state(found, address, joining);
+}
+
+void GpuEngine::drain() {
+  try {
+    const ContextScope scope(device_.context());
+    cuda().cuCtxSynchronize();
+  } catch (const Error&) {
+    return;  // A context that is gone or broken has nothing left running.
+  }
+}
+
+TeamArea* GpuEngine::area(int team) const {
+  return reinterpret_cast<TeamArea*>(state_.teams + team * kTeamBytes);
+}
+
+int GpuEngine::owner_of(const void* address) const {
+  const size_t team = (address_of(address) - address_of(state_.teams)) / kTeamBytes;
+  return team < static_cast<size_t>(state_.team_count) ? static_cast<int>(team) : kNoTeam;
+}
+
+void GpuEngine::mirror_team(int team, const TeamArea& on_cpu) {
+  TeamArea fresh{};
+  fresh.shape = on_cpu.shape;
+  fresh.inbox_packets = kInboxPackets;
+  std::ranges::copy(on_cpu.list, fresh.list);
+  submit({}, Release::on_return, [&](CUstream stream) {
+    enqueue_copy(stream, area(team), &fresh, sizeof fresh);
+    check_cuda(cuda().cuMemsetD8Async(device_address(area(team) + 1), 0, kTeamBytes - sizeof fresh,
+                                      stream),
+               "clear a team's inboxes");
+  });
+}
+
+unsigned GpuEngine::blocks_for(const Collective& collective, int members) const {
+  const size_t touched = collective.kind == CollectiveKind::allreduce ? collective.bytes / members
+                         : collective.reduces()                       ? collective.bytes
+                                                                      : collective.bytes * members;
+  const size_t useful = divide_up<size_t>(touched + 1, sizeof(Vector) * kKernelThreads);
+  const auto blocks = static_cast<unsigned>(std::min<size_t>(useful, most_blocks_));
+  if (collective.reduces() || most_blocks_ < static_cast<unsigned>(members)) return blocks;
+  // A multiple of the members serves them all at once.
+  return std::max<unsigned>(members, blocks - blocks % members);
+}
+
+void GpuEngine::collective(const Call& call, int team, const Collective& collective) {
+  const Members members = teams_.members(team);
+  submit(call, Release::on_return, [&](CUstream stream) {
+    if (!collective.moves_data()) {
+      return launch(kernels_.meet, 1, kWarp, stream, CollectiveLaunch{area(team), collective, 0});
+    }
+    Collective reachable = collective;
+    const bool reads_source =
+        collective.kind != CollectiveKind::broadcast || collective.root == members.rank;
+    if (reads_source && !kernels_reach(collective.source.local)) {
+      if (collective.scatters()) {
+        fail(Errc::invalid_argument,
+             "the GPU cannot read the source; pass symmetric, device or pinned memory");
+      }
+      // This PE's own part of the destination is where these bytes end up anyway.
+      reachable.source.local =
+          collective.dest.local + (collective.gathers() ? members.rank * collective.bytes : 0);
+      enqueue_copy(stream, reachable.source.local, collective.source.local, collective.bytes);
+    }
+    CUfunction kernel =
+        collective.reduces() ? kernels_.reduce(collective.reduction) : kernels_.move;
+    if (is_small(collective, members.size, kInboxPackets)) {
+      const size_t packets = divide_up(collective.bytes, sizeof(Vector)) * members.size;
+      const auto threads = std::min<size_t>(round_up(packets, kWarp) + kWarp, kKernelThreads);
+      return launch(kernel, 1, threads, stream,
+                    CollectiveLaunch{area(team), reachable, kSmallCollective});
+    }
+    for (int phase = 0; phase < phases_of(collective, members.size); ++phase) {
+      launch(kernel, blocks_for(collective, members.size), kKernelThreads, stream,
+             CollectiveLaunch{area(team), reachable, phase});
+    }
+  });
+}
+
+}  // namespace oneside

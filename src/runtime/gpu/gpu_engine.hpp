@@ -1,0 +1,89 @@
+#pragma once
+
+#include <atomic>
+
+#include "heap/gpu_arena.hpp"
+#include "oneside/primitives/device_state.hpp"
+#include "runtime/engine.hpp"
+#include "runtime/gpu/device.hpp"
+#include "runtime/gpu/kernels.hpp"
+#include "runtime/gpu/lanes.hpp"
+#include "runtime/teams.hpp"
+
+namespace oneside {
+
+/// A job's GPU: it owns the memory and the state that kernels see, and turns host and stream calls
+/// into copies and launches. A stream call only enqueues, so CUDA graphs can capture it. A host
+/// call's transfers use the copy engine, so they get through while a kernel fills the GPU.
+class GpuEngine final : public Engine {
+ public:
+  /// Collective.
+  GpuEngine(Meeting& meeting, Teams& teams, const Settings& settings);
+  ~GpuEngine() override;
+
+  Arena& arena() { return arena_; }
+  const Device& device() const { return device_; }
+  /// Where this PE's kernels record their waits and faults.
+  Board& board() const { return *board_; }
+  /// The team whose area on the GPU holds `address`, or kNoTeam.
+  int owner_of(const void* address) const;
+
+  /// Gives the job to a module that the program loaded itself, or takes it away.
+  void set_up_module(CUmodule module, bool joining);
+  void set_up_module(CUlibrary library, bool joining);
+
+  /// Waits for everything in the context, the program's own kernels too.
+  void drain();
+
+  void copy(const Call& call, void* to, const void* from, size_t bytes, Release release) override;
+  void copy(const Call& call, const Strided& strided) override;
+  void put_with_signal(const Call& call, void* to, const void* from, size_t bytes,
+                       const Signal& signal, Release release) override;
+  uint64_t atomic(const Call& call, const Atomic& atomic, void* word) override;
+  uint64_t query(const Call& call, Query query, const WaitSet& set, size_t* indices) override;
+  void quiet(const Call& call) override;
+  void collective(const Call& call, int team, const Collective& collective) override;
+  void zero(void* address, size_t bytes) override;
+
+ private:
+  /// Calls `enqueue` with the stream that `call` runs on, and waits if the call does.
+  template <class Enqueue>
+  void submit(const Call& call, Release release, Enqueue enqueue) {
+    const ContextScope scope(device_.context());
+    if (call.on_stream) return enqueue(static_cast<CUstream>(call.stream));
+    if (release == Release::at_quiet) {
+      enqueue(deferred_.get());
+      ++deferred_calls_;
+      return;
+    }
+    const Lanes::Lease lane(lanes_);
+    enqueue(lane.stream());
+    finish(lane.stream());
+  }
+
+  static void finish(CUstream stream);
+  static void enqueue_copy(CUstream stream, void* to, const void* from, size_t bytes);
+  void enqueue_update(const Call& call, CUstream stream, const Atomic& atomic, void* word) const;
+  bool kernels_reach(const void* address) const;
+  uint64_t poll(Query query, const WaitSet& set, size_t* indices);
+  TeamArea* area(int team) const;
+  void mirror_team(int team, const TeamArea& on_cpu);
+  void write_state(CUdeviceptr address, bool joining);
+  void write_named_state(CUresult found, CUdeviceptr address, bool joining);
+  unsigned blocks_for(const Collective& collective, int members) const;
+
+  Teams& teams_;
+  Device device_;
+  unsigned most_blocks_;
+  GpuArena arena_;
+  Kernels kernels_;
+  Lanes lanes_;
+  Pinned<Board> board_;
+  DeviceState state_{};
+  /// Carries the host calls that complete at quiet.
+  OwnedStream deferred_;
+  std::atomic<uint64_t> deferred_calls_ = 0;
+  std::atomic<uint64_t> deferred_done_ = 0;
+};
+
+}  // namespace oneside

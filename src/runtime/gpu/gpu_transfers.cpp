@@ -1,0 +1,168 @@
+// A GpuEngine's calls between two PEs: transfers, atomics and waits.
+
+#include <algorithm>
+#include <climits>
+#include <vector>
+
+#include "platform/error.hpp"
+#include "runtime/gpu/gpu_engine.hpp"
+#include "runtime/gpu/kernel_launch.hpp"
+
+namespace oneside {
+namespace {
+
+/// Up to here one block copies faster than a second launch starts.
+constexpr size_t kOneBlockBytes = 128 * KiB;
+
+unsigned threads_for(size_t items) {
+  return static_cast<unsigned>(std::clamp<size_t>(round_up(items, 32), 32, kKernelThreads));
+}
+
+}  // namespace
+
+void GpuEngine::finish(CUstream stream) {
+  check_cuda(cuda().cuStreamSynchronize(stream), "finish the call on the GPU");
+}
+
+void GpuEngine::enqueue_copy(CUstream stream, void* to, const void* from, size_t bytes) {
+  check_cuda(cuda().cuMemcpyAsync(device_address(to), device_address(from), bytes, stream), "copy");
+}
+
+bool GpuEngine::kernels_reach(const void* address) const {
+  const uint64_t first_heap = address_of(state_.heap) - state_.my_pe * state_.stride;
+  if (address_of(address) - first_heap < (state_.n_pes - 1) * state_.stride + state_.heap_span)
+    return true;
+  CUpointer_attribute which = CU_POINTER_ATTRIBUTE_DEVICE_POINTER;
+  CUdeviceptr on_device = 0;
+  void* result = &on_device;
+  cuda().cuPointerGetAttributes(1, &which, &result, device_address(address));
+  return on_device != 0 && on_device == device_address(address);
+}
+
+void GpuEngine::copy(const Call& call, void* to, const void* from, size_t bytes, Release release) {
+  submit(call, release, [&](CUstream stream) { enqueue_copy(stream, to, from, bytes); });
+}
+
+void GpuEngine::copy(const Call& call, const Strided& s) {
+  submit(call, Release::on_return, [&](CUstream stream) {
+    const int64_t width = s.width;
+    const auto is_pitch = [&](int64_t stride) { return stride > 0 && stride <= INT_MAX / width; };
+    if (kernels_reach(s.to) && kernels_reach(s.from)) {
+      const size_t blocks =
+          std::min<size_t>(divide_up<size_t>(s.count, kKernelThreads), most_blocks_);
+      launch(kernels_.strided, blocks, threads_for(s.count), stream, s);
+    } else if (is_pitch(s.to_stride) && is_pitch(s.from_stride)) {
+      CUDA_MEMCPY2D rows{};
+      rows.srcMemoryType = rows.dstMemoryType = CU_MEMORYTYPE_UNIFIED;
+      rows.srcDevice = device_address(s.from);
+      rows.dstDevice = device_address(s.to);
+      rows.srcPitch = s.from_stride * width;
+      rows.dstPitch = s.to_stride * width;
+      rows.WidthInBytes = width;
+      rows.Height = s.count;
+      check_cuda(cuda().cuMemcpy2DAsync(&rows, stream), "copy");
+    } else {
+      for (int64_t i = 0; i < static_cast<int64_t>(s.count); ++i) {
+        enqueue_copy(stream, static_cast<char*>(s.to) + i * s.to_stride * width,
+                     static_cast<const char*>(s.from) + i * s.from_stride * width, width);
+      }
+    }
+  });
+}
+
+void GpuEngine::enqueue_update(const Call& call, CUstream stream, const Atomic& atomic,
+                               void* word) const {
+  // The driver takes a copy of pageable memory at once; a graph would keep only its address.
+  if (atomic.op == AtomicOp::set && !call.on_stream)
+    return enqueue_copy(stream, word, &atomic.operand, atomic.width);
+  launch(kernels_.atomic, 1, 1, stream, AtomicLaunch{atomic, word, nullptr});
+}
+
+void GpuEngine::put_with_signal(const Call& call, void* to, const void* from, size_t bytes,
+                                const Signal& signal, Release release) {
+  submit(call, release, [&](CUstream stream) {
+    if (call.on_stream && bytes <= kOneBlockBytes && (bytes == 0 || kernels_reach(from))) {
+      return launch(kernels_.put_signal, 1, threads_for(bytes / sizeof(Vector)), stream,
+                    PutSignalLaunch{to, from, bytes, signal});
+    }
+    if (bytes != 0) enqueue_copy(stream, to, from, bytes);
+    enqueue_update(call, stream, {signal.add ? AtomicOp::add : AtomicOp::set, 8, signal.value},
+                   signal.word);
+  });
+}
+
+uint64_t GpuEngine::atomic(const Call& call, const Atomic& atomic, void* word) {
+  const ContextScope scope(device_.context());
+  if (call.on_stream && atomic.op != AtomicOp::fetch) {
+    enqueue_update(call, static_cast<CUstream>(call.stream), atomic, word);
+    return 0;
+  }
+  const Lanes::Lease lane(lanes_);
+  CUstream stream = call.on_stream ? static_cast<CUstream>(call.stream) : lane.stream();
+  lane.word() = 0;
+  if (atomic.op == AtomicOp::fetch) {
+    enqueue_copy(stream, &lane.word(), word, atomic.width);
+  } else if (atomic.op == AtomicOp::set) {
+    enqueue_update(call, stream, atomic, word);
+  } else {
+    launch(kernels_.atomic, 1, 1, stream, AtomicLaunch{atomic, word, &lane.word()});
+  }
+  finish(stream);
+  return lane.word();
+}
+
+uint64_t GpuEngine::query(const Call& call, Query query, const WaitSet& set, size_t* indices) {
+  if (!call.on_stream) return poll(query, set, indices);
+  submit(call, Release::on_return, [&](CUstream stream) {
+    for (const void* const array : {set.operands, static_cast<const void*>(set.excluded)}) {
+      if (array == nullptr || kernels_reach(array)) continue;
+      fail(Errc::invalid_argument,
+           "the GPU cannot read the status or the values; pass device or pinned memory");
+    }
+    launch(kernels_.wait, 1, threads_for(set.count), stream, set);
+  });
+  return 0;
+}
+
+/// Tests copies of the words on the CPU, so that the wait takes no multiprocessor and no stream.
+uint64_t GpuEngine::poll(Query query, const WaitSet& set, size_t* indices) {
+  std::vector<uint64_t> words(divide_up<size_t>(set.count * set.width, sizeof(uint64_t)));
+  WaitSet seen = set;
+  seen.words = words.data();
+  const bool is_test =
+      query == Query::test_all || query == Query::test_any || query == Query::test_some;
+  const bool needs_all = query == Query::wait_word || query == Query::wait_all;
+  // As in a kernel, a word that has once been right stays done.
+  size_t awaited = set.first();
+  for (Stall stall;;) {
+    copy({}, words.data(), set.words, set.count * set.width, Release::on_return);
+    if (is_test || awaited == kNoIndex) return answer(query, seen, indices);
+    if (needs_all) {
+      while (awaited < set.count && (!seen.includes(awaited) || seen.satisfied(awaited))) ++awaited;
+      if (awaited == set.count) return load_word(seen.word(0), set.width);
+    } else if (test_any(seen) != kNoIndex) {
+      return answer(query, seen, indices);
+    }
+    stall.again(set.awaited(needs_all ? WaitKind::all_words : WaitKind::any_word, awaited),
+                load_word(seen.word(awaited), set.width));
+  }
+}
+
+void GpuEngine::quiet(const Call& /*call*/) {
+  // Stream calls complete in their stream's order, so only deferred host calls are left to wait
+  // for.
+  const uint64_t issued = deferred_calls_;
+  if (deferred_done_ == issued) return;
+  const ContextScope scope(device_.context());
+  finish(deferred_.get());
+  deferred_done_ = issued;
+}
+
+void GpuEngine::zero(void* address, size_t bytes) {
+  submit({}, Release::on_return, [&](CUstream stream) {
+    check_cuda(cuda().cuMemsetD8Async(device_address(address), 0, bytes, stream),
+               "zero GPU memory");
+  });
+}
+
+}  // namespace oneside

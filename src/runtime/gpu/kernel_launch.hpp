@@ -1,0 +1,34 @@
+#pragma once
+
+#include "oneside/primitives/collective.hpp"
+#include "oneside/primitives/transfer.hpp"
+
+// The arguments of the library's kernels; each kernel takes one of these, a Strided or a WaitSet.
+
+namespace oneside {
+
+/// The most threads in a block. Half a multiprocessor's registers stay free for the program.
+inline constexpr unsigned kKernelThreads = 512;
+
+struct AtomicLaunch {
+  Atomic atomic;
+  void* word;
+  uint64_t* result;  ///< May be null.
+};
+
+struct PutSignalLaunch {
+  void* to;
+  const void* from;
+  size_t bytes;
+  Signal signal;
+};
+
+inline constexpr int kSmallCollective = -1;
+
+struct CollectiveLaunch {
+  TeamArea* area;
+  Collective call;
+  int phase;  ///< Of a large collective, or kSmallCollective.
+};
+
+}  // namespace oneside

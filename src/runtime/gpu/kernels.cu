@@ -1,0 +1,78 @@
+// The kernels behind host and stream calls: each runs one primitive.
+
+#include "oneside/primitives/run_collective.hpp"
+#include "oneside/primitives/wait.hpp"
+#include "runtime/gpu/kernel_launch.hpp"
+
+// Only the device pass is used, but nvcc makes both.
+#ifdef __CUDA_ARCH__
+namespace oneside {
+namespace {
+
+/// All threads of a launch, for loops that never synchronise.
+struct WholeGrid {
+  __device__ unsigned rank() const { return blockIdx.x * blockDim.x + threadIdx.x; }
+  __device__ unsigned size() const { return gridDim.x * blockDim.x; }
+};
+
+/// The blocks of a launch as a crew.
+struct Blocks {
+  __device__ unsigned index() const { return blockIdx.x; }
+  __device__ unsigned count() const { return gridDim.x; }
+
+  __device__ bool finish(Block block, uint32_t& done) const {
+    block.sync();
+    if (count() == 1) return true;
+    bool last = false;
+    if (block.rank() == 0) {
+      release_fence();
+      last = atomicInc(&done, count() - 1) == count() - 1;
+    }
+    // The handshake that follows starts with a fence, which passes the other blocks' stores on.
+    return __syncthreads_or(last) != 0;
+  }
+};
+
+template <class AnyReducer>
+__device__ __forceinline__ void run_launch(const CollectiveLaunch& launch, AnyReducer reducer) {
+  const Team team(launch.area, oneside_device_state.stride);
+  if (launch.phase == kSmallCollective) return run_small(Block{}, team, launch.call, reducer);
+  run_phase(Block{}, Blocks{}, team, launch.call, reducer, launch.phase);
+}
+
+}  // namespace
+
+#define ONESIDE_KERNEL(name, Launch)                              \
+  extern "C" __global__ void __launch_bounds__(kKernelThreads, 2) \
+      name(const __grid_constant__ Launch launch)
+
+ONESIDE_KERNEL(oneside_atomic, AtomicLaunch) {
+  const uint64_t before = apply(launch.atomic, launch.word);
+  if (launch.result != nullptr) *launch.result = before;
+}
+
+ONESIDE_KERNEL(oneside_put_signal, PutSignalLaunch) {
+  put_with_signal(Block{}, launch.to, launch.from, launch.bytes, launch.signal);
+}
+
+ONESIDE_KERNEL(oneside_strided, Strided) {
+  copy_strided<FromLocal>(WholeGrid{}, launch.to, launch.from, launch.to_stride, launch.from_stride,
+                          launch.count, launch.width);
+}
+
+ONESIDE_KERNEL(oneside_wait, WaitSet) { wait_all(launch, Block{}); }
+
+ONESIDE_KERNEL(oneside_meet, CollectiveLaunch) {
+  meet(Block{}, Team(launch.area, oneside_device_state.stride), launch.call);
+}
+
+ONESIDE_KERNEL(oneside_move, CollectiveLaunch) { run_launch(launch, NoReducer{}); }
+
+#define ONESIDE_REDUCE_KERNEL(name, T, op)                         \
+  ONESIDE_KERNEL(oneside_reduce_##name##_##op, CollectiveLaunch) { \
+    run_launch(launch, Reducer<Element::name, Operator::op>{});    \
+  }
+ONESIDE_REDUCTIONS(ONESIDE_REDUCE_KERNEL)
+
+}  // namespace oneside
+#endif

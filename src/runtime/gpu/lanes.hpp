@@ -1,0 +1,65 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "platform/cuda_driver.hpp"
+
+namespace oneside {
+
+struct FreePinned {
+  void operator()(void* memory) const { cuda().cuMemFreeHost(memory); }
+};
+
+/// Host memory that kernels reach at the same address.
+template <class T>
+using Pinned = std::unique_ptr<T, FreePinned>;
+
+void* allocate_pinned_zeros(size_t bytes);
+
+struct DestroyStream {
+  void operator()(CUstream stream) const { cuda().cuStreamDestroy(stream); }
+};
+using OwnedStream = std::unique_ptr<CUstream_st, DestroyStream>;
+
+/// A stream that waits for no other, with the highest priority.
+OwnedStream create_stream();
+
+/// Streams for host calls that block. Each call has one to itself, so a thread's put never queues
+/// behind another thread's barrier. Streams share a few hardware queues, so they are made only as
+/// threads need them.
+class Lanes {
+ public:
+  class Lease {
+   public:
+    explicit Lease(Lanes& lanes);
+    Lease(const Lease&) = delete;
+    Lease& operator=(const Lease&) = delete;
+    ~Lease();
+
+    CUstream stream() const { return lanes_.streams_[index_].get(); }
+    /// A pinned word for results.
+    uint64_t& word() const { return lanes_.words_.get()[index_ * kWordsApart]; }
+
+   private:
+    Lanes& lanes_;
+    size_t index_;
+  };
+
+  Lanes();
+
+ private:
+  static constexpr size_t kMostLanes = 256;
+  static constexpr size_t kWordsApart = 8;
+
+  Pinned<uint64_t> words_;
+  std::vector<OwnedStream> streams_;
+  std::vector<size_t> idle_;
+  std::mutex mutex_;
+  std::condition_variable returned_;
+};
+
+}  // namespace oneside

@@ -1,0 +1,157 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <optional>
+
+#include "bootstrap/meeting.hpp"
+#include "heap/heap.hpp"
+#include "runtime/engine.hpp"
+#include "runtime/teams.hpp"
+
+namespace oneside {
+
+class GpuEngine;
+class Watchdog;
+
+enum class Memory { host, gpu };
+
+/// Symmetric memory outside the heap: an OpenSHMEM program's static variables.
+struct StaticSegment {
+  const char* begin = nullptr;
+  size_t bytes = 0;
+  Symmetric shared{};  ///< The same bytes, where every PE's copy is mapped.
+};
+
+/// One PE's part in a job: its peers, its symmetric memory and its teams.
+///
+/// A method with a `call` is collective over the job, and `call` names it in reports. Mistakes
+/// throw Error; the text leaves out the PE and the call, which the API adds.
+class Job {
+ public:
+  /// Collective. A GPU job binds its GPU now if every PE has a CUDA context, else on first need.
+  Job(Memory memory, const Ticket& ticket, const Settings& settings);
+  ~Job();
+
+  /// Waits for every PE; after it the job may be destroyed.
+  void finish(const char* call);
+
+  int my_pe() const { return my_pe_; }
+  int n_pes() const { return n_pes_; }
+  Memory memory() const { return memory_; }
+  const Settings& settings() const { return settings_; }
+  Meeting& meeting() { return meeting_; }
+  Teams& teams() { return teams_; }
+  const Teams& teams() const { return teams_; }
+
+  /// Whether there is a heap yet.
+  bool bound() const { return bound_.load(std::memory_order_acquire); }
+  /// Gives a GPU job its GPU and its heap, unless it has them. Collective if not.
+  void bind();
+  /// Only when bound().
+  const Heap& heap() const { return *heap_; }
+  Engine& engine() { return *engine_; }
+  /// Null for host memory, and until bound().
+  GpuEngine* gpu() const { return bound() ? gpu_ : nullptr; }
+
+  void set_static_segment(const StaticSegment& segment) { statics_ = segment; }
+  const StaticSegment& static_segment() const { return statics_; }
+
+  /// `bytes` at `address` as a symmetric object; `local` is null if they are none.
+  Symmetric find(const void* address, size_t bytes) const {
+    const size_t offset = address_of(address) - address_of(heap_start_.local);
+    const size_t size = heap_size_.load(std::memory_order_relaxed);
+    if (offset < size && bytes <= size - offset)
+      return {heap_start_.local + offset, heap_start_.stride};
+    return find_outside_heap(address, bytes);
+  }
+  /// As find(), but it throws.
+  Symmetric locate(const void* address, size_t bytes) const {
+    const Symmetric found = find(address, bytes);
+    if (found.local == nullptr) fail_not_symmetric(address, bytes);
+    return found;
+  }
+  bool has_pe(int pe) const { return static_cast<unsigned>(pe) < static_cast<unsigned>(n_pes_); }
+  void check_pe(int pe) const {
+    if (!has_pe(pe)) fail_no_pe(pe);
+  }
+  /// Where `pe`'s copy of `bytes` at `address` is mapped here. With no bytes, any address will do.
+  void* remote(const void* address, size_t bytes, int pe) const {
+    check_pe(pe);
+    return bytes == 0 ? nullptr : locate(address, bytes).at(pe - my_pe_);
+  }
+  /// As remote(), for the first of `count` elements that lie `stride` elements apart.
+  void* remote_strided(const void* address, int64_t stride, size_t count, size_t width,
+                       int pe) const;
+  /// As remote(), for a word that must be aligned.
+  void* remote_word(const void* address, size_t width, int pe) const {
+    if ((address_of(address) & (width - 1)) != 0) fail_misaligned(address, width);
+    return remote(address, width, pe);
+  }
+  /// What shmem_ptr gives: null for a bad PE or address.
+  void* pointer_to(const void* address, int pe) const;
+
+  // A failure is said once and gives null on every PE. A size of 0 gives null and meets nobody.
+  void* allocate(const char* call, size_t bytes, size_t alignment = 1);
+  void* allocate_zeroed(const char* call, size_t count, size_t size);
+  /// On failure the old allocation stays.
+  void* reallocate(const char* call, void* address, size_t bytes);
+  void free(const char* call, void* address);
+
+  /// See Arena::adopt. These throw on all PEs or on none.
+  void* adopt(const char* call, void* buffer, size_t bytes);
+  void disown(const char* call, void* address, size_t bytes);
+
+  /// A collective as a program gives it.
+  struct Request {
+    CollectiveKind kind;
+    void* dest = nullptr;
+    const void* source = nullptr;
+    size_t bytes = 0;
+    int root = 0;
+    Reduction reduction{};
+  };
+  /// Checks `request` for a team of `members` and finds its buffers.
+  Collective prepare(const char* call, const Request& request, int members) const;
+  /// Collective over `team`. A barrier first completes this PE's host calls.
+  void collective(const Call& call, int team, const Request& request);
+
+ private:
+  Symmetric find_outside_heap(const void* address, size_t bytes) const;
+  [[noreturn]] void fail_not_symmetric(const void* address, size_t bytes) const;
+  [[noreturn]] void fail_no_pe(int pe) const;
+  [[noreturn]] static void fail_misaligned(const void* address, size_t width);
+  /// A barrier on the CPUs that matches only the same `kind`, `value` and `detail`.
+  void meet(const char* call, CollectiveKind kind, size_t value = 0, int detail = 0);
+  void* take(const char* call, size_t bytes, size_t alignment);
+  void open_heap(Arena& arena);
+
+  int my_pe_;
+  int n_pes_;
+  Symmetric heap_start_{};
+  std::atomic<size_t> heap_size_ = 0;
+  StaticSegment statics_;
+
+  Memory memory_;
+  Meeting meeting_;
+  Settings settings_;
+  Teams teams_;
+  std::unique_ptr<Arena> host_arena_;
+  std::unique_ptr<Engine> engine_;
+  GpuEngine* gpu_ = nullptr;
+  Arena* arena_ = nullptr;
+  std::optional<Heap> heap_;
+  std::atomic<bool> bound_ = false;
+  std::unique_ptr<Watchdog> watchdog_;
+};
+
+[[noreturn]] void fail_too_many(size_t count, size_t width);
+
+/// `count` * `width`; throws if that overflows.
+inline size_t total_bytes(size_t count, size_t width) {
+  size_t bytes = 0;
+  if (__builtin_mul_overflow(count, width, &bytes)) fail_too_many(count, width);
+  return bytes;
+}
+
+}  // namespace oneside

@@ -1,0 +1,132 @@
+// A Job's symmetric memory: finding it, allocating it and freeing it.
+
+#include <algorithm>
+#include <bit>
+
+#include "platform/error.hpp"
+#include "platform/log.hpp"
+#include "runtime/job.hpp"
+
+namespace oneside {
+
+void fail_too_many(size_t count, size_t width) {
+  fail(Errc::invalid_argument,
+       "{} elements of {} bytes are more than memory can hold; is the count negative?", count,
+       width);
+}
+
+Symmetric Job::find_outside_heap(const void* address, size_t bytes) const {
+  const size_t offset = address_of(address) - address_of(statics_.begin);
+  if (offset < statics_.bytes && bytes <= statics_.bytes - offset) {
+    return {statics_.shared.local + offset, statics_.shared.stride};
+  }
+  if (bound() && arena_->adopted(address, bytes)) {
+    return {const_cast<char*>(static_cast<const char*>(address)), heap_start_.stride};
+  }
+  return {};
+}
+
+void Job::fail_not_symmetric(const void* address, size_t bytes) const {
+  if (find(address, 1).local != nullptr) {
+    fail(Errc::invalid_argument,
+         "{} bytes at {} run past the end of symmetric memory; check the count", bytes, address);
+  }
+  fail(Errc::invalid_argument, "{} is not a symmetric address; pass memory from {}", address,
+       statics_.bytes != 0 ? "shmem_malloc, or a global or static variable of the program"
+                           : "nvshmem_malloc");
+}
+
+void Job::fail_no_pe(int pe) const {
+  fail(Errc::invalid_argument, "there is no PE {}; this job has PEs 0 to {}", pe, n_pes_ - 1);
+}
+
+void Job::fail_misaligned(const void* address, size_t width) {
+  fail(Errc::invalid_argument, "{} is not aligned to its size; pass a multiple of {}", address,
+       width);
+}
+
+void* Job::remote_strided(const void* address, int64_t stride, size_t count, size_t width,
+                          int pe) const {
+  if (count == 0) return remote(address, 0, pe);
+  const size_t magnitude = stride < 0 ? -static_cast<size_t>(stride) : stride;
+  const size_t reach = total_bytes(count - 1, total_bytes(magnitude, width));
+  const size_t below = stride < 0 ? reach : 0;
+  const auto* const lowest = reinterpret_cast<const char*>(address_of(address) - below);
+  return static_cast<char*>(remote(lowest, std::max(reach, reach + width), pe)) + below;
+}
+
+void* Job::pointer_to(const void* address, int pe) const {
+  const Symmetric found = find(address, 1);
+  if (found.local == nullptr || !has_pe(pe)) return nullptr;
+  return pe == my_pe_ ? const_cast<void*>(address) : found.at(pe - my_pe_);
+}
+
+void* Job::take(const char* call, size_t bytes, size_t alignment) {
+  try {
+    char* const address = heap_->allocate(bytes, alignment);
+    if (heap_size_.exchange(heap_->size()) != heap_->size() && settings_.debug && my_pe_ == 0) {
+      say(fmt::format("{}: each heap grew to {}", call, format_size(heap_->size())));
+    }
+    return address;
+  } catch (const Error& error) {
+    if (error.code() == Errc::peer_lost) throw;
+    if (my_pe_ == 0)
+      say(fmt::format("{} of {} returns NULL: {}", call, format_size(bytes), error.what()));
+    return nullptr;
+  }
+}
+
+void* Job::allocate(const char* call, size_t bytes, size_t alignment) {
+  bind();
+  if (bytes == 0) return nullptr;
+  meet(call, CollectiveKind::allocate, bytes, std::bit_width(alignment));
+  return take(call, bytes, alignment);
+}
+
+void* Job::allocate_zeroed(const char* call, size_t count, size_t size) {
+  size_t bytes = 0;
+  if (__builtin_mul_overflow(count, size, &bytes)) bytes = SIZE_MAX;
+  void* const address = allocate(call, bytes);
+  if (address == nullptr) return nullptr;
+  engine_->zero(address, bytes);
+  meet(call, CollectiveKind::allocate,
+       bytes);  // Or a slow PE's zeros could erase a quick PE's put.
+  return address;
+}
+
+void* Job::reallocate(const char* call, void* address, size_t bytes) {
+  if (address == nullptr) return allocate(call, bytes);
+  if (bytes == 0) {
+    free(call, address);
+    return nullptr;
+  }
+  bind();
+  const Allocation old = heap_->at(address);
+  meet(call, CollectiveKind::reallocate, bytes);
+  void* const moved = take(call, bytes, 1);
+  if (moved == nullptr) return nullptr;
+  engine_->copy({call}, moved, address, std::min(bytes, old.bytes), Release::on_return);
+  free(call, address);
+  return moved;
+}
+
+void Job::free(const char* call, void* address) {
+  if (address == nullptr) return;
+  bind();
+  meet(call, CollectiveKind::free, heap_->at(address).number);
+  heap_->free(address);
+}
+
+void* Job::adopt(const char* call, void* buffer, size_t bytes) {
+  bind();
+  meet(call, CollectiveKind::allocate, bytes);
+  return arena_->adopt(buffer, bytes);
+}
+
+void Job::disown(const char* call, void* address, size_t bytes) {
+  bind();
+  meet(call, CollectiveKind::free, address_of(address) - address_of(heap_start_.local), 1);
+  arena_->disown(address, bytes);
+}
+
+}  // namespace oneside

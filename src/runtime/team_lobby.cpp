@@ -1,0 +1,48 @@
+#include "runtime/team_lobby.hpp"
+
+#include <algorithm>
+
+#include "oneside/primitives/collective.hpp"
+#include "oneside/primitives/stall.hpp"
+#include "platform/error.hpp"
+
+namespace oneside {
+
+std::vector<int> TeamLobby::enter(const char* call, uint64_t id, int size, int rank) {
+  if (size < 1 || size > n_pes_ || rank < 0 || rank >= size) {
+    fail(Errc::invalid_argument, "there is no rank {} of {} in a job of {} PEs", rank, size,
+         n_pes_);
+  }
+  Notice& mine = notice(my_pe_);
+  store(mine.id, id);
+  store<uint32_t>(mine.rank, rank);
+  store<uint32_t>(mine.size, size);
+
+  std::vector<int> pes(size, -1);
+  for (Stall stall;;) {
+    for (int pe = 0; pe < n_pes_; ++pe) {
+      const Notice& theirs = notice(pe);
+      // Reading the id on both sides tells this notice from the PE's last and its next.
+      if (load(theirs.id) != id) continue;
+      const int their_size = load(theirs.size);
+      const int their_rank = load(theirs.rank);
+      if (their_size == 0 || load(theirs.id) != id) continue;
+      if (their_size != size || (pes[their_rank] != -1 && pes[their_rank] != pe)) {
+        // The notice stays, so that the others see the contradiction too.
+        fail(Errc::invalid_argument,
+             "PE {} claims rank {} of {}, which clashes with another member's claim; give all "
+             "members one size and each its own rank",
+             pe, their_rank, their_size);
+      }
+      pes[their_rank] = pe;
+    }
+    const auto present = static_cast<uint64_t>(size - std::ranges::count(pes, -1));
+    if (present == pes.size()) return pes;
+    const Collective split{CollectiveKind::split};
+    stall.again({&mine, pes.size(), 0, split.code(), WaitKind::collective, call}, present);
+  }
+}
+
+void TeamLobby::leave() { store(notice(my_pe_).size, uint32_t{0}); }
+
+}  // namespace oneside

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "heap/shared_segment.hpp"
+
+namespace oneside {
+
+/// Where PEs that share only an id find each other. Each posts a notice at the start of its slot.
+class TeamLobby {
+ public:
+  static constexpr size_t kBytes = 128;
+
+  TeamLobby(const SharedSegment& segment, int my_pe, int n_pes)
+      : segment_(segment), my_pe_(my_pe), n_pes_(n_pes) {}
+
+  /// Waits until `size` PEs have entered with `id`, and returns them by rank. Throws if they
+  /// contradict each other.
+  std::vector<int> enter(const char* call, uint64_t id, int size, int rank);
+
+  /// Call once every member has returned from enter().
+  void leave();
+
+ private:
+  struct Notice {
+    uint64_t id;
+    uint32_t size;  ///< Written last; 0 for no notice.
+    uint32_t rank;
+  };
+
+  Notice& notice(int pe) const { return *reinterpret_cast<Notice*>(segment_.slot(pe)); }
+
+  const SharedSegment& segment_;
+  int my_pe_;
+  int n_pes_;
+};
+
+}  // namespace oneside

@@ -1,0 +1,202 @@
+#include "runtime/teams.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "platform/error.hpp"
+#include "runtime/cpu_collectives.hpp"
+
+namespace oneside {
+namespace {
+
+static_assert(kMaxPes <= kMostMembers);
+
+constexpr int kLeastTeams = 256;
+/// Follows each area: a symmetric word for the members to agree through.
+constexpr size_t kScratchBytes = alignof(TeamArea);
+
+}  // namespace
+
+Teams::Teams(Meeting& meeting, int most_teams, int node_size)
+    : capacity_(kFirstMadeTeam + std::max(most_teams, kLeastTeams)),
+      // Packets double the bytes, which on CPUs pays only for a few cache lines.
+      inbox_packets_(4 * std::clamp(meeting.n_pes(), 4, kRadix)),
+      slot_bytes_(TeamArea::bytes(inbox_packets_) + kScratchBytes),
+      // The area after the last team's serves gather().
+      segment_(meeting, "oneside-teams", TeamLobby::kBytes + (capacity_ + 1) * slot_bytes_),
+      areas_(segment_.slot(meeting.pe()) + TeamLobby::kBytes),
+      lobby_(segment_, meeting.pe(), meeting.n_pes()),
+      taken_(capacity_),
+      contexts_(capacity_) {
+  const int n = meeting.n_pes();
+  const int me = meeting.pe();
+  const int node = node_size == 0 ? n : node_size;
+  const Members world{n, me, 0, 1, nullptr};
+  const int node_start = me - me % node;
+  open(kWorldTeam, *plan(world, 0, 1, n));
+  open(kSharedTeam, *plan(world, 0, 1, n));
+  open(kNodeTeam, *plan(world, node_start, 1, std::min(node, n - node_start)));
+  open(kSameNodeRankTeam, *plan(world, me % node, node, divide_up(n - me % node, node)));
+  meeting.allgather(char{});  // No PE may write to an area before its owner has cleared it.
+}
+
+void Teams::fail_no_team(int team) {
+  if (team == kNoTeam) {
+    fail(Errc::invalid_argument, "the team is the invalid team; only a team's members may call");
+  }
+  fail(Errc::invalid_argument, "this PE is in no team {}; it was never made or has been destroyed",
+       team);
+}
+
+int Teams::owner_of(const void* address) const {
+  const size_t team = (address_of(address) - address_of(areas_)) / slot_bytes_;
+  return team < static_cast<size_t>(capacity_) ? static_cast<int>(team) : kNoTeam;
+}
+
+std::optional<Teams::Plan> Teams::plan(const Members& parent, int start, int stride,
+                                       int size) const {
+  Plan result{{}, -1};
+  for (int rank = 0; rank < size; ++rank) {
+    if (start + rank * stride == parent.rank) result.rank = rank;
+    result.pes.push_back(parent.pe(start + rank * stride));
+  }
+  if (result.rank < 0) return std::nullopt;
+  return result;
+}
+
+void Teams::lay_out(int team, const Plan& plan) {
+  TeamArea& mine = area(team);
+  const std::vector<int>& pes = plan.pes;
+  const int step = pes.size() > 1 ? pes[1] - pes[0] : 1;
+  const bool strided =
+      std::ranges::adjacent_find(pes, [=](int a, int b) { return b - a != step; }) == pes.end();
+  std::ranges::copy(pes, mine.list);
+  mine.inbox_packets = inbox_packets_;
+  mine.shape = {static_cast<int>(pes.size()), plan.rank, pes[0], strided ? step : 0};
+}
+
+void Teams::open(int team, const Plan& plan) {
+  std::memset(static_cast<void*>(&area(team)), 0, slot_bytes_);
+  lay_out(team, plan);
+  contexts_[team] = 0;
+  if (mirror_) mirror_(team, area(team));
+}
+
+void Teams::close(int team) {
+  store(area(team).shape.size, 0);
+  if (mirror_) mirror_(team, area(team));
+  const std::lock_guard lock(taken_mutex_);
+  taken_[team] = false;
+}
+
+void Teams::mirror_with(std::function<void(int, const TeamArea&)> mirror) {
+  mirror_ = std::move(mirror);
+  for (int team = 0; team < capacity_; ++team) {
+    const bool made = team < kFirstMadeTeam || taken_[team];  // Looking would allocate the page.
+    if (mirror_ && made && exists(team)) mirror_(team, area(team));
+  }
+}
+
+int Teams::highest(const char* call, int team, int value) const {
+  const auto stride = static_cast<int64_t>(segment_.stride());
+  const Symmetric scratch{areas_ + (team + 1) * slot_bytes_ - kScratchBytes, stride};
+  std::memcpy(scratch.local, &value, sizeof value);
+  run_on_cpu({&area(team), stride}, {CollectiveKind::allreduce,
+                                     sizeof value,
+                                     scratch,
+                                     scratch,
+                                     0,
+                                     {Element::i32, Operator::max},
+                                     call});
+  std::memcpy(&value, scratch.local, sizeof value);
+  return value;
+}
+
+int Teams::lowest_free(int from) const {
+  const std::lock_guard lock(taken_mutex_);
+  return static_cast<int>(std::find(taken_.begin() + from, taken_.end(), false) - taken_.begin());
+}
+
+bool Teams::reserve(int team) {
+  const std::lock_guard lock(taken_mutex_);
+  if (taken_[team]) return false;
+  taken_[team] = true;
+  return true;
+}
+
+int Teams::create(const char* call, int parent, const std::optional<Plan>& plan) {
+  for (int floor = kFirstMadeTeam;;) {
+    const int team = highest(call, parent, plan ? lowest_free(floor) : floor);
+    if (team >= capacity_) {
+      fail(Errc::no_memory, "all {} teams are in use; destroy some or raise ONESIDE_MAX_TEAMS",
+           capacity_ - kFirstMadeTeam);
+    }
+    const bool reserved = plan && reserve(team);
+    if (reserved) open(team, *plan);
+    // This also keeps every member from using the team before all have opened it.
+    if (highest(call, parent, plan && !reserved ? 1 : 0) == 0) return plan ? team : kNoTeam;
+    if (reserved) close(team);
+    floor = team + 1;
+  }
+}
+
+int Teams::split_strided(const char* call, int parent, int start, int stride, int size) {
+  const Team team = on_cpu(parent);
+  if (size == 1) stride = 1;
+  const auto packed = [](int value, int place) {
+    return size_t{static_cast<uint16_t>(value)} << 16 * place;
+  };
+  run_on_cpu(team, {.kind = CollectiveKind::split,
+                    .bytes = packed(start, 0) | packed(stride, 1) | packed(size, 2),
+                    .call = call});
+  const int64_t last = start + int64_t{stride} * (int64_t{size} - 1);
+  if (size < 1 || stride == 0 || std::min<int64_t>(start, last) < 0 ||
+      std::max<int64_t>(start, last) >= team.members.size) {
+    fail(Errc::invalid_argument, "start {}, stride {} and size {} do not pick PEs of a team of {}",
+         start, stride, size, team.members.size);
+  }
+  return create(call, parent, plan(team.members, start, stride, size));
+}
+
+Teams::Grid Teams::split_2d(const char* call, int parent, int row_length) {
+  const Team team = on_cpu(parent);
+  const Members& all = team.members;
+  run_on_cpu(team, {.kind = CollectiveKind::split,
+                    .bytes = static_cast<uint32_t>(row_length),
+                    .root = 1,
+                    .call = call});
+  if (row_length < 1) fail(Errc::invalid_argument, "xrange is {}; give 1 or more", row_length);
+  const int width = std::min(row_length, all.size);
+  const int x = all.rank % width;
+  // Rows share no PE, so one number serves them all; so too the columns.
+  const int row =
+      create(call, parent, plan(all, all.rank - x, 1, std::min(width, all.size - all.rank + x)));
+  try {
+    return {row, create(call, parent, plan(all, x, width, divide_up(all.size - x, width)))};
+  } catch (const Error&) {
+    close(row);
+    throw;
+  }
+}
+
+int Teams::gather(const char* call, uint64_t id, int size, int rank) {
+  const std::lock_guard lock(lobby_mutex_);
+  const int spare = capacity_;
+  std::memset(static_cast<void*>(&area(spare)), 0, slot_bytes_);
+  const Plan found{lobby_.enter(call, id, size, rank), rank};
+  lay_out(spare, found);
+  highest(call, spare, 0);  // Now every member has seen every other.
+  lobby_.leave();
+  return create(call, spare, found);
+}
+
+void Teams::destroy(int team) {
+  if (team == kNoTeam) return;
+  if (!exists(team)) fail_no_team(team);
+  if (team < kFirstMadeTeam)
+    fail(Errc::invalid_argument, "team {} is predefined and cannot be destroyed", team);
+  // Nothing is on its way here: a member leaves a collective only with all that it was sent.
+  close(team);
+}
+
+}  // namespace oneside

@@ -1,0 +1,103 @@
+#pragma once
+
+#include <functional>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "heap/shared_segment.hpp"
+#include "oneside/primitives/collective.hpp"
+#include "runtime/team_lobby.hpp"
+
+namespace oneside {
+
+// The predefined teams have NVSHMEM's numbers.
+inline constexpr int kNoTeam = -1;
+inline constexpr int kWorldTeam = 0;
+inline constexpr int kSharedTeam = 1;
+inline constexpr int kNodeTeam = 2;
+inline constexpr int kSameNodeRankTeam = 3;
+inline constexpr int kFirstMadeTeam = 6;
+
+/// The teams that this PE is in. A team is a number, the same on all its members, and a TeamArea in
+/// host memory. A GPU job has a second area on the GPU, and uses this one to allocate and to split.
+///
+/// Making a team involves only the parent's members, so the areas are set aside at the start.
+/// Threads may make teams from different parents at once.
+class Teams {
+ public:
+  /// Collective, with the same arguments everywhere. `node_size` is 0 for one node.
+  Teams(Meeting& meeting, int most_teams, int node_size);
+
+  /// One more than the highest number that a team can have.
+  int capacity() const { return capacity_; }
+  bool exists(int team) const {
+    return team >= 0 && team < capacity_ && load(area(team).shape.size) != 0;
+  }
+
+  /// Throws, naming the mistake, unless the team exists.
+  Team on_cpu(int team) const {
+    if (!exists(team)) fail_no_team(team);
+    return {&area(team), static_cast<int64_t>(segment_.stride())};
+  }
+  Members members(int team) const { return on_cpu(team).members; }
+  Members members_or_none(int team) const { return exists(team) ? members(team) : Members::none(); }
+
+  /// The team whose area in host memory holds `address`, or kNoTeam.
+  int owner_of(const void* address) const;
+
+  // These are collective over `parent`, and give kNoTeam on the PEs that are left out. They throw
+  // on all members or on none.
+  int split_strided(const char* call, int parent, int start, int stride, int size);
+  struct Grid {
+    int row;
+    int column;
+  };
+  Grid split_2d(const char* call, int parent, int row_length);
+
+  /// Collective over the `size` PEs that pass the same `id`, each with its own `rank`.
+  int gather(const char* call, uint64_t id, int size, int rank);
+
+  void destroy(int team);
+
+  /// What the program asked for when it made the team; it has no other effect.
+  int contexts(int team) const { return contexts_.at(team); }
+  void set_contexts(int team, int count) { contexts_.at(team) = count; }
+
+  /// Has `mirror` called for every team there is, and for each new one before any member uses it.
+  void mirror_with(std::function<void(int team, const TeamArea& area)> mirror);
+
+ private:
+  /// This PE's place in a team that is to be.
+  struct Plan {
+    std::vector<int> pes;
+    int rank;
+  };
+
+  [[noreturn]] static void fail_no_team(int team);
+  TeamArea& area(int team) const {
+    return *reinterpret_cast<TeamArea*>(areas_ + team * slot_bytes_);
+  }
+  std::optional<Plan> plan(const Members& parent, int start, int stride, int size) const;
+  void lay_out(int team, const Plan& plan);
+  void open(int team, const Plan& plan);
+  void close(int team);
+  int highest(const char* call, int team, int value) const;
+  int lowest_free(int from) const;
+  bool reserve(int team);
+  int create(const char* call, int parent, const std::optional<Plan>& plan);
+
+  int capacity_;
+  uint32_t inbox_packets_;
+  size_t slot_bytes_;
+  SharedSegment segment_;
+  char* areas_;
+  TeamLobby lobby_;
+  std::mutex lobby_mutex_;
+  mutable std::mutex taken_mutex_;
+  std::vector<bool> taken_;
+  std::vector<int> contexts_;
+  std::function<void(int, const TeamArea&)> mirror_;
+};
+
+}  // namespace oneside
