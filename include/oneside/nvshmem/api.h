@@ -9,18 +9,18 @@
 extern "C" {
 #endif
 
-#define ONESIDE_PLAIN(R, name, parameters, call) ONESIDE_ANYWHERE R name parameters;
+#define ONESIDE_PLAIN(R, name, parameters, ...) ONESIDE_ANYWHERE R name parameters;
 
 #ifdef __CUDACC__
-#define ONESIDE_GROUP(R, name, parameters, call, Group) __device__ R name parameters;
+#define ONESIDE_GROUP(Group, R, name, parameters, ...) __device__ R name parameters;
 #else
-#define ONESIDE_GROUP(R, name, parameters, call, Group)
+#define ONESIDE_GROUP(Group, R, name, parameters, ...)
 #endif
 
 #ifdef __CUDACC_RTC__
-#define ONESIDE_STREAM(R, name, parameters, call)
+#define ONESIDE_STREAM(R, name, parameters, ...)
 #else
-#define ONESIDE_STREAM(R, name, parameters, call) ONESIDE_EXPORT R name parameters;
+#define ONESIDE_STREAM(R, name, parameters, ...) ONESIDE_EXPORT R name parameters;
 #endif
 
 ONESIDE_NVSHMEM_OPERATIONS

@@ -32,24 +32,18 @@ struct EnrolledUnit {
 #include "oneside/nvshmem/device_calls.cuh"
 #include "oneside/nvshmem/typed.hpp"
 
-#define ONESIDE_DEFINE(where, R, name, parameters, call, Group) \
-  extern "C" where __forceinline__ R name parameters {          \
-    const Group form{};                                         \
-    return call;                                                \
+#define ONESIDE_GROUP(Group, R, name, parameters, ...)    \
+  __device__ __forceinline__ R name parameters {          \
+    const oneside::Group form{};                          \
+    return static_cast<R>(oneside::nvshmem::__VA_ARGS__); \
   }
-#define ONESIDE_PLAIN(R, name, parameters, call) \
-  ONESIDE_DEFINE(__host__ __device__, R, name, parameters, call, Thread)
-#define ONESIDE_GROUP(R, name, parameters, call, Group) \
-  ONESIDE_DEFINE(__device__, R, name, parameters, call, Group)
-#define ONESIDE_STREAM(R, name, parameters, call)
+#define ONESIDE_PLAIN(...) __host__ ONESIDE_GROUP(Thread, __VA_ARGS__)
+#define ONESIDE_STREAM(...)
 
-// With C linkage these are the global functions. Inside the namespace, a program's own `put` or
-// `Block` cannot get in the way.
-namespace oneside::nvshmem {
+extern "C" {
 ONESIDE_NVSHMEM_OPERATIONS
 }
 
-#undef ONESIDE_DEFINE
 #undef ONESIDE_PLAIN
 #undef ONESIDE_GROUP
 #undef ONESIDE_STREAM

@@ -13,10 +13,14 @@ namespace oneside::nvshmem {
 [[noreturn]] ONESIDE_OUTLINE void raise_fault(FaultKind kind, int value) {
   if (oneside_device_state.n_pes == 0) {
     // There is no host to tell. An assertion prints, and fails the launch.
-    __assertfail(
+    const char* const text =
         "oneside: this kernel has no job; launch it after nvshmem_init and the first allocation or "
-        "barrier, and call nvshmemx_cumodule_init on a module that the program loads itself",
-        "", 0, "", 1);
+        "barrier, and call nvshmemx_cumodule_init on a module that the program loads itself";
+#ifdef __CUDACC_RTC__
+    __assertfail(text, "", 0, "", 1);
+#else
+    __assert_fail(text, "", 0, "");
+#endif
     __trap();
   }
   if (claim(Waiter::claims().fault)) {

@@ -7,7 +7,7 @@
 #include "oneside/primitives/wait.hpp"
 
 // Where the API's types end. These serve the host and the GPU alike; include this after the
-// functions that they forward to: atomic(), ask() and comparison().
+// functions that they forward to: atomic(), ask(), comparison() and members_or_none().
 
 namespace oneside {
 ONESIDE_ELEMENT(oneside_half, f16);
@@ -51,6 +51,11 @@ ONESIDE_INLINE Result query(Form form, Query which, T* words, size_t count, cons
   WaitSet set = wait_set(form, words, count, excluded, cmp);
   set.operands = operands;
   return static_cast<Result>(ask(form, which, set, indices));
+}
+
+template <class Form>
+ONESIDE_INLINE int translate(Form form, nvshmem_team_t from, int rank, nvshmem_team_t to) {
+  return members_or_none(form, from).translate(rank, members_or_none(form, to));
 }
 
 /// No heap has a multicast mapping.

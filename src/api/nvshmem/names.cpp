@@ -5,16 +5,13 @@
 #include "api/nvshmem/calls.hpp"
 #include "oneside/nvshmem/typed.hpp"
 
-#define ONESIDE_DEFINE(R, name, parameters, call, ...) \
-  extern "C" R name parameters {                       \
-    const Call form{#name, __VA_ARGS__};               \
-    return call;                                       \
+#define ONESIDE_DEFINE(on_stream, handle, R, name, parameters, ...) \
+  R name parameters {                                               \
+    const oneside::Call form{#name, on_stream, handle};             \
+    return static_cast<R>(oneside::nvshmem::__VA_ARGS__);           \
   }
-#define ONESIDE_PLAIN(R, name, parameters, call) ONESIDE_DEFINE(R, name, parameters, call, false)
-#define ONESIDE_STREAM(R, name, parameters, call) \
-  ONESIDE_DEFINE(R, name, parameters, call, true, stream)
-#define ONESIDE_GROUP(R, name, parameters, call, Group)
+#define ONESIDE_PLAIN(...) ONESIDE_DEFINE(false, nullptr, __VA_ARGS__)
+#define ONESIDE_STREAM(...) ONESIDE_DEFINE(true, stream, __VA_ARGS__)
+#define ONESIDE_GROUP(...)
 
-namespace oneside::nvshmem {
 ONESIDE_NVSHMEM_OPERATIONS
-}
