@@ -29,9 +29,11 @@ inline bool installed(const std::string& program) {
 
 /// `await COUNT TEXT FILE` waits until that many lines of the file hold the text, and `await_gone`
 /// until every process that the script started has ended. The script's deadline bounds both.
+/// MPI is kept off the network.
 inline constexpr const char* kScriptPrelude = R"sh(
   mkdir -p tmp
   export TMPDIR=$PWD/tmp CUDA_MPS_PIPE_DIRECTORY=$PWD/no-mps TEST_MARK=$PWD
+  export OMPI_MCA_oob_tcp_if_include=lo OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader UCX_TLS=sm,self
   await() {
     until [ "$(grep -sc "$2" "$3")" = "$1" ]; do sleep 0.02; done
   }
