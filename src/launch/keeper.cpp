@@ -183,6 +183,9 @@ class Keeper {
           return all_gone();
         },
         Deadline::after(kGrace));
+    for (const auto& [pid, pe] : running_pes()) {
+      if (const int status = status_if_dying(pid)) inquest_.ended(pe, status);
+    }
   }
 
   std::vector<pid_t> mps_processes() const {

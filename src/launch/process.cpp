@@ -10,6 +10,8 @@
 #include <filesystem>
 #include <sstream>
 
+#include "platform/mapping.hpp"
+
 namespace oneside {
 namespace {
 
@@ -53,12 +55,12 @@ pid_t fork_child(const std::function<void()>& work, int report) {
   }
 }
 
-/// Appends what `file` holds, and returns false at its end.
-bool read_more(const Descriptor& file, std::string& text) {
+std::string read_to_end(const Descriptor& file) {
+  std::string text;
   char piece[4096];
-  const ssize_t got = ::read(file.get(), piece, sizeof piece);
-  if (got > 0) text.append(piece, got);
-  return got > 0;
+  for (ssize_t got = 0; (got = ::read(file.get(), piece, sizeof piece)) > 0;)
+    text.append(piece, got);
+  return text;
 }
 
 }  // namespace
@@ -134,8 +136,7 @@ pid_t spawn(const Spawn& what) {
       },
       what.confirm ? complaint.write_end.get() : STDERR_FILENO);
   complaint.write_end = {};
-  std::string reason;
-  while (what.confirm && read_more(complaint.read_end, reason)) continue;
+  const std::string reason = what.confirm ? read_to_end(complaint.read_end) : "";
   if (!reason.empty()) throw CannotRun(kNotRunnable, reason);
   return child;
 }
@@ -145,30 +146,24 @@ int shell_status(int wait_status) {
 }
 
 Captured capture(const std::function<void()>& work, Deadline deadline, int interrupt) {
-  Pipe pipe = Pipe::create();
+  // Not a pipe: a daemon that inherits it may write long after this has stopped reading.
+  const Descriptor output = create_memory_file("output", 0);
   const pid_t child = fork_child(
       [&] {
-        ::dup2(pipe.write_end.get(), STDOUT_FILENO);
-        ::dup2(pipe.write_end.get(), STDERR_FILENO);
+        ::dup2(output.get(), STDOUT_FILENO);
+        ::dup2(output.get(), STDERR_FILENO);
         work();
       },
       STDERR_FILENO);
-  pipe.write_end = {};
-  // The child's exit ends the wait, not the pipe's end: a daemon may have inherited the pipe.
-  Captured result;
-  pollfd events[] = {{pipe.read_end.get(), POLLIN, 0}, {interrupt, POLLIN, 0}};
   int status = 0;
   while (::waitpid(child, &status, WNOHANG) == 0) {
-    if (deadline.passed() || events[1].revents != 0) {
+    if (deadline.passed() || Deadline::after(1ms).wait(interrupt, POLLIN)) {
       ::kill(-child, SIGKILL);
-      return result;
+      return {};
     }
-    Deadline::after(1ms).wait(events);
-    if (events[0].revents != 0 && !read_more(pipe.read_end, result.output)) events[0].fd = -1;
   }
-  while (readable(pipe.read_end.get()) && read_more(pipe.read_end, result.output)) continue;
-  result.succeeded = status == 0;
-  return result;
+  ::lseek(output.get(), 0, SEEK_SET);
+  return {status == 0, read_to_end(output)};
 }
 
 }  // namespace oneside

@@ -3,8 +3,8 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-#include <cctype>
 #include <csignal>
+#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <map>
@@ -22,18 +22,28 @@ bool has_children() {
   return ::waitid(P_ALL, 0, &ignored, WEXITED | WNOHANG | WNOWAIT) == 0;
 }
 
+/// Fields of /proc/PID/stat, numbered as in proc(5).
+enum StatField { kParent = 4, kFlags = 9, kExitCode = 52 };
+
+/// 0 if the process has gone.
+long stat_field(pid_t pid, StatField field) {
+  std::string line;
+  std::getline(std::ifstream(fmt::format("/proc/{}/stat", pid)), line, '\0');
+  // The second field is a name in parentheses, which may hold any character.
+  std::istringstream fields(line.substr(line.rfind(')') + 1));
+  std::string skipped;
+  for (int number = 3; number < field; ++number) fields >> skipped;
+  long value = 0;
+  fields >> value;
+  return value;
+}
+
 std::multimap<pid_t, pid_t> children_by_parent() {
   std::multimap<pid_t, pid_t> children;
   std::error_code ignored;
   for (const auto& entry : std::filesystem::directory_iterator("/proc", ignored)) {
-    const std::string name = entry.path().filename();
-    if (std::isdigit(static_cast<unsigned char>(name[0])) == 0) continue;
-    // "PID (NAME) STATE PARENT ...", where NAME may hold any character.
-    std::string line;
-    std::getline(std::ifstream(entry.path() / "stat"), line, '\0');
-    std::istringstream fields(line.substr(line.rfind(')') + 1));
-    char state = 0;
-    if (pid_t parent = 0; fields >> state >> parent) children.emplace(parent, std::stoi(name));
+    const pid_t pid = std::atoi(entry.path().filename().c_str());
+    if (pid > 0) children.emplace(stat_field(pid, kParent), pid);
   }
   return children;
 }
@@ -41,6 +51,12 @@ std::multimap<pid_t, pid_t> children_by_parent() {
 }  // namespace
 
 void adopt_orphans() { ::prctl(PR_SET_CHILD_SUBREAPER, 1); }
+
+int status_if_dying(pid_t pid) {
+  constexpr long exiting = 0x4;  // PF_EXITING
+  return (stat_field(pid, kFlags) & exiting) != 0 ? static_cast<int>(stat_field(pid, kExitCode))
+                                                  : 0;
+}
 
 std::vector<pid_t> descendants(std::span<const pid_t> spared) {
   if (!has_children()) return {};

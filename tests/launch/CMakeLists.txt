@@ -1,7 +1,8 @@
 add_executable(probe_pe probe_pe.cpp)
 target_link_libraries(probe_pe PRIVATE oneside_bootstrap)
 
-oneside_unit_test(launch SOURCES ending_test.cpp output_test.cpp run_test.cpp LIBRARIES test_support)
+oneside_unit_test(launch SOURCES ending_test.cpp output_test.cpp process_test.cpp run_test.cpp
+  LIBRARIES oneside_launch test_support)
 add_dependencies(launch_test oshrun probe_pe)
 
 # Stand-ins for the driver and for MPS, in a folder that only the tests of sharing put on a path.
