@@ -1,1 +1,13 @@
-# The examples.
+# Each example is one program in bin/, named after its source.
+if(EXISTS ${PROJECT_SOURCE_DIR}/include/shmem.h)
+  set(examples ring_cpu.c jacobi_cpu.cpp)
+endif()
+if(ONESIDE_WITH_CUDA)
+  list(APPEND examples ring.cu jacobi.cu moe.cu)
+endif()
+
+foreach(source IN LISTS examples)
+  cmake_path(GET source STEM name)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE oneside::oneside)
+endforeach()

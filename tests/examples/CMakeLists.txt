@@ -1,0 +1,6 @@
+if(TARGET jacobi_cpu)
+  oneside_unit_test(examples SOURCES examples_test.cpp LIBRARIES test_support)
+  target_include_directories(examples_test PRIVATE ${PROJECT_SOURCE_DIR}/examples)
+  get_directory_property(examples DIRECTORY ${PROJECT_SOURCE_DIR}/examples BUILDSYSTEM_TARGETS)
+  add_dependencies(examples_test ${examples})
+endif()
