@@ -1,1 +1,26 @@
-# The benchmark.
+# The command line, which the `oneside` program checks before it starts any PE.
+oneside_layer(bench_plan arguments.cpp plan.cpp)
+target_link_libraries(oneside_bench_plan PUBLIC oneside_platform PRIVATE CLI11::CLI11)
+
+oneside_layer(bench_core data.cpp html.cpp job.cpp json.cpp processor.cpp results.cpp sweep.cpp
+  table.cpp trial.cpp)
+target_link_libraries(oneside_bench_core
+  PUBLIC oneside_bench_plan oneside_node oneside::oneside PRIVATE nlohmann_json::nlohmann_json)
+if(ONESIDE_WITH_CUDA)
+  target_sources(oneside_bench_core PRIVATE kernels.cu)
+  target_link_libraries(oneside_bench_core PUBLIC CUDA::cudart_static)
+endif()
+
+add_executable(oneside_bench main.cpp)
+target_link_libraries(oneside_bench PRIVATE oneside_bench_core)
+
+# None of these runs while a clock does, and their libraries are slow to optimise.
+set_property(SOURCE arguments.cpp html.cpp json.cpp main.cpp plan.cpp results.cpp sweep.cpp table.cpp
+  PROPERTY COMPILE_OPTIONS -O0)
+
+file(RELATIVE_PATH from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBEXECDIR}/oneside)
+file(RELATIVE_PATH to_lib ${CMAKE_INSTALL_FULL_LIBEXECDIR}/oneside ${CMAKE_INSTALL_FULL_LIBDIR})
+cmake_path(SET folder NORMALIZE ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${from_bin})
+set_target_properties(oneside_bench PROPERTIES
+  OUTPUT_NAME bench RUNTIME_OUTPUT_DIRECTORY ${folder} INSTALL_RPATH "$ORIGIN/${to_lib}")
+install(TARGETS oneside_bench DESTINATION ${CMAKE_INSTALL_LIBEXECDIR}/oneside)

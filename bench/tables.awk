@@ -1,0 +1,53 @@
+# Writes the Markdown tables, one file for each section of the page.
+
+function side_cell(key, side) { return measured(key, side) ? figure(median(key, side)) : "" }
+
+function result_cell(key,    goal, saved) {
+  goal = target_of(key)
+  if (goal ~ /copies$/) {
+    return measured(key, "oneside") && copies(key) ? figure(copies(key)) " copies" : ""
+  }
+  if (!paired(key)) return ""
+  if (goal !~ /less$/) return figure(speed_up(key)) "×"
+  saved = median(key, "peer") - median(key, "oneside")
+  return saved >= 0 ? figure(saved) " less" : figure(-saved) " more"
+}
+
+function target_cell(key,    goal) {
+  goal = target_of(key)
+  if (goal ~ /copies$/) return "at most " (goal + 0) " copies"
+  if (goal ~ /less$/) return goal + 0 ? (goal + 0) " less" : "no more"
+  return (goal + 0) "×"
+}
+
+# One table for each number of PEs, of the rows whose part matches `parts`.
+function section(name, parts, peer, where,    file, pes, r, key, body, met, judged, runs, said) {
+  file = folder "/" name ".md"
+  for (pes = 0; pes <= most_pes; pes++) {
+    body = ""
+    met = judged = runs = 0
+    for (r = 1; r <= rows; r++) {
+      key = row_part[r] SUBSEP pes SUBSEP row_name[r]
+      if (row_part[r] !~ parts || !(key in unit)) continue
+      said = verdict(key)
+      met += said == "yes"
+      judged += said != ""
+      if (measured(key, "oneside") && samples[key, "oneside"] > runs) runs = samples[key, "oneside"]
+      body = body sprintf("| %s | %s | %s | %s | %s | %s | %s |\n", row_name[r], unit[key],
+        side_cell(key, "peer"), side_cell(key, "oneside"), result_cell(key), target_cell(key),
+        said == "no" ? "**no**" : said)
+    }
+    if (body == "") continue
+    printf("\n%s%s, %s. Targets met: %d of %d.\n\n", where, pes ? ", " pes " PEs" : "",
+      runs > 1 ? "medians of " runs " runs" : "one run", met, judged) >file
+    printf("| Row | Unit | %s | Oneside | Speed-up | Target | Met |\n", peer) >file
+    printf("|---|---|--:|--:|--:|--:|---|\n%s\n", body) >file
+  }
+}
+
+END {
+  section("gpu", "^gpu$", "NVSHMEM", machine("gpu"))
+  section("applications", "^(jacobi|moe)$", "NVSHMEM", machine("gpu"))
+  section("compile", "^compile$", "NVSHMEM", machine("compile"))
+  section("cpu", "^cpu$", "Open MPI", machine("cpu"))
+}

@@ -1,0 +1,135 @@
+#include <fmt/format.h>
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <charconv>
+#include <span>
+
+#include "bench/plan.hpp"
+#include "platform/error.hpp"
+#include "platform/settings.hpp"
+
+namespace oneside::bench {
+namespace {
+
+using Names = std::span<const std::string_view>;
+
+// In the order of their enumerations.
+constexpr std::string_view kOperations[] = {"put",       "get",      "atomic",    "barrier",
+                                            "allreduce", "alltoall", "allgather", "reducescatter",
+                                            "broadcast", "matrix",   "all"};
+constexpr std::string_view kTypes[] = {"uint8",    "int32", "int64", "half",
+                                       "bfloat16", "float", "double"};
+constexpr std::string_view kCallers[] = {"host", "stream", "thread", "warp", "block", "kernel"};
+
+std::string listed(Names names) { return fmt::format("{}", fmt::join(names, ", ")); }
+
+size_t position(Names names, std::string_view word) {
+  const auto found = std::ranges::find(names, normalised(word));
+  if (found == names.end()) {
+    fail(Errc::invalid_argument, "'{}' is unknown; choose from {}", word, listed(names));
+  }
+  return found - names.begin();
+}
+
+void add_operation(Plan& plan, std::string_view word) {
+  constexpr size_t all = std::size(kOperations) - 1;
+  const size_t chosen = position(kOperations, word);
+  for (size_t i = 0; i < all; ++i) {
+    if (chosen == i || chosen == all) plan.operations.push_back(static_cast<Operation>(i));
+  }
+}
+
+double parse_factor(std::string_view text) {
+  double factor = 0;
+  const auto [rest, error] = std::from_chars(text.begin(), text.end(), factor);
+  if (error != std::errc{} || rest != text.end() || !(factor >= 1.001 && factor <= 1e15)) {
+    fail(Errc::invalid_argument, "'{}' will not make sizes grow; give a factor like 2 or 1.5",
+         text);
+  }
+  return factor;
+}
+
+void parse_offsets(Plan& plan, std::string_view text) {
+  constexpr int64_t most = 4095;
+  const size_t comma = text.find(',');
+  plan.source_offset = plan.dest_offset = parse_integer(text.substr(0, comma), 0, most);
+  if (comma != text.npos) plan.dest_offset = parse_integer(text.substr(comma + 1), 0, most);
+}
+
+void declare(CLI::App& app, Plan& plan, std::vector<std::string>& operations) {
+  using Text = const std::string&;
+  const auto option = [&](Text names, Text value, Text help, auto take) {
+    const auto take_or_blame = [=](Text text) {
+      try {
+        take(text);
+      } catch (const Error& error) {
+        fail(error.code(), "{}: {}", names.substr(0, names.find(',')), error.what());
+      }
+    };
+    app.add_option_function<std::string>(names, take_or_blame, help)->type_name(value);
+  };
+  app.add_option("OPERATION", operations, listed(kOperations))->type_name("");
+  option("-b,--minbytes", "SIZE", "Smallest size (8)",
+         [&](Text text) { plan.least_bytes = parse_size(text); });
+  option("-e,--maxbytes", "SIZE", "Largest size (64M; 1M from a thread or a warp)",
+         [&](Text text) { plan.most_bytes = parse_size(text); });
+  option("-f,--stepfactor", "X", "Each size is this many times the last (2)",
+         [&](Text text) { plan.factor = parse_factor(text); });
+  option("-d,--datatype", "TYPE", listed(kTypes) + " (float; uint8 for put and get)",
+         [&](Text text) { plan.type = static_cast<Type>(position(kTypes, text)); });
+  option("--from", "CALLER", "host, stream, or in a kernel thread, warp or block (kernel is block)",
+         [&](Text text) {
+           plan.caller = std::min(static_cast<Caller>(position(kCallers, text)), Caller::block);
+         });
+  option("--blocks", "N", "Blocks that share a kernel's puts, gets or atomics (32)",
+         [&](Text text) { plan.blocks = parse_integer(text, 1, 4096); });
+  option("--offset", "SRC[,DST]", "Misalign the buffers by this many bytes",
+         [&](Text text) { parse_offsets(plan, text); });
+  option("--iters", "N", "Calls in each timing (enough for 10 ms)",
+         [&](Text text) { plan.iterations = parse_integer(text, 1, 100'000'000); });
+  option("-n", "PES", "PEs to start, with no launcher (one for each GPU, and at least 2)",
+         [&](Text text) { plan.n_pes = parse_integer(text, 1, kMaxPes); });
+  app.add_flag("--cpu", plan.cpu, "Measure host memory on CPUs");
+  app.add_flag("--json", plan.json, "Print JSON in place of the tables");
+  app.add_option("--html", plan.html, "Also write a page with plots")->type_name("FILE");
+}
+
+}  // namespace
+
+Plan parse_plan(const std::vector<std::string>& arguments) {
+  Plan plan;
+  std::vector<std::string> operations;
+  CLI::App app("Time operations over a range of sizes, and check their data", "oneside bench");
+  app.footer("Example: oneside bench allreduce -b 8 -e 64M -f 2");
+  declare(app, plan, operations);
+  try {
+    app.parse(std::vector(arguments.rbegin(), arguments.rend()));
+  } catch (const CLI::Success&) {
+    plan.help = app.help();
+    return plan;
+  } catch (const CLI::ParseError& error) {
+    fail(Errc::invalid_argument, "{}; see `oneside bench --help`", error.what());
+  }
+
+  for (const std::string& word : operations) add_operation(plan, word);
+  if (plan.operations.empty()) {
+    fail(Errc::invalid_argument, "say what to measure: {}", listed(kOperations));
+  }
+  if (app.count("-e") == 0) {
+    if (plan.caller == Caller::thread || plan.caller == Caller::warp) plan.most_bytes = MiB;
+    plan.most_bytes = std::max(plan.most_bytes, plan.least_bytes);
+  }
+  if (app.count("-b") == 0) plan.least_bytes = std::min(plan.least_bytes, plan.most_bytes);
+  if (plan.least_bytes > plan.most_bytes) {
+    fail(Errc::invalid_argument, "-b ({}) is above -e ({}); lower -b or raise -e",
+         format_size(plan.least_bytes), format_size(plan.most_bytes));
+  }
+  return plan;
+}
+
+std::string_view name_of(Operation operation) { return kOperations[static_cast<int>(operation)]; }
+std::string_view name_of(Type type) { return kTypes[static_cast<int>(type)]; }
+std::string_view name_of(Caller caller) { return kCallers[static_cast<int>(caller)]; }
+
+}  // namespace oneside::bench

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+#include "bench/processor.hpp"
+
+// The data that the benchmark moves, and its checking. Values are small whole numbers, whose sums
+// are exact in every type and order. They repeat with a prime period, so that filling and checking
+// run at the speed of memory.
+
+namespace oneside::bench {
+
+inline constexpr size_t kPeriod = 4093;
+
+/// The byte that fills a destination beforehand. No pattern and no sum is made of it.
+inline constexpr uint64_t kPoison = 0xFF;
+
+/// The value of each element, by index. It repeats every kPeriod elements.
+using Values = std::function<uint64_t(size_t)>;
+
+/// What the PEs' sources hold during one measurement.
+struct Pattern {
+  Type type;
+  int n_pes;
+  uint64_t seed;
+
+  /// PE `pe`'s source, from element `start` on.
+  Values of(int pe, size_t start = 0) const;
+  /// The sum of all the sources, from element `start` on.
+  Values sum(size_t start = 0) const;
+};
+
+Values constant(uint64_t value);
+
+void fill(Processor& processor, Type type, char* heap, size_t count, const Values& values);
+
+/// How many of the `count` elements at `heap` differ from `values`.
+size_t count_wrong(Processor& processor, Type type, const char* heap, size_t count,
+                   const Values& values);
+
+}  // namespace oneside::bench

@@ -1,0 +1,63 @@
+#include "bench/kernels.hpp"
+#include "bench/perform.hpp"
+
+namespace oneside::bench {
+
+template <Caller caller, int threads>
+struct Group {
+  static constexpr Caller kCaller = caller;
+  static constexpr int kThreads = threads;
+  template <Type type>
+  static constexpr bool kReduces = kernels_reduce(type);
+
+  /// Neighbouring numbers go to different blocks, so that a few messages spread over the GPU.
+  __device__ size_t index() const { return threadIdx.x / threads * gridDim.x + blockIdx.x; }
+  __device__ size_t count() const { return blockDim.x / threads * gridDim.x; }
+
+  __device__ void sync() const {
+    if constexpr (caller == Caller::warp) __syncwarp();
+    if constexpr (caller == Caller::block) __syncthreads();
+  }
+  __device__ void quiet() const {
+    sync();
+    if (threadIdx.x % threads == 0) nvshmem_quiet();
+    sync();
+  }
+};
+
+struct Thread : Group<Caller::thread, 1> {
+  BENCH_API(nvshmem, )
+};
+struct Warp : Group<Caller::warp, 32> {
+  BENCH_API(nvshmemx, _warp)
+};
+struct Block : Group<Caller::block, kBlockThreads> {
+  BENCH_API(nvshmemx, _block)
+};
+
+template <class Api>
+__global__ void __launch_bounds__(kBlockThreads) transfers(Call call, int repeats) {
+  perform_point_to_point(Api{}, call, repeats);
+}
+
+template <class Api>
+__global__ void __launch_bounds__(Api::kThreads) collectives(Call call, int repeats) {
+  perform_collective(Api{}, call, repeats);
+}
+
+template <class Api>
+void launch(const Call& call, int repeats, cudaStream_t stream) {
+  if (point_to_point(call.operation)) {
+    transfers<Api><<<call.blocks, kBlockThreads, 0, stream>>>(call, repeats);
+  } else {
+    collectives<Api><<<1, Api::kThreads, 0, stream>>>(call, repeats);
+  }
+}
+
+void launch_kernel(const Call& call, int repeats, cudaStream_t stream) {
+  if (call.caller == Caller::thread) launch<Thread>(call, repeats, stream);
+  if (call.caller == Caller::warp) launch<Warp>(call, repeats, stream);
+  if (call.caller == Caller::block) launch<Block>(call, repeats, stream);
+}
+
+}  // namespace oneside::bench

@@ -1,0 +1,87 @@
+// One PE of `oneside bench`, which starts this with the words that it was given. It is a program of
+// its own so that the launcher need not load the library or CUDA's runtime.
+
+#include <fmt/format.h>
+
+#include <cstdio>
+#include <fstream>
+#include <optional>
+
+#include "bench/output.hpp"
+#include "bench/sweep.hpp"
+#include "platform/error.hpp"
+#include "platform/log.hpp"
+#include "platform/settings.hpp"
+
+namespace oneside::bench {
+namespace {
+
+constexpr int kUsageStatus = 2;
+
+void measure(const Job& job, const Plan& plan, const Sweeper& sweeper, Results& results) {
+  const auto show = [&](const std::string& text) {
+    if (job.pe() != 0 || plan.json) return;
+    fmt::print("{}", text);
+    std::fflush(stdout);
+  };
+  show(table_start(results));
+  for (const Operation operation : plan.operations) {
+    Section& section = results.sections.emplace_back(sweeper.begin(operation));
+    show(table_heading(section));
+    if (operation == Operation::matrix) {
+      section.links = sweeper.measure_links(section);
+      show(table_matrix(section, job.n_pes()));
+      continue;
+    }
+    for (const size_t bytes : plan.sizes_for(operation, job.n_pes())) {
+      show(table_row(section, section.rows.emplace_back(sweeper.measure_row(section, bytes))));
+    }
+  }
+  show(table_end(results));
+}
+
+int publish(const Plan& plan, const Results& results) {
+  if (plan.json) fmt::print("{}", as_json(results));
+  if (std::fflush(stdout) != 0) fail_errno("write the results");
+  if (!plan.html.empty() && !(std::ofstream(plan.html) << as_html(results) << std::flush)) {
+    fail_errno("write " + plan.html);
+  }
+  if (results.wrong() == 0) return 0;
+  say(fmt::format("{} values were wrong, so these figures mean nothing", results.wrong()));
+  return 1;
+}
+
+/// PE 0 speaks for the job, and its status is the job's.
+int run(const std::vector<std::string>& arguments) {
+  const Plan plan = parse_plan(arguments);
+  const Job job(!Settings::from_environment().cpu);
+  Results results{fmt::format("oneside bench {}", fmt::join(arguments, " ")),
+                  job.gather(job.processor().device())};
+  std::optional<Sweeper> sweeper;
+  try {
+    if (plan.n_pes != 0 && plan.n_pes != job.n_pes()) {
+      fail(Errc::invalid_argument, "-n is {}, but the launcher started {} PEs; leave -n out",
+           plan.n_pes, job.n_pes());
+    }
+    plan.require_fit(job.n_pes(), job.on_gpu());
+    sweeper.emplace(job, plan, results.devices);
+  } catch (const Error& error) {
+    if (error.code() != Errc::invalid_argument) throw;
+    if (job.pe() == 0) say(error.what());
+    return job.pe() == 0 ? kUsageStatus : 0;
+  }
+  measure(job, plan, *sweeper, results);
+  return job.pe() == 0 ? publish(plan, results) : 0;
+}
+
+}  // namespace
+}  // namespace oneside::bench
+
+int main(int argc, char** argv) {
+  try {
+    return oneside::bench::run({argv + 1, argv + argc});
+  } catch (const std::exception& error) {
+    oneside::say(error.what());
+    return 1;
+  }
+}

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <array>
+#include <memory>
+
+#include "bench/call.hpp"
+
+namespace oneside::bench {
+
+/// Where a PE's heap is. Plain bytes, so that PEs can exchange it.
+struct Device {
+  std::array<char, 96> name{};
+  std::array<char, 32> bus{};  ///< PEs with the same one share `memory`; empty on CPUs.
+  size_t memory = 0;
+};
+
+/// All that differs between a PE on a GPU and one on CPUs. Calls have finished when they return.
+class Processor {
+ public:
+  virtual ~Processor() = default;
+  virtual Device device() const = 0;
+  /// Between the heap and private memory, either way, without the library under test.
+  virtual void copy(void* to, const void* from, size_t bytes) = 0;
+  virtual void run(const Call& call, int repeats) = 0;
+};
+
+// Make either after nvshmem_init.
+std::unique_ptr<Processor> make_cpu_processor();
+std::unique_ptr<Processor> make_gpu_processor();
+
+}  // namespace oneside::bench

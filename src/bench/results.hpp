@@ -1,0 +1,69 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "bench/call.hpp"
+#include "bench/processor.hpp"
+
+namespace oneside::bench {
+
+/// One figure of a row.
+struct Column {
+  std::string_view name;
+  std::string_view unit;
+  std::string_view key;  ///< In JSON.
+};
+
+/// The figures that a sweep of `operation` has. The first is always a time.
+std::span<const Column> columns_of(Operation operation);
+
+struct Row {
+  size_t bytes;
+  size_t count;
+  std::vector<double> figures;  ///< One for each column.
+  size_t wrong;
+};
+
+/// Puts from one PE to another while the rest are idle.
+struct Link {
+  int from;
+  int to;
+  double latency;    ///< Microseconds, at the smallest size.
+  double bandwidth;  ///< GB/s, at the largest.
+  size_t wrong;
+};
+
+/// The results of one operation: `links` for the matrix, and `rows` for the others.
+struct Section {
+  Operation operation;
+  Caller caller;
+  Type type;
+  size_t least_bytes;
+  size_t most_bytes;
+  std::vector<Row> rows{};
+  std::vector<Link> links{};
+
+  std::string title() const;
+  double median_bandwidth() const;
+  /// Links with less bandwidth than this are slow.
+  double slow_below() const { return 0.7 * median_bandwidth(); }
+  /// A sentence for each slow link, or one that says there is none.
+  std::vector<std::string> verdicts() const;
+};
+
+struct Results {
+  std::string command;
+  std::vector<Device> devices;  ///< By PE.
+  std::vector<Section> sections{};
+
+  size_t wrong() const;
+  /// A line for each run of PEs on the same device.
+  std::vector<std::string> device_lines() const;
+};
+
+/// With fewer decimals the larger it is.
+std::string format_figure(double value);
+
+}  // namespace oneside::bench

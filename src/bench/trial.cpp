@@ -1,0 +1,123 @@
+#include "bench/trial.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <numeric>
+
+#include "platform/units.hpp"
+
+namespace oneside::bench {
+namespace {
+
+constexpr double kSampleSeconds = 0.01;
+constexpr double kLongSampleSeconds = 0.2;  // One such sample is steady enough.
+constexpr size_t kBarrierPayload = 4 * KiB;
+constexpr size_t kSamples = 3;
+constexpr int kMostRepeats = 10'000'000;
+
+/// A trial's buffers, holding new data.
+class Loaded {
+ public:
+  Loaded(const Job& job, const Trial& trial, uint64_t seed)
+      : job_(job),
+        call_(trial.call),
+        sender_(trial.sender),
+        pattern_{call_.type, job.n_pes(), seed} {
+    const Operation operation = call_.operation;
+    const bool scatters = operation == Operation::alltoall || operation == Operation::reducescatter;
+    const bool gathers = operation == Operation::alltoall || operation == Operation::allgather;
+    dest_parts_ = gathers ? job.n_pes() : sender_ != kNobody;
+    job.barrier();
+    if (call_.peer != kNobody) {
+      fill(job.processor(), call_.type, call_.source, call_.count * (scatters ? job.n_pes() : 1),
+           pattern_.of(job.pe()));
+    }
+    fill(job.processor(), Type::uint8, call_.dest - kGuard, dest_parts_ * call_.bytes + 2 * kGuard,
+         constant(kPoison));
+  }
+
+  /// Makes the call `repeats` times, starting with the other PEs, and returns this PE's time.
+  double run(int repeats) {
+    job_.barrier();
+    const auto start = std::chrono::steady_clock::now();
+    if (call_.peer != kNobody) job_.processor().run(call_, repeats);
+    calls_ += repeats;
+    return Seconds(std::chrono::steady_clock::now() - start).count();
+  }
+
+  double run_on_slowest(int repeats) { return std::ranges::max(job_.gather(run(repeats))); }
+
+  size_t check() const {
+    // A collective's result must be there as soon as it returns.
+    if (point_to_point(call_.operation)) job_.barrier();
+    size_t wrong = 0;
+    for (int part = 0; part < dest_parts_; ++part) {
+      wrong += count_wrong(job_.processor(), call_.type, call_.dest + part * call_.bytes,
+                           call_.count, expected(part));
+    }
+    for (const char* guard : {call_.dest - kGuard, call_.dest + dest_parts_ * call_.bytes}) {
+      wrong += count_wrong(job_.processor(), Type::uint8, guard, kGuard, constant(kPoison));
+    }
+    return wrong;
+  }
+
+ private:
+  Values expected(int part) const {
+    const size_t mine = job_.pe() * call_.count;
+    switch (call_.operation) {
+      case Operation::get: return pattern_.of(call_.peer);
+      case Operation::atomic: return constant(calls_ - 1);  // Poison is -1.
+      case Operation::allreduce: return pattern_.sum();
+      case Operation::alltoall: return pattern_.of(part, mine);
+      case Operation::allgather: return pattern_.of(part);
+      case Operation::reducescatter: return pattern_.sum(mine);
+      case Operation::broadcast: return pattern_.of(kRoot);
+      default: return pattern_.of(sender_);
+    }
+  }
+
+  const Job& job_;
+  Call call_;
+  int sender_;
+  Pattern pattern_;
+  int dest_parts_ = 0;
+  uint64_t calls_ = 0;
+};
+
+/// How many calls fill a sample. Finding out is also the warm-up.
+int calibrate(Loaded& loaded) {
+  for (int repeats = 1;; repeats *= 8) {
+    const double seconds = loaded.run_on_slowest(repeats);
+    if (seconds < kSampleSeconds / 8 && repeats < kMostRepeats) continue;
+    return static_cast<int>(
+        std::clamp(repeats * kSampleSeconds / seconds, 1.0, 1.0 * kMostRepeats));
+  }
+}
+
+}  // namespace
+
+Timing run_trial(const Job& job, const Trial& trial, int iterations) {
+  Trial first = trial;
+  if (trial.call.operation == Operation::barrier) {
+    first.call.bytes = kBarrierPayload;
+    first.call.count = kBarrierPayload / size_of(trial.call.type);
+  }
+  Loaded once(job, first, 2 * trial.call.count);
+  once.run(1);
+  size_t wrong = once.check();
+
+  Loaded many(job, trial, 2 * trial.call.count + 1);
+  const int repeats = iterations > 0 ? iterations : calibrate(many);
+  std::vector<double> samples;
+  do {
+    samples.push_back(many.run_on_slowest(repeats));
+  } while (samples.size() < kSamples && samples.front() < kLongSampleSeconds);
+  wrong += many.check();
+
+  std::ranges::sort(samples);
+  const std::vector<size_t> wrongs = job.gather(wrong);
+  return {samples[samples.size() / 2] / repeats, samples.front() / repeats,
+          std::reduce(wrongs.begin(), wrongs.end())};
+}
+
+}  // namespace oneside::bench
