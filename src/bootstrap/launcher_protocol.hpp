@@ -12,6 +12,7 @@ namespace oneside {
 enum class Errand : int32_t {
   member,      ///< A LauncherLink. It sends Reports.
   waiter,      ///< A PE that waits in init. It is sent the number of each PE that has exited.
+  streams,     ///< To fetch the standard streams for a PE that mpirun starts.
   supervisor,  ///< The parent of a PE under mpirun. It reports how that PE ended.
 };
 

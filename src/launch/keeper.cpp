@@ -1,17 +1,12 @@
 #include "launch/keeper.hpp"
 
-#include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-#include <map>
-
+#include "launch/crew.hpp"
 #include "launch/gpu_sharing.hpp"
-#include "launch/mpirun.hpp"
-#include "launch/output.hpp"
 #include "launch/process_tree.hpp"
 #include "launch/signals.hpp"
-#include "launch/switchboard.hpp"
 #include "platform/log.hpp"
 
 namespace oneside {
@@ -23,9 +18,9 @@ using namespace std::chrono_literals;
 constexpr Seconds kHandlerTime = 400ms;  ///< For the PEs' own handlers of a signal.
 constexpr Seconds kGrace = 1s;           ///< To leave the GPU and exit.
 constexpr Seconds kTerminateTime = 2s;   ///< For MPS to stop the kernels that did not leave.
-constexpr Seconds kMpirunTime = 400ms;   ///< For mpirun to pass on the last output and clear up.
+constexpr Seconds kMpirunTime = 400ms;   ///< For mpirun to remove its shared memory.
 constexpr Seconds kQuitTime = 5s;        ///< For MPS to free the GPU.
-constexpr Seconds kOutputTime = 200ms;   ///< For a slow reader, once the user has interrupted.
+constexpr Seconds kOutputTime = 400ms;   ///< For a slow reader, once the user has interrupted.
 
 /// After a job that went well, for a tee or a gzip that a PE left writing.
 constexpr Seconds kStragglerTime = 500ms;
@@ -48,7 +43,7 @@ class Keeper {
   int run() {
     try {
       start();
-      serve_until([&] { return inquest_.must_end() || (children_.empty() && mpirun_ == 0); }, {});
+      serve_until([&] { return inquest_.must_end() || crew_.all_ended(); }, {});
       inquest_.must_end() ? ask_pes_to_end() : wait_for_stragglers();
     } catch (const CannotRun& error) {
       inquest_.conclude({error.status(), error.what()});
@@ -70,26 +65,9 @@ class Keeper {
     set_variables({{"ONESIDE_JOB", token_.spelling()},
                    {"ONESIDE_PES", std::to_string(plan_.n_pes)},
                    {"ONESIDE_NODE_SIZE", std::to_string(sharing_.node_size)}});
-    if (plan_.mpi && !readable(launcher_.get())) {
-      mpirun_ = spawn_relayed(through_mpirun(plan_, folder_));
-    }
-    const Descriptor no_input(::open("/dev/null", O_RDONLY | O_CLOEXEC));
-    for (int pe = 0; !plan_.mpi && pe < plan_.n_pes; ++pe) {
-      if (readable(launcher_.get())) return hear_launcher();
-      Spawn program{plan_.command, variables_of_pe(pe, sharing_.node_size)};
-      if (pe > 0) program.in = no_input.get();
-      program.confirm = pe == 0;
-      children_[spawn_relayed(program)] = pe;
-    }
+    crew_.start(plan_, sharing_.node_size, folder_, launcher_.get());
     if (readable(launcher_.get())) hear_launcher();
     relay_.start();
-  }
-
-  pid_t spawn_relayed(Spawn what) {
-    const OutputRelay::Inlets inlets = relay_.add_process();
-    what.out = inlets.out.get();
-    what.err = inlets.err ? inlets.err.get() : what.out;
-    return spawn(what);
   }
 
   template <class Condition>
@@ -100,7 +78,7 @@ class Keeper {
       deadline.wait(events);
       if (events[0].revents != 0) hear_launcher();
       hear_signals();
-      hear_children();
+      crew_.hear();
     }
   }
 
@@ -109,7 +87,7 @@ class Keeper {
     launcher_ = {};
     interrupted_ = true;
     inquest_.conclude({128 + SIGKILL, "the launcher was killed, so the job was ended"});
-    signal_pes(SIGCONT);
+    crew_.signal(SIGCONT);
   }
 
   void hear_signals() {
@@ -117,41 +95,9 @@ class Keeper {
       if (signal == SIGTERM) {
         interrupt(signal);
       } else if (signal != SIGCHLD) {
-        signal_pes(signal == SIGTSTP ? SIGSTOP : signal);
+        crew_.signal(signal == SIGTSTP ? SIGSTOP : signal);
       }
     }
-  }
-
-  void hear_children() {
-    // Reaped first and judged last, so that all that a PE said before it ended has been heard.
-    std::vector<std::pair<pid_t, int>> reaped;
-    int status = 0;
-    for (pid_t pid = 0; (pid = ::waitpid(-1, &status, WNOHANG)) > 0;)
-      reaped.emplace_back(pid, status);
-    switchboard_.serve(inquest_);
-    for (const auto& [pid, wait_status] : reaped) {
-      if (const auto child = children_.extract(pid)) inquest_.ended(child.mapped(), wait_status);
-      if (pid != mpirun_) continue;
-      mpirun_ = 0;
-      if (wait_status != 0 && !inquest_.must_end()) {
-        inquest_.conclude(verdict_on("mpirun", wait_status));
-      }
-    }
-    if (!inquest_.must_end()) switchboard_.tell_waiters(inquest_.departed());
-  }
-
-  /// Each running PE, by the process group that it leads.
-  std::map<pid_t, int> running_pes() const {
-    std::map<pid_t, int> pes = children_;
-    const std::vector<int>& departed = inquest_.departed();
-    for (const Introduction& rank : switchboard_.callers(Errand::supervisor)) {
-      if (std::count(departed.begin(), departed.end(), rank.pe) == 0) pes[rank.pid] = rank.pe;
-    }
-    return pes;
-  }
-
-  void signal_pes(int signal) const {
-    for (const auto& [group, pe] : running_pes()) ::kill(-group, signal);
   }
 
   /// Passes on the first signal that ends the job. Tools like timeout(1) send theirs twice.
@@ -160,7 +106,7 @@ class Keeper {
     inquest_.conclude(
         {128 + signal, fmt::format("the job was ended by {}", describe_signal(signal))});
     handler_time_ = Deadline::after(kHandlerTime);
-    std::map<pid_t, int> pes = running_pes();
+    std::map<pid_t, int> pes = crew_.running();
     for (const Introduction& member : switchboard_.callers(Errand::member)) {
       // The signal would only kill it, and a client that dies in a kernel can wedge an MPS server.
       if (!sharing_.mps || catches(member.pid, signal)) continue;
@@ -168,13 +114,13 @@ class Keeper {
       std::erase_if(pes, [&](const auto& entry) { return entry.second == member.pe; });
     }
     for (const auto& [group, pe] : pes) ::kill(-group, signal);
-    signal_pes(SIGCONT);
+    crew_.signal(SIGCONT);
   }
 
   void ask_pes_to_end() {
     // A script may have ended and left its program running.
     const auto all_gone = [&] {
-      return running_pes().empty() && switchboard_.callers(Errand::member).empty();
+      return crew_.running().empty() && switchboard_.callers(Errand::member).empty();
     };
     serve_until(all_gone, handler_time_);
     serve_until(
@@ -183,7 +129,7 @@ class Keeper {
           return all_gone();
         },
         Deadline::after(kGrace));
-    for (const auto& [pid, pe] : running_pes()) {
+    for (const auto& [pid, pe] : crew_.running()) {
       if (const int status = status_if_dying(pid)) inquest_.ended(pe, status);
     }
   }
@@ -206,12 +152,10 @@ class Keeper {
       if (sharing_.mps) {
         sharing_.mps->terminate_clients(descendants(daemons), Deadline::after(kTerminateTime));
       }
-      signal_pes(SIGKILL);
       serve_until(
           [&] {
-            signal_pes(SIGKILL);
-            switchboard_.hang_up(Errand::supervisor);
-            return mpirun_ == 0;
+            crew_.dismiss();
+            return !crew_.mpirun_is_running();
           },
           Deadline::after(kMpirunTime));
       if (sharing_.mps) {
@@ -246,9 +190,8 @@ class Keeper {
   Switchboard switchboard_;
   Inquest inquest_;
   OutputRelay relay_;
+  Crew crew_{relay_, switchboard_, inquest_};
   GpuSharing sharing_;
-  std::map<pid_t, int> children_;  ///< The running PEs that this process started.
-  pid_t mpirun_ = 0;
   bool interrupted_ = false;
   Deadline handler_time_ = Deadline::after({});
 };
@@ -263,8 +206,8 @@ void keep_job(const LaunchPlan& plan, JobFolder folder, Descriptor launcher) {
   std::signal(SIGPIPE, SIG_IGN);
   adopt_orphans();
   try {
-    // Two streams, a link and a waiter for each PE.
-    const size_t files_needed = 4 * static_cast<size_t>(plan.n_pes) + 32;
+    // Two streams, a link, a waiter and perhaps a supervisor for each PE.
+    const size_t files_needed = (plan.mpi ? 5 : 4) * static_cast<size_t>(plan.n_pes) + 32;
     if (lift_file_limit() < files_needed) {
       fail(Errc::system, "{} PEs need {} open files; raise `ulimit -Hn`", plan.n_pes, files_needed);
     }

@@ -99,14 +99,19 @@ int supervise_rank(const std::vector<std::string>& words) {
   if (!token || words.empty() || settings.node_size == 0) {
     fail(Errc::invalid_argument, "{} is internal; use `oneside run --mpi`", kSupervisorCommand);
   }
-  Spawn program{{}, variables_of_pe(settings.pe, settings.node_size)};
+  std::array<Descriptor, 3> streams;
+  if (!call_launcher(*token, Errand::streams, settings.pe, ::getpid()).receive_files(streams)) {
+    fail(Errc::peer_lost, "rank {} cannot reach the `oneside run` that started it", settings.pe);
+  }
+  Spawn program{{},
+                variables_of_pe(settings.pe, settings.node_size),
+                {streams[0].get(), streams[1].get(), streams[2].get()}};
   for (const std::string& word : words) program.command.push_back(word.substr(1));
   const pid_t pid = spawn(program);
   const Socket launcher = call_launcher(*token, Errand::supervisor, settings.pe, pid);
   int status = 0;
   while (::waitpid(pid, &status, 0) < 0 && errno == EINTR) continue;
-  // mpirun kills every rank once one fails, so it must not learn of that until they are off the
-  // GPU.
+  // mpirun kills every rank once one fails, so it must not know until they have left the GPU.
   if (launcher.send(bytes_of(Report{Report::Kind::ended, status})) && status != 0) {
     Deadline::after(3s).wait(launcher.get(), POLLIN);
   }

@@ -6,7 +6,7 @@
 #include "launch/process.hpp"
 
 // Under --mpi, mpirun starts `oneside mpi-rank PROGRAM...` for each rank. That supervisor gives its
-// PE the variables that differ between PEs, and tells the launcher how the PE ended.
+// PE the variables and streams that the launcher would have, and reports how the PE ended.
 
 namespace oneside {
 

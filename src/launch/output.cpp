@@ -57,15 +57,15 @@ OutputRelay::~OutputRelay() {
   if (thread_.joinable()) thread_.join();
 }
 
-Descriptor OutputRelay::add_source(Sink& sink) {
+Descriptor OutputRelay::add_source(Sink& sink, Writer writer) {
   std::optional<Pipe> channel = sink.terminal ? open_terminal(sink.descriptor) : std::nullopt;
   if (!channel) channel = Pipe::create();
-  sources_.push_back({std::move(channel->read_end), &sink});
+  sources_.push_back({std::move(channel->read_end), &sink, writer});
   return std::move(channel->write_end);
 }
 
-OutputRelay::Inlets OutputRelay::add_process() {
-  return {add_source(out_), merged_ ? Descriptor() : add_source(err_)};
+OutputRelay::Inlets OutputRelay::add_process(Writer writer) {
+  return {add_source(out_, writer), merged_ ? Descriptor() : add_source(err_, writer)};
 }
 
 void OutputRelay::start() {
@@ -126,6 +126,7 @@ void OutputRelay::take_from(Source& source) {
     source.outlet = {};
     return;
   }
+  if (source.writer == Writer::mpirun && mpirun_silenced_) return;
   source.held.append(piece, got);
   if (const size_t newline = std::string_view(piece, got).rfind('\n');
       newline != std::string_view::npos) {

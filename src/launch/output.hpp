@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -25,7 +26,11 @@ class OutputRelay {
     Descriptor out;
     Descriptor err;
   };
-  Inlets add_process();
+  enum class Writer { pe, mpirun };
+  Inlets add_process(Writer writer);
+
+  /// Drops whatever mpirun writes from now on.
+  void silence_mpirun() { mpirun_silenced_ = true; }
 
   /// Begins to copy. No process can be added after this.
   void start();
@@ -48,11 +53,12 @@ class OutputRelay {
   struct Source {
     Descriptor outlet;
     Sink* sink;
+    Writer writer;
     std::string held{};
     std::optional<Deadline> show_by{};  ///< When a terminal gets `held`, newline or not.
   };
 
-  Descriptor add_source(Sink& sink);
+  Descriptor add_source(Sink& sink, Writer writer);
   void run();
   void take_from(Source& source);
   static void pass_on(Source& source, size_t bytes);
@@ -62,6 +68,7 @@ class OutputRelay {
   Sink err_;
   bool merged_;  ///< Both are one file, so each PE's two streams keep their order as one.
   std::vector<Source> sources_;
+  std::atomic<bool> mpirun_silenced_ = false;
   Pipe stop_ = Pipe::create();
   Pipe finished_ = Pipe::create();
   std::mutex last_word_mutex_;

@@ -128,9 +128,7 @@ pid_t spawn(const Spawn& what) {
   Pipe complaint = what.confirm ? Pipe::create() : Pipe{};
   const pid_t child = fork_child(
       [&] {
-        ::dup2(what.in, STDIN_FILENO);
-        ::dup2(what.out, STDOUT_FILENO);
-        ::dup2(what.err, STDERR_FILENO);
+        for (int stream = 0; stream < 3; ++stream) ::dup2(what.streams[stream], stream);
         set_variables(what.variables);
         execute(what.command);
       },

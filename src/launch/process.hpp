@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <array>
 #include <functional>
 #include <optional>
 #include <stdexcept>
@@ -37,12 +38,13 @@ struct Pipe {
   static Pipe create();
 };
 
+/// What are to be a process's standard input, output and error.
+using Streams = std::array<int, 3>;
+
 struct Spawn {
   std::vector<std::string> command;
   Variables variables{};
-  int in = STDIN_FILENO;
-  int out = STDOUT_FILENO;
-  int err = STDERR_FILENO;
+  Streams streams{STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO};
   /// Wait until the program has replaced the child, and throw CannotRun if it could not.
   bool confirm = true;
 };

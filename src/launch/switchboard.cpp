@@ -36,7 +36,8 @@ void Switchboard::hear(Call& call, Inquest& inquest) {
 
 void Switchboard::serve(Inquest& inquest) {
   for (Visitor& visitor : doorway_.admit()) {
-    if (visitor.who.pe >= 0 && visitor.who.pe < n_pes_) calls_.push_back({std::move(visitor)});
+    const Introduction who = visitor.who;
+    if (who.pe >= 0 && who.pe < n_pes_ && who.pid > 0) calls_.push_back({std::move(visitor)});
   }
   // A PE speaks before its supervisor reports its end, and must be heard in that order. So the
   // supervisors' sockets are looked at first, and read last.
@@ -68,6 +69,15 @@ std::vector<Introduction> Switchboard::callers(Errand errand) const {
     if (call.errand() == errand) callers.push_back(call.who);
   }
   return callers;
+}
+
+std::vector<Visitor> Switchboard::take(Errand errand) {
+  std::vector<Visitor> taken;
+  for (Call& call : calls_) {
+    if (call.errand() == errand) taken.push_back({std::move(call.socket), call.who});
+  }
+  std::erase_if(calls_, [&](const Call& call) { return call.errand() == errand; });
+  return taken;
 }
 
 void Switchboard::hang_up(Errand errand, std::optional<int> pe) const {

@@ -24,6 +24,9 @@ class Switchboard {
   /// Who is connected for `errand`.
   std::vector<Introduction> callers(Errand errand) const;
 
+  /// Hands over the connections for `errand`.
+  std::vector<Visitor> take(Errand errand);
+
   /// Hangs up on those connected for `errand`: all of them, or those of one PE.
   void hang_up(Errand errand, std::optional<int> pe = std::nullopt) const;
 

@@ -127,7 +127,7 @@ class EndingUnderMpirun : public JobTest {
 TEST_F(EndingUnderMpirun, TheFailedPeIsNamedAfterTheOthersHaveLeft) {
   const Outcome job = run("oneside run -n 3 --cpu --mpi probe_pe wait exit=7 wait");
   EXPECT_EQ(job.status, 7);
-  EXPECT_THAT(job.err, EndsWith("oneside: PE 1 exited with status 7\n"));
+  EXPECT_EQ(job.err, "oneside: PE 1 exited with status 7\n");
   EXPECT_THAT(job.out, HasSubstr("PE 2 left in good order"));
 }
 

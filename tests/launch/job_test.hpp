@@ -9,9 +9,7 @@
 
 namespace oneside::testing {
 
-using ::testing::Each;
 using ::testing::ElementsAre;
-using ::testing::EndsWith;
 using ::testing::HasSubstr;
 using ::testing::StartsWith;
 

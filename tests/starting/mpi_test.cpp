@@ -53,6 +53,16 @@ TEST_P(AnyMpi, OnesideRunPicksItsLauncher) {
   expect_rings("oneside run -n 2 --mpi " + program + " before", {2});
 }
 
+TEST_P(AnyMpi, OnesideRunHandlesStreamsAndArgumentsAsWithoutMpi) {
+  const Outcome job = start("real=mpirun." + GetParam() + R"sh(; mkdir bin
+    printf '#!/bin/sh\nexec %s "$@"' $real >bin/mpirun; chmod +x bin/mpirun
+    echo in | PATH=$PWD/bin:$PATH oneside run -n 2 --mpi sh -c '
+      printf "$ONESIDE_PE $0"; sleep 0.1; echo " $(cat)"; exit $((3 * ONESIDE_PE))' :)sh");
+  EXPECT_EQ(job.status, 3);
+  EXPECT_THAT(sorted_lines(job.out), ElementsAre("0 : in", "1 : "));
+  EXPECT_EQ(job.err, "oneside: PE 1 exited with status 3\n");
+}
+
 TEST_P(AnyMpi, OnesideRunWithoutTheOptionSaysSo) {
   expect_refusal(
       "mkdir other; TMPDIR=$PWD/other oneside run -n 2 sh -c 'mkdir $TMPDIR/$$; "
