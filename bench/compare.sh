@@ -92,9 +92,10 @@ report() {
   shopt -s nullglob
   files=("$results"/*.figures)
   ((${#files[@]})) || die "$results has no figures; do the run step first"
+  rm -f "$results"/{gpu,applications,compile,cpu,plot}.md "$results/performance.svg"
   awk -v folder="$results" -f "$here/figures.awk" -f "$here/tables.awk" -f "$here/plot.awk" \
     "$here/targets.txt" "${files[@]}"
-  cat "$results"/{gpu,applications,compile,cpu}.m[d]
+  cat "$results"/{gpu,applications,compile,cpu}.m[d] </dev/null # Those that exist.
   [[ -n $page ]] || return 0
   [[ -f $page ]] || die "there is no page $page"
   # A section lies between <!-- NAME --> and <!-- end -->. One with no new figures stays as it is.

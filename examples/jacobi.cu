@@ -9,6 +9,13 @@ using namespace jacobi;
 
 constexpr int kThreads = 256;
 
+// The stencil is bound by memory, so it wants as many threads as a multiprocessor holds.
+#if __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000
+#define RESIDENT_THREADS 2048
+#else
+#define RESIDENT_THREADS 1024
+#endif
+
 /// How many iterations' rows each neighbour has delivered.
 struct Signals {
   uint64_t from_above, from_below;
@@ -18,7 +25,8 @@ struct Signals {
 ///
 /// No barrier is needed. A neighbour signals only after it has read the halo that the next row sent
 /// to it overwrites, so its signal also says that there is room.
-__global__ void relax(Slab slab, const float* from, float* to, Signals* signals, int iteration) {
+__global__ void __launch_bounds__(kThreads, RESIDENT_THREADS / kThreads)
+    relax(Slab slab, const float* from, float* to, Signals* signals, int iteration) {
   const int row = blockIdx.x == 0 ? slab.rows : blockIdx.x;  // The two outer rows start first.
   const bool top = row == 1 && slab.above != kNobody;
   const bool bottom = row == slab.rows && slab.below != kNobody;
