@@ -36,6 +36,8 @@
   X(cuMemFreeHost)                  \
   X(cuMemGetAllocationGranularity)  \
   X(cuMemHostAlloc)                 \
+  X(cuMemHostRegister)              \
+  X(cuMemHostUnregister)            \
   X(cuMemImportFromShareableHandle) \
   X(cuMemMap)                       \
   X(cuMemRelease)                   \

@@ -15,8 +15,14 @@
 #ifdef __CUDA_ARCH__
 #define ONESIDE_ON_GPU 1
 #define ONESIDE_INLINE __device__ __forceinline__
-/// For long bodies: one copy serves every call, which keeps kernels small and quick to compile.
+// For long bodies: one copy serves every call, which keeps kernels small and quick to compile.
+// Under -rdc a real call follows the ABI, which doubles the registers and can stop a large block
+// launching.
+#ifdef __CUDACC_RDC__
+#define ONESIDE_OUTLINE ONESIDE_INLINE
+#else
 #define ONESIDE_OUTLINE static __device__ __noinline__
+#endif
 #define ONESIDE_UNROLL _Pragma("unroll")
 #define ONESIDE_NO_UNROLL _Pragma("unroll 1")
 #else

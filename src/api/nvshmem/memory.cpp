@@ -6,30 +6,35 @@
 
 #include "api/nvshmem/calls.hpp"
 
+#if ONESIDE_WITH_CUDA
+#include "runtime/gpu/gpu_engine.hpp"
+#endif
+
 namespace oneside::nvshmem {
 namespace {
 
-/// A mapped peer needs nothing of a local buffer, so registering one is only a record, kept to give
-/// the errors that NVSHMEM gives.
+/// A mapped peer needs nothing of a local buffer. Registering one pins it if it is pageable, so
+/// that kernels can reach it, and is otherwise only a record.
 class LocalBuffers {
  public:
-  void add(const void* address, size_t bytes) {
+  void add(Job& job, void* address, size_t bytes) {
     const std::lock_guard lock(mutex_);
     const uint64_t begin = address_of(address);
-    const auto next = ends_.lower_bound(begin);
-    if (address == nullptr || bytes == 0)
+    const auto next = buffers_.lower_bound(begin);
+    if (address == nullptr || bytes == 0) {
       fail(Errc::invalid_argument, "the buffer is empty; pass its address and size");
-    if ((next != ends_.end() && next->first - begin < bytes) ||
-        (next != ends_.begin() && std::prev(next)->second > begin)) {
+    }
+    if ((next != buffers_.end() && next->first - begin < bytes) ||
+        (next != buffers_.begin() && std::prev(next)->second.end > begin)) {
       fail(Errc::invalid_argument, "{} overlaps a registered buffer; unregister that first",
            address);
     }
-    ends_.emplace(begin, begin + bytes);
+    buffers_.emplace(begin, Buffer{begin + bytes, pin(job, address, bytes)});
   }
 
   void remove(const void* address) {
     const std::lock_guard lock(mutex_);
-    if (ends_.erase(address_of(address)) == 0) {
+    if (buffers_.erase(address_of(address)) == 0) {
       fail(Errc::invalid_argument,
            "no buffer is registered at {}; pass the address that was registered", address);
     }
@@ -37,12 +42,25 @@ class LocalBuffers {
 
   void clear() {
     const std::lock_guard lock(mutex_);
-    ends_.clear();
+    buffers_.clear();
   }
 
  private:
+  struct Buffer {
+    uint64_t end;
+    std::shared_ptr<void> pinning;
+  };
+
+  static std::shared_ptr<void> pin([[maybe_unused]] Job& job, [[maybe_unused]] void* address,
+                                   [[maybe_unused]] size_t bytes) {
+#if ONESIDE_WITH_CUDA
+    if (job.gpu() != nullptr) return job.gpu()->pin(address, bytes);
+#endif
+    return nullptr;
+  }
+
   std::mutex mutex_;
-  std::map<uint64_t, uint64_t> ends_;
+  std::map<uint64_t, Buffer> buffers_;
 };
 
 LocalBuffers& local_buffers() {
@@ -76,7 +94,7 @@ void nvshmem_free(void* ptr) {
 }
 
 int nvshmemx_buffer_register(void* address, size_t length) {
-  return status_of(__func__, [&](Job&) { local_buffers().add(address, length); });
+  return status_of(__func__, [&](Job& job) { local_buffers().add(job, address, length); });
 }
 
 int nvshmemx_buffer_unregister(void* address) {

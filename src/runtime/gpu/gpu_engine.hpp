@@ -32,6 +32,9 @@ class GpuEngine final : public Engine {
   void set_up_module(CUmodule module, bool joining);
   void set_up_module(CUlibrary library, bool joining);
 
+  /// Lets kernels reach pageable memory for as long as the result lives; null if they already can.
+  std::shared_ptr<void> pin(void* address, size_t bytes);
+
   /// Waits for everything in the context, the program's own kernels too.
   void drain();
 

@@ -39,6 +39,15 @@ bool GpuEngine::kernels_reach(const void* address) const {
   return on_device != 0 && on_device == device_address(address);
 }
 
+std::shared_ptr<void> GpuEngine::pin(void* address, size_t bytes) {
+  const ContextScope scope(device_.context());
+  if (kernels_reach(address)) return nullptr;
+  check_cuda(cuda().cuMemHostRegister(address, bytes,
+                                      CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP),
+             "pin the buffer");
+  return {address, [](void* pinned) { cuda().cuMemHostUnregister(pinned); }};
+}
+
 void GpuEngine::copy(const Call& call, void* to, const void* from, size_t bytes, Release release) {
   submit(call, release, [&](CUstream stream) { enqueue_copy(stream, to, from, bytes); });
 }

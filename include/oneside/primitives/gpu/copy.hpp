@@ -36,29 +36,13 @@ ONESIDE_INLINE void with_widest_word(unsigned bits, Act act) {
   act(uint8_t{});
 }
 
-/// Copies `count` units that lie `to_step` and `from_step` units apart.
-template <class Source, class Group, class Unit>
-ONESIDE_INLINE void copy_units(Group group, Unit* to, const Unit* from, size_t count,
-                               int64_t to_step = 1, int64_t from_step = 1) {
-  const unsigned threads = group.size();
-  to += group.rank() * to_step;
-  from += group.rank() * from_step;
-  ONESIDE_NO_UNROLL
-  for (int64_t left = count - group.rank(); left > 0; left -= kInFlight * threads) {
-    const auto now = static_cast<unsigned>(lesser<int64_t>(left, kInFlight * threads));
-    Unit held[kInFlight];
-    ONESIDE_UNROLL
-    for (unsigned i = 0; i < kInFlight; ++i) {
-      if (i * threads < now) held[i] = Source::read(from + i * threads * from_step);
-    }
-    ONESIDE_UNROLL
-    for (unsigned i = 0; i < kInFlight; ++i) {
-      if (i * threads < now) to[i * threads * to_step] = held[i];
-    }
-    to += kInFlight * threads * to_step;
-    from += kInFlight * threads * from_step;
-  }
-}
+// In the loops below, what a thread holds starts as zero. Otherwise a load that may be skipped
+// keeps its registers alive through all of the caller's loops.
+
+template <class Group>
+inline constexpr int kLanesOf = kWarpSize;
+template <>
+inline constexpr int kLanesOf<Thread> = 1;
 
 /// The sixteen bytes that start `shift` bytes into `low` and run on into `high`.
 ONESIDE_INLINE Vector straddle(Vector low, Vector high, unsigned shift) {
@@ -75,59 +59,32 @@ ONESIDE_INLINE Vector straddle(Vector low, Vector high, unsigned shift) {
   return result;
 }
 
-// The next two fill `count` vectors from the bytes that start `shift` bytes into `from`, with
-// aligned accesses alone. They read count + 1 vectors.
-
-/// Each lane loads one vector and borrows the next from its neighbour; the last lane only lends.
-template <class Source, class Group>
-ONESIDE_INLINE void copy_shifted_by_warps(Group group, Vector* to, const Vector* from, size_t count,
-                                          unsigned shift) {
-  constexpr int kRow = kWarpSize - 1;
-  constexpr int kTile = kInFlight * kRow;
-  const unsigned warp = group.rank() / kWarpSize;
-  const unsigned step = group.size() / kWarpSize * kTile;
-  const int lane = group.rank() % kWarpSize;
-  if (warp * kTile >= step) return;  // A partial warp.
-  to += warp * kTile + lane;
-  from += warp * kTile + lane;
+/// Fills `count` vectors from the bytes that start `shift` bytes into `from`, with aligned accesses
+/// alone. If `Shifted`, each vector takes two loads, and one more vector than `count` may be read.
+///
+/// It works in tiles of rows of `Lanes` threads. That puts a thread's accesses at fixed offsets,
+/// which saves their address registers; threads beyond the last whole row idle.
+template <class Source, int Lanes, bool Shifted, class Group>
+ONESIDE_INLINE void copy_vectors(Group group, Vector* to, const Vector* from, size_t count,
+                                 unsigned shift = 0) {
+  constexpr int kRows = Shifted ? kInFlight / 2 : kInFlight;
+  const unsigned first = group.rank() / Lanes * kRows * Lanes + group.rank() % Lanes;
+  const unsigned step = group.size() / Lanes * kRows * Lanes;
+  if (first >= step) return;
+  to += first;
+  from += first;
   ONESIDE_NO_UNROLL
-  for (int64_t left = count - warp * kTile; left > 0; left -= step, to += step, from += step) {
-    const int ahead = static_cast<int>(lesser<int64_t>(left, kTile)) - lane;
-    Vector held[kInFlight] = {};
+  for (int64_t left = count - first; left > 0; left -= step, to += step, from += step) {
+    Vector low[kRows] = {};
+    Vector high[kRows] = {};
     ONESIDE_UNROLL
-    for (int i = 0; i < int{kInFlight}; ++i) {
-      if (i * kRow <= ahead) held[i] = Source::read(from + i * kRow);
+    for (int i = 0; i < kRows; ++i) {
+      if (i * Lanes < left) low[i] = Source::read(from + i * Lanes);
+      if (Shifted && i * Lanes < left && shift != 0) high[i] = Source::read(from + i * Lanes + 1);
     }
     ONESIDE_UNROLL
-    for (int i = 0; i < int{kInFlight}; ++i) {
-      Vector next;
-      ONESIDE_UNROLL
-      for (int w = 0; w < 4; ++w) next.word[w] = __shfl_down_sync(~0U, held[i].word[w], 1);
-      if (lane < kRow && i * kRow < ahead) to[i * kRow] = straddle(held[i], next, shift);
-    }
-  }
-}
-
-/// Each thread loads a run of vectors and stores one fewer.
-template <class Source, class Group>
-ONESIDE_INLINE void copy_shifted_by_threads(Group group, Vector* to, const Vector* from,
-                                            size_t count, unsigned shift) {
-  constexpr int kRun = kInFlight - 1;
-  const unsigned step = group.size() * kRun;
-  to += group.rank() * kRun;
-  from += group.rank() * kRun;
-  ONESIDE_NO_UNROLL
-  for (int64_t left = count - group.rank() * kRun; left > 0;
-       left -= step, to += step, from += step) {
-    const int ahead = static_cast<int>(lesser<int64_t>(left, kRun));
-    Vector held[kInFlight];
-    ONESIDE_UNROLL
-    for (int i = 0; i <= kRun; ++i) {
-      if (i <= ahead) held[i] = Source::read(from + i);
-    }
-    ONESIDE_UNROLL
-    for (int i = 0; i < kRun; ++i) {
-      if (i < ahead) to[i] = straddle(held[i], held[i + 1], shift);
+    for (int i = 0; i < kRows; ++i) {
+      if (i * Lanes < left) to[i * Lanes] = Shifted ? straddle(low[i], high[i], shift) : low[i];
     }
   }
 }
@@ -136,18 +93,24 @@ ONESIDE_INLINE void copy_shifted_by_threads(Group group, Vector* to, const Vecto
 template <class Source, class Group>
 ONESIDE_INLINE void copy_edges(Group group, char* to, const char* from, unsigned bytes,
                                unsigned head, size_t gap, unsigned alignment) {
+  // A warp covers the edges at once; a thread needs several loads in flight.
+  constexpr unsigned kEach = kLanesOf<Group> == 1 ? kInFlight : 1;
+  const auto threads = from_the_end(group);
   with_widest_word(alignment, [&](auto zero) {
     using Word = decltype(zero);
-    const unsigned step = group.size() * sizeof(Word);
-    const auto place = [&](unsigned at) { return at < head ? at : at + gap; };
     ONESIDE_NO_UNROLL
-    for (unsigned at = group.rank() * sizeof(Word); at < bytes; at += 2 * step) {
-      const bool both = at + step < bytes;
-      const Word first = Source::read(reinterpret_cast<const Word*>(from + place(at)));
-      const Word second =
-          both ? Source::read(reinterpret_cast<const Word*>(from + place(at + step))) : 0;
-      *reinterpret_cast<Word*>(to + place(at)) = first;
-      if (both) *reinterpret_cast<Word*>(to + place(at + step)) = second;
+    for (unsigned first = threads.rank() * sizeof(Word); first < bytes;
+         first += kEach * threads.size() * sizeof(Word)) {
+      Word held[kEach] = {};
+      ONESIDE_UNROLL
+      for (unsigned i = 0, at = first; i < kEach; ++i, at += sizeof(Word)) {
+        const char* const place = from + at + (at < head ? 0 : gap);
+        if (at < bytes) held[i] = Source::read(reinterpret_cast<const Word*>(place));
+      }
+      ONESIDE_UNROLL
+      for (unsigned i = 0, at = first; i < kEach; ++i, at += sizeof(Word)) {
+        if (at < bytes) *reinterpret_cast<Word*>(to + at + (at < head ? 0 : gap)) = held[i];
+      }
     }
   });
 }
@@ -161,18 +124,17 @@ ONESIDE_OUTLINE void copy_uneven(Group group, char* to, const char* from, size_t
   if (head < shift) head += 16;
   const unsigned margin = head + (16 - shift) % 16;
   const size_t vectors = bytes > margin ? (bytes - margin) / 16 : 0;
-  copy_edges<Source>(from_the_end(group), to, from, bytes - 16 * vectors, head, 16 * vectors,
-                     alignment);
+  copy_edges<Source>(group, to, from, bytes - 16 * vectors, head, 16 * vectors, alignment);
   if (vectors == 0) return;
 
   auto* const body_to = reinterpret_cast<Vector*>(to + head);
   const auto* const body_from = reinterpret_cast<const Vector*>(from + head - shift);
-  if (shift == 0) {
-    copy_units<Source>(group, body_to, body_from, vectors);
-  } else if (group.size() >= kWarpSize) {
-    copy_shifted_by_warps<Source>(group, body_to, body_from, vectors, shift);
+  if (group.size() < kLanesOf<Group>) {
+    copy_vectors<Source, 1, true>(group, body_to, body_from, vectors, shift);
+  } else if (shift == 0) {
+    copy_vectors<Source, kLanesOf<Group>, false>(group, body_to, body_from, vectors);
   } else {
-    copy_shifted_by_threads<Source>(group, body_to, body_from, vectors, shift);
+    copy_vectors<Source, kLanesOf<Group>, true>(group, body_to, body_from, vectors, shift);
   }
 }
 
@@ -180,14 +142,14 @@ ONESIDE_OUTLINE void copy_uneven(Group group, char* to, const char* from, size_t
 template <class Source, class Group>
 ONESIDE_INLINE void copy(Group group, void* to, const void* from, size_t bytes) {
   const auto alignment = static_cast<unsigned>(address_of(to) | address_of(from) | bytes);
-  if (alignment % 16 == 0) {
-    copy_units<Source>(group, static_cast<Vector*>(to), static_cast<const Vector*>(from),
-                       bytes / 16);
-  } else if (alignment % 8 == 0 && bytes <= 8 * group.size()) {
+  if (alignment % 8 == 0 && bytes <= 8 * group.size()) {
     if (8 * group.rank() < bytes) {
       static_cast<uint64_t*>(to)[group.rank()] =
           Source::read(static_cast<const uint64_t*>(from) + group.rank());
     }
+  } else if (alignment % 16 == 0 && group.size() >= kLanesOf<Group>) {
+    copy_vectors<Source, kLanesOf<Group>, false>(group, static_cast<Vector*>(to),
+                                                 static_cast<const Vector*>(from), bytes / 16);
   } else {
     copy_uneven<Source>(group, static_cast<char*>(to), static_cast<const char*>(from), bytes);
   }
@@ -196,18 +158,36 @@ ONESIDE_INLINE void copy(Group group, void* to, const void* from, size_t bytes) 
 
 /// Copies `count` elements of `width` bytes; the strides count elements.
 template <class Source, class Group>
-ONESIDE_OUTLINE void copy_strided(Group group, void* to, const void* from, int64_t to_stride,
-                                  int64_t from_stride, size_t count, unsigned width) {
-  with_widest_word(
-      static_cast<unsigned>(address_of(to) | address_of(from)) | width, [&](auto zero) {
-        using Word = decltype(zero);
-        const int words = width / sizeof(Word);
-        ONESIDE_NO_UNROLL
-        for (int w = 0; w < words; ++w) {
-          copy_units<Source>(group, static_cast<Word*>(to) + w, static_cast<const Word*>(from) + w,
-                             count, to_stride * words, from_stride * words);
+ONESIDE_OUTLINE void copy_strided(Group group, void* to_start, const void* from_start,
+                                  int64_t to_stride, int64_t from_stride, size_t count,
+                                  unsigned width) {
+  const int64_t to_step = to_stride * width * group.size();
+  const int64_t from_step = from_stride * width * group.size();
+  const auto alignment =
+      static_cast<unsigned>(address_of(to_start) | address_of(from_start)) | width;
+  char* to = static_cast<char*>(to_start) + to_stride * width * group.rank();
+  const char* from = static_cast<const char*>(from_start) + from_stride * width * group.rank();
+  with_widest_word(alignment, [&](auto zero) {
+    using Word = decltype(zero);
+    ONESIDE_NO_UNROLL
+    for (int64_t left = count - group.rank(); left > 0; left -= kInFlight * group.size()) {
+      ONESIDE_NO_UNROLL
+      for (unsigned at = 0; at < width; at += sizeof(Word)) {
+        Word held[kInFlight] = {};
+        ONESIDE_UNROLL
+        for (unsigned i = 0; i < kInFlight; ++i) {
+          const auto* const word = reinterpret_cast<const Word*>(from + i * from_step + at);
+          if (i * group.size() < left) held[i] = Source::read(word);
         }
-      });
+        ONESIDE_UNROLL
+        for (unsigned i = 0; i < kInFlight; ++i) {
+          if (i * group.size() < left) *reinterpret_cast<Word*>(to + i * to_step + at) = held[i];
+        }
+      }
+      to += kInFlight * to_step;
+      from += kInFlight * from_step;
+    }
+  });
 }
 
 /// The first `bytes` of a vector, 1 to 16, from or to any address. The rest loads as zero.
