@@ -15,6 +15,8 @@ void Session::init(const char* call, const std::function<std::unique_ptr<Job>()>
 
 void Session::finalize(const char* call,
                        const std::function<void(Job&)>& before_destroying) noexcept {
+  // An exit handler that finalizes runs in a forked child too.
+  if (job_ != nullptr && job_->inherited()) return;
   const std::lock_guard lock(mutex_);
   if (depth_ == 0 || --depth_ > 0) return;
   run(call, [&](Job& job) {

@@ -11,6 +11,7 @@
 #include "platform/log.hpp"
 #include "runtime/cpu_collectives.hpp"
 #include "runtime/cpu_engine.hpp"
+#include "runtime/diagnosis/lookout.hpp"
 #include "runtime/diagnosis/watchdog.hpp"
 #include "runtime/enrolment.hpp"
 
@@ -93,20 +94,23 @@ Job::Job(Memory memory, const Ticket& ticket, const Settings& settings)
   }
 #if ONESIDE_WITH_CUDA
   // Binding is collective, so a PE that has a context must not start it while another has none.
-  if (std::ranges::min(meeting_.allgather(int{has_cuda_context()})) != 0) bind();
+  if (std::ranges::min(meeting_.allgather(int{has_cuda_context()})) != 0) bind("init");
 #endif
 }
 
 Job::~Job() = default;
 
-void Job::bind() {
+void Job::bind([[maybe_unused]] const char* call) {
   if (memory_ == Memory::host) return;
   if (bound()) return enrolment().retry();
 #if ONESIDE_WITH_CUDA
+  const Blocked blocked(*this, call,
+                        "every PE to set up its GPU, at its first allocation or barrier");
   auto gpu = std::make_unique<GpuEngine>(meeting_, teams_, settings_);
   gpu_ = gpu.get();
   engine_ = std::move(gpu);
   open_heap(gpu_->arena());
+  watchdog_->watch(*gpu_);
 #endif
 }
 
@@ -122,6 +126,7 @@ void Job::open_heap(Arena& arena) {
 }
 
 void Job::meet(const char* call, CollectiveKind kind, size_t value, int detail) {
+  last_collective_.store(call, std::memory_order_relaxed);
   if (bound()) engine_->quiet({call});
   run_on_cpu(teams_.on_cpu(kWorldTeam),
              {.kind = kind, .bytes = value, .root = detail, .call = call});
@@ -130,7 +135,10 @@ void Job::meet(const char* call, CollectiveKind kind, size_t value, int detail) 
 void Job::finish(const char* call) {
 #if ONESIDE_WITH_CUDA
   // The program's kernels may still be using a peer's memory.
-  if (gpu() != nullptr) gpu()->drain();
+  if (gpu() != nullptr) {
+    const Blocked blocked(*this, call, "this PE's kernels and streams to finish");
+    gpu()->drain();
+  }
 #endif
   meet(call, CollectiveKind::finalize);
   watchdog_->stand_down();

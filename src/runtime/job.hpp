@@ -44,12 +44,18 @@ class Job {
   Teams& teams() { return teams_; }
   const Teams& teams() const { return teams_; }
 
+  /// Whether this is only a forked child's copy of its parent's job.
+  bool inherited() const { return ::getpid() != pid_; }
+  /// The name of the collective call that this PE began last, for reports; "" if none.
+  const char* last_collective() const { return last_collective_.load(std::memory_order_relaxed); }
+
   /// Whether there is a heap yet.
   bool bound() const { return bound_.load(std::memory_order_acquire); }
   /// Gives a GPU job its GPU and its heap, unless it has them. Collective if not.
-  void bind();
+  void bind(const char* call = "a call that needs the GPU");
   /// Only when bound().
   const Heap& heap() const { return *heap_; }
+  Symmetric heap_start() const { return heap_start_; }
   Engine& engine() { return *engine_; }
   /// Null for host memory, and until bound().
   GpuEngine* gpu() const { return bound() ? gpu_ : nullptr; }
@@ -133,6 +139,7 @@ class Job {
   StaticSegment statics_;
 
   Memory memory_;
+  pid_t pid_ = ::getpid();
   Meeting meeting_;
   Settings settings_;
   Teams teams_;
@@ -142,6 +149,7 @@ class Job {
   Arena* arena_ = nullptr;
   std::optional<Heap> heap_;
   std::atomic<bool> bound_ = false;
+  std::atomic<const char*> last_collective_ = "";
   std::unique_ptr<Watchdog> watchdog_;
 };
 

@@ -77,7 +77,7 @@ void* Job::take(const char* call, size_t bytes, size_t alignment) {
 }
 
 void* Job::allocate(const char* call, size_t bytes, size_t alignment) {
-  bind();
+  bind(call);
   if (bytes == 0) return nullptr;
   meet(call, CollectiveKind::allocate, bytes, std::bit_width(alignment));
   return take(call, bytes, alignment);
@@ -89,8 +89,8 @@ void* Job::allocate_zeroed(const char* call, size_t count, size_t size) {
   void* const address = allocate(call, bytes);
   if (address == nullptr) return nullptr;
   engine_->zero(address, bytes);
-  meet(call, CollectiveKind::allocate,
-       bytes);  // Or a slow PE's zeros could erase a quick PE's put.
+  // Or a slow PE's zeros could erase a quick PE's put.
+  meet(call, CollectiveKind::allocate, bytes, 1);
   return address;
 }
 
@@ -100,7 +100,7 @@ void* Job::reallocate(const char* call, void* address, size_t bytes) {
     free(call, address);
     return nullptr;
   }
-  bind();
+  bind(call);
   const Allocation old = heap_->at(address);
   meet(call, CollectiveKind::reallocate, bytes);
   void* const moved = take(call, bytes, 1);
@@ -112,19 +112,19 @@ void* Job::reallocate(const char* call, void* address, size_t bytes) {
 
 void Job::free(const char* call, void* address) {
   if (address == nullptr) return;
-  bind();
+  bind(call);
   meet(call, CollectiveKind::free, heap_->at(address).number);
   heap_->free(address);
 }
 
 void* Job::adopt(const char* call, void* buffer, size_t bytes) {
-  bind();
+  bind(call);
   meet(call, CollectiveKind::allocate, bytes);
   return arena_->adopt(buffer, bytes);
 }
 
 void Job::disown(const char* call, void* address, size_t bytes) {
-  bind();
+  bind(call);
   meet(call, CollectiveKind::free, address_of(address) - address_of(heap_start_.local), 1);
   arena_->disown(address, bytes);
 }

@@ -7,7 +7,8 @@
 
 namespace oneside {
 
-enum class WaitKind : uint8_t { word, all_words, any_word, collective };
+/// For `other`, which is the host's alone, `address` is the job and `wanted` points to a phrase.
+enum class WaitKind : uint8_t { word, all_words, any_word, collective, other };
 
 /// What a thread waits for. Members that do not apply are zero.
 struct Awaited {

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "runtime/diagnosis/pe_state.hpp"
+
+namespace oneside {
+
+/// Why a job ends.
+struct Conclusion {
+  int status;
+  bool explained;  ///< By a PE. Otherwise `oneside run` knows more, and says it.
+};
+
+/// Shared memory where each PE of a job posts its state, for the others and for `oneside inspect`.
+/// No method waits for another process, which may be stopped or dead. This is only a view.
+class Bulletin {
+ public:
+  /// The name of the memory file, as /proc shows it.
+  static constexpr const char* kLabel = "oneside-bulletin";
+  static size_t slot_bytes();
+
+  /// Makes a new job's zeros its bulletin, on each PE.
+  Bulletin(char* memory, int my_pe, int n_pes);
+  /// Nothing unless `memory` holds a bulletin of this version.
+  static std::optional<Bulletin> of_running_job(std::span<char> memory);
+
+  int my_pe() const { return my_pe_; }
+  int n_pes() const { return n_pes_; }
+
+  /// From now on the PE counts as gone once the calling thread is, however that comes about.
+  void arrive();
+  /// By the same thread.
+  void depart(Presence presence);
+  void mark_halted();
+  /// The process has called exit().
+  void note_exit(int status);
+  std::optional<int> own_exit_status() const;
+  void post(const Sighting& sighting);
+
+  /// Finds out whether `pe` has gone, which state_of() then shows to all.
+  Presence probe(int pe);
+  /// Whether a PE has gone without finalizing.
+  bool anyone_gone() const;
+  Presence presence(int pe) const;
+  PeState state_of(int pe) const;
+  std::vector<PeState> all_states() const;
+
+  /// The first conclusion stands. Returns whether this is it.
+  bool conclude(Conclusion conclusion);
+  std::optional<Conclusion> conclusion() const;
+  /// True for one caller only, and only if no report has been made since `wait_began`.
+  bool claim_report(Clock::time_point wait_began);
+
+ private:
+  struct Slot;
+  Bulletin(char* memory, int n_pes) : memory_(memory), my_pe_(-1), n_pes_(n_pes) {}
+  Slot& slot(int pe) const;
+
+  char* memory_;
+  int my_pe_;
+  int n_pes_;
+};
+
+}  // namespace oneside

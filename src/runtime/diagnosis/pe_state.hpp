@@ -1,0 +1,93 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <bitset>
+#include <chrono>
+#include <span>
+#include <string_view>
+
+#include "oneside/primitives/board.hpp"
+#include "platform/settings.hpp"
+
+// What a PE tells other processes about itself. Plain data with no pointers.
+
+namespace oneside {
+
+/// The same in every process of a machine.
+using Clock = std::chrono::steady_clock;
+
+/// A string that is cut to `Capacity` bytes.
+template <size_t Capacity>
+class Text {
+ public:
+  Text(std::string_view text = {}) { text.copy(bytes_.data(), Capacity); }
+  std::string_view view() const { return {bytes_.begin(), std::ranges::find(bytes_, '\0')}; }
+  bool operator==(const Text&) const = default;
+
+ private:
+  std::array<char, Capacity> bytes_{};
+};
+
+/// A step of a team's collectives.
+struct TeamStep {
+  int team = -1;  ///< Negative for none.
+  uint32_t number = 0;
+  std::bitset<kMaxPes> members;
+
+  bool same_team(const TeamStep& other) const {
+    return team >= 0 && team == other.team && members == other.members;
+  }
+};
+
+/// Threads of one PE that wait for the same thing.
+struct Wait {
+  Clock::time_point since;
+  Text<64> call;
+  /// For a collective, all that its members must agree on; otherwise the condition.
+  Text<160> subject;
+  Text<24> seen;
+  TeamStep step;
+  bool on_gpu;
+  bool in_program_kernel;
+  uint32_t block;  ///< These two are of the first thread.
+  uint32_t thread;
+  uint32_t threads;
+
+  bool at_step_of(const Wait& other) const {
+    return on_gpu == other.on_gpu && step.number == other.step.number && step.same_team(other.step);
+  }
+};
+
+enum class Presence : uint32_t {
+  starting,
+  present,
+  finished,  ///< It has finalized.
+  exited,    ///< Through exit(), without finalizing.
+  vanished,  ///< By a signal, or by _exit().
+  halted,    ///< It is ending because the job is.
+};
+
+/// What a PE's watchdog saw when it last looked.
+struct Sighting {
+  static constexpr size_t kMostWaits = 12;
+
+  Clock::time_point when;
+  Text<64> last_collective;
+  uint32_t unlisted_threads = 0;
+  uint32_t count = 0;
+  std::array<Wait, kMostWaits> listed;
+
+  std::span<const Wait> waits() const {
+    return {listed.data(), std::min<size_t>(count, kMostWaits)};
+  }
+};
+
+struct PeState {
+  Presence presence;
+  int pid;
+  int exit_status;  ///< For Presence::exited.
+  Sighting sighting;
+};
+
+}  // namespace oneside
