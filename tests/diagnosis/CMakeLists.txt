@@ -1,0 +1,2 @@
+add_executable(host_scenarios host_endings.cpp)
+target_link_libraries(host_scenarios PRIVATE oneside)
