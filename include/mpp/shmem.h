@@ -1,0 +1,4 @@
+/* The deprecated place of shmem.h. */
+#pragma once
+
+#include "../shmem.h"

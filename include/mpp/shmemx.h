@@ -1,0 +1,4 @@
+/* The deprecated place of shmemx.h. */
+#pragma once
+
+#include "../shmemx.h"

@@ -1,0 +1,4 @@
+/* The standard requires this header for extensions. Oneside has none. */
+#pragma once
+
+#include "shmem.h"

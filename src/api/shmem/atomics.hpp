@@ -1,0 +1,51 @@
+#pragma once
+
+#include "api/shmem/runtime.hpp"
+#include "api/shmem/setup.hpp"
+
+// OpenSHMEM's atomics. The non-blocking ones are done on return.
+
+namespace oneside::openshmem {
+
+template <AtomicOp Op, size_t Width>
+[[gnu::noinline]] uint64_t atomic(Via via, const void* word, uint64_t operand, int pe,
+                                  uint64_t expected) noexcept {
+  return session.run(via.call, [&](Job& job) {
+    void* const mapped = job.remote_word(word, Width, via.resolve(job, pe));
+    if (!checking(job)) return apply({Op, Width, operand, expected}, mapped);
+    return job.engine().atomic({via.call}, {Op, Width, operand, expected}, mapped);
+  });
+}
+
+template <AtomicOp Op, class T>
+T fetch_update(Via via, const T* dest, T value, int pe, T expected = T{}) {
+  return from_bits<T>(atomic<Op, sizeof(T)>(via, dest, to_bits(value), pe, to_bits(expected)));
+}
+
+template <AtomicOp Op, class T>
+void update(Via via, T* dest, T value, int pe) {
+  fetch_update<Op>(via, dest, value, pe);
+}
+
+template <AtomicOp Op, class T>
+[[gnu::noinline]] void fetch_update_into(Via via, T* fetched, const T* dest, T value, int pe,
+                                         T expected = T{}) noexcept {
+  if (fetched == nullptr) session.run(via.call, [](Job&) { fail_null("`fetch`"); });
+  *fetched = fetch_update<Op>(via, dest, value, pe, expected);
+}
+
+template <class T>
+T fetch_value(Via via, const T* source, int pe) {
+  return fetch_update<AtomicOp::fetch>(via, source, T{}, pe);
+}
+
+template <class T>
+void fetch_value_into(Via via, T* fetched, const T* source, int pe) {
+  fetch_update_into<AtomicOp::fetch>(via, fetched, source, T{}, pe);
+}
+
+inline uint64_t signal_fetch(const char* call, const uint64_t* word) {
+  return fetch_value({call, SHMEM_CTX_DEFAULT}, word, my_pe(call));
+}
+
+}  // namespace oneside::openshmem

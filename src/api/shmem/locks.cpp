@@ -1,0 +1,66 @@
+#include "api/shmem/locks.hpp"
+
+#include "api/shmem/waits.hpp"
+
+// A lock is PE 0's copy of the word: the next ticket in its upper half, and the ticket that holds
+// the lock in its lower. A free lock is zero again.
+
+namespace oneside::openshmem {
+namespace {
+
+constexpr uint64_t kOneTicket = uint64_t{1} << 32;
+
+uint32_t next_ticket(uint64_t lock) { return lock >> 32; }
+uint32_t holder(uint64_t lock) { return static_cast<uint32_t>(lock); }
+
+/// The engine is told, as for any atomic: a checking one makes progress on what it has delayed.
+uint64_t change(Job& job, const char* call, long* lock, AtomicOp op, uint64_t operand = 0,
+                uint64_t expected = 0) {
+  return job.engine().atomic({call}, {op, sizeof *lock, operand, expected},
+                             job.remote_word(lock, sizeof *lock, 0));
+}
+
+}  // namespace
+
+void set_lock(const char* call, long* lock) noexcept {
+  session.run(call, [&](Job& job) {
+    const uint64_t before = change(job, call, lock, AtomicOp::add, kOneTicket);
+    const uint32_t mine = next_ticket(before);
+    for (uint32_t serving = holder(before); serving != mine;) {
+      // Each hand-over starts a new wait, so a queue that moves neither sleeps nor counts as hung.
+      Stall stall;
+      const uint32_t last = serving;
+      while ((serving = holder(change(job, call, lock, AtomicOp::fetch))) == last) {
+        stall.again(awaiting(call, lock, mine), serving);
+      }
+    }
+  });
+}
+
+int test_lock(const char* call, long* lock) noexcept {
+  return session.run(call, [&](Job& job) {
+    return change(job, call, lock, AtomicOp::compare_swap, kOneTicket, 0) == 0 ? 0 : 1;
+  });
+}
+
+void clear_lock(const char* call, long* lock) noexcept {
+  session.run(call, [&](Job& job) {
+    job.engine().quiet({call});
+    // The first guess is that nobody waits.
+    for (uint64_t guess = kOneTicket;;) {
+      const uint32_t following = holder(guess) + 1;
+      const uint64_t passed_on =
+          following == next_ticket(guess) ? 0 : next_ticket(guess) * kOneTicket + following;
+      const uint64_t seen = change(job, call, lock, AtomicOp::compare_swap, passed_on, guess);
+      if (seen == guess) return;
+      if (seen == 0) {
+        fail(Errc::invalid_argument,
+             "the lock at {} is not set; clear a lock once, after taking it",
+             static_cast<void*>(lock));
+      }
+      guess = seen;
+    }
+  });
+}
+
+}  // namespace oneside::openshmem

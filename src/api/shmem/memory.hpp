@@ -1,0 +1,35 @@
+#pragma once
+
+#include "api/shmem/runtime.hpp"
+
+// OpenSHMEM's symmetric heap, and pointers into peers.
+
+namespace oneside::openshmem {
+
+inline void* allocate(const char* call, size_t bytes, size_t alignment) noexcept {
+  return session.run(call, [&](Job& job) { return job.allocate(call, bytes, alignment); });
+}
+
+inline void* allocate_zeroed(const char* call, size_t count, size_t size) noexcept {
+  return session.run(call, [&](Job& job) { return job.allocate_zeroed(call, count, size); });
+}
+
+inline void* reallocate(const char* call, void* address, size_t bytes) noexcept {
+  return session.run(call, [&](Job& job) { return job.reallocate(call, address, bytes); });
+}
+
+inline void deallocate(const char* call, void* address) noexcept {
+  if (address != nullptr) session.run(call, [&](Job& job) { job.free(call, address); });
+}
+
+/// Null for a bad team, PE or address.
+inline void* pointer_to(const char* call, shmem_team_t team, const void* address, int pe) noexcept {
+  return session.run(call, [&](Job& job) -> void* {
+    const Members members = job.teams().members_or_none(number_of(team));
+    if (pe < 0 || pe >= members.size) return nullptr;
+    if (void* const mapped = job.pointer_to(address, members.pe(pe))) return mapped;
+    return runtime().statics.is_constant(address, 1) ? const_cast<void*>(address) : nullptr;
+  });
+}
+
+}  // namespace oneside::openshmem

@@ -1,0 +1,89 @@
+#include "api/shmem/party.hpp"
+
+#include <bit>
+
+#include "api/shmem/waits.hpp"
+#include "oneside/primitives/handshake.hpp"
+#include "runtime/cpu_collectives.hpp"
+
+namespace oneside::openshmem {
+namespace {
+
+static_assert(SHMEM_SYNC_VALUE == 0);
+
+Members members_of_active_set(const Job& job, const Callers& set) {
+  const int log_stride = set.size == 1 ? 0 : set.log_stride;
+  if (set.start < 0 || set.size < 1 || log_stride < 0 || log_stride > 30 ||
+      set.start + (int64_t{set.size - 1} << log_stride) >= job.n_pes()) {
+    fail(Errc::invalid_argument,
+         "PE_start {}, logPE_stride {} and PE_size {} do not pick PEs of a job of {}", set.start,
+         set.log_stride, set.size, job.n_pes());
+  }
+  const int rank = (job.my_pe() - set.start) >> log_stride;
+  const Members members{set.size, rank, set.start, 1 << log_stride, nullptr};
+  if (rank < 0 || rank >= set.size || members.pe(rank) != job.my_pe()) {
+    fail(Errc::invalid_argument,
+         "this PE is not in the active set of PE_start {}, logPE_stride {} and PE_size {}; only "
+         "members may call",
+         set.start, set.log_stride, set.size);
+  }
+  return members;
+}
+
+}  // namespace
+
+Party::Party(Job& job, const char* call, const Callers& callers)
+    : job_(job), call_(call), team_(number_of(callers.team)), sync_(callers.sync) {
+  if (!callers.is_active_set) {
+    members_ = job.teams().members(team_);
+    return;
+  }
+  members_ = members_of_active_set(job, callers);
+  shared_sync_ = job.locate(sync_, 2 * sizeof *sync_);
+  if (members_.size == job.n_pes() && !runtime().concurrent) team_ = kWorldTeam;
+}
+
+Symmetric Party::note() const {
+  if (team_ == kNoTeam) return {shared_sync_.local + sizeof *sync_, shared_sync_.stride};
+  const SharedSegment& notes = runtime().notes;
+  return {notes.slot(job_.my_pe()) + team_ * Runtime::kNoteBytes,
+          static_cast<int64_t>(notes.stride())};
+}
+
+void Party::meet(const Collective& purpose) const {
+  if (team_ == kNoTeam) return meet_in_sync(purpose);
+  job_.engine().collective({call_}, team_, purpose);
+}
+
+void Party::run(const Collective& collective) const {
+  meet(collective);
+  if (team_ != kNoTeam || !collective.moves_data()) return;
+  do_share_on_cpu(members_, collective);
+  meet_in_sync(collective);
+}
+
+// Each member marks its own word with the set and the purpose. The first member waits for all the
+// marks, and then clears them, which lets the others go.
+void Party::meet_in_sync(const Collective& purpose) const {
+  static_assert(kMaxPes <= 1 << 10);
+  const uint32_t set =
+      members_.start | std::countr_zero<unsigned>(members_.step) << 10 | members_.size << 15;
+  const uint64_t mark = Step{set, purpose}.arrival();
+  const auto word = [&](int member) { return shared_sync_.at(members_.distance(member)); };
+  const auto await = [&](int member, uint64_t wanted) {
+    Stall stall;
+    for (uint64_t seen; (seen = acquire_word(word(member), sizeof seen)) != wanted;) {
+      stall.again(awaiting(call_, sync_, wanted), seen);
+    }
+  };
+  if (members_.rank != 0) {
+    store_word(shared_sync_.local, mark, sizeof mark);
+    return await(members_.rank, SHMEM_SYNC_VALUE);
+  }
+  for (int member = 1; member < members_.size; ++member) await(member, mark);
+  for (int member = 1; member < members_.size; ++member) {
+    store_word(word(member), SHMEM_SYNC_VALUE, sizeof mark);
+  }
+}
+
+}  // namespace oneside::openshmem

@@ -1,0 +1,85 @@
+#include "api/shmem/setup.hpp"
+
+#include <sys/single_threaded.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <cstring>
+
+#include "api/shmem/runtime.hpp"
+
+namespace oneside::openshmem {
+namespace {
+
+/// Like the session's job, it outlives a program that exits without finalizing.
+Runtime* current = nullptr;
+
+}  // namespace
+
+const Runtime& runtime() { return *current; }
+
+int init(const char* call, int requested_thread_level, int* provided) noexcept {
+  session.init(call, [&] {
+    const bool had_threads = __libc_single_threaded == 0;
+    Settings settings = Settings::from_environment();
+    // That tells an NVSHMEM job to start from this one.
+    if (settings.bootstrap == Bootstrap::openshmem) settings.bootstrap = Bootstrap::automatic;
+    auto job = std::make_unique<Job>(Memory::host, ticket_from_environment(settings), settings);
+    current = new Runtime(*job, requested_thread_level, had_threads);
+    return job;
+  });
+  if (provided != nullptr) *provided = current->thread_level;
+  return 0;
+}
+
+void init_until_exit(const char* call) noexcept {
+  static pid_t starter = 0;
+  if (session.job() != nullptr) return;
+  init(call, SHMEM_THREAD_SINGLE, nullptr);
+  if (std::exchange(starter, ::getpid()) != 0) return;
+  // A PE that fails must not wait for the others, and a forked child is no PE.
+  ::on_exit(
+      [](int status, void*) {
+        if (status == 0 && ::getpid() == starter) finalize("exit after start_pes");
+      },
+      nullptr);
+}
+
+void finalize(const char* call) noexcept {
+  session.finalize(call, [](Job& job) {
+    job.set_static_segment({});
+    delete std::exchange(current, nullptr);
+  });
+}
+
+void exit_job(const char* call, int status) noexcept { global_exit(session.job(), call, status); }
+
+void query_thread(const char* call, int* provided) noexcept {
+  session.run(call, [&](Job&) {
+    if (provided == nullptr) fail_null("`provided`");
+    *provided = current->thread_level;
+  });
+}
+
+int my_pe(const char* call) noexcept {
+  return session.run(call, [](Job& job) { return job.my_pe(); });
+}
+
+int n_pes(const char* call) noexcept {
+  return session.run(call, [](Job& job) { return job.n_pes(); });
+}
+
+bool has_pe(const char* call, int pe) noexcept {
+  return session.run(call, [&](Job& job) { return job.has_pe(pe); });
+}
+
+void standard_version(int* major, int* minor) noexcept {
+  *major = SHMEM_MAJOR_VERSION;
+  *minor = SHMEM_MINOR_VERSION;
+}
+
+void copy_name(char* name) noexcept {
+  std::memcpy(name, SHMEM_VENDOR_STRING, sizeof SHMEM_VENDOR_STRING);
+}
+
+}  // namespace oneside::openshmem

@@ -1,0 +1,45 @@
+#include "api/shmem/waits.hpp"
+
+#include <random>
+
+namespace oneside::openshmem {
+namespace {
+
+static_assert(SHMEM_CMP_NE == static_cast<int>(Compare::unequal) &&
+              SHMEM_CMP_GT == static_cast<int>(Compare::greater) &&
+              SHMEM_CMP_LE == static_cast<int>(Compare::at_most) &&
+              SHMEM_CMP_LT == static_cast<int>(Compare::less) &&
+              SHMEM_CMP_GE == static_cast<int>(Compare::at_least));
+
+/// A series of calls must return every satisfied word in the end. A start that went round in turn
+/// could fall into step with a program that alternates between sets.
+size_t fair_start(const WaitSet& set) {
+  thread_local std::minstd_rand random;
+  return random() % set.count;
+}
+
+}  // namespace
+
+uint64_t ask(Query which, WaitSet& set, int cmp, size_t* indices) noexcept {
+  return session.run(set.call, [&](Job& job) -> uint64_t {
+    if (cmp < SHMEM_CMP_EQ || cmp > SHMEM_CMP_GE) {
+      fail(Errc::invalid_argument, "{} is no comparison; pass one of the SHMEM_CMP_* constants",
+           cmp);
+    }
+    set.compare = static_cast<Compare>(cmp);
+    if (set.count == 0) return answer(which, set, indices);
+    job.remote_word(set.words, set.width, job.my_pe());
+    if (set.count > 1) job.locate(set.words, total_bytes(set.count, set.width));
+    if (indices == nullptr && (which == Query::test_some || which == Query::wait_some)) {
+      fail_null("`indices`");
+    }
+    if (which == Query::test_any || which == Query::wait_any) {
+      if (const size_t found = test_any(set, fair_start(set)); found != kNoIndex) return found;
+      if (which == Query::test_any && !checking(job)) return kNoIndex;
+    }
+    if (!checking(job)) return answer(which, set, indices);
+    return job.engine().query({set.call}, which, set, indices);
+  });
+}
+
+}  // namespace oneside::openshmem
