@@ -52,6 +52,7 @@
   X(cuModuleLoadData)               \
   X(cuModuleUnload)                 \
   X(cuPointerGetAttributes)         \
+  X(cuStreamBatchMemOp)             \
   X(cuStreamCreateWithPriority)     \
   X(cuStreamDestroy)                \
   X(cuStreamSynchronize)

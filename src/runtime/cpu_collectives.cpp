@@ -5,7 +5,8 @@
 
 namespace oneside {
 
-void run_on_cpu(const Team& team, const Collective& call) {
+void run_on_cpu(const Team& known, const Collective& call) {
+  const Team team(known.area, known.stride);  // The caller's may be from before other collectives.
   if (call.reduces()) return run_collective(Thread{}, team, call, reducer_for(call.reduction));
   run_collective(Thread{}, team, call, NoReducer{});
 }

@@ -7,7 +7,7 @@
 namespace oneside {
 
 /// run_collective() by the calling thread.
-void run_on_cpu(const Team& team, const Collective& call);
+void run_on_cpu(const Team& known, const Collective& call);
 
 /// This PE's work in a collective among PEs that have no TeamArea. The caller makes them meet
 /// before and after it. Not for a broadcast or a reducescatter, which may take two phases.

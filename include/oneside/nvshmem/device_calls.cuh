@@ -68,14 +68,14 @@ ONESIDE_INLINE uint64_t ask(Thread, Query query, const WaitSet& set, size_t* ind
 
 template <class Group>
 ONESIDE_INLINE int barrier(Group group, nvshmem_team_t team) {
-  meet(group, team_of(team), Collective{CollectiveKind::barrier});
+  meet(group, team_of(group, team), Collective{CollectiveKind::barrier});
   return NVSHMEMX_SUCCESS;
 }
 
 template <CollectiveKind Kind, class Group>
 ONESIDE_OUTLINE void move_bytes(Group group, nvshmem_team_t number, void* dest, const void* source,
                                 size_t bytes, int root) {
-  const Team team = team_of(number);
+  const Team team = team_of(group, number);
   if (Kind != CollectiveKind::broadcast) root = 0;
   require(is_below(root, team.members.size), FaultKind::bad_root, root);
   run_collective(group, team, {Kind, bytes, symmetric(dest), symmetric(source), root}, NoReducer{});
@@ -93,7 +93,7 @@ template <Element Loop, Operator Op, class Group>
 ONESIDE_OUTLINE void reduce_bytes(Group group, bool scatter, Element element, nvshmem_team_t team,
                                   void* dest, const void* source, size_t bytes) {
   const auto kind = scatter ? CollectiveKind::reducescatter : CollectiveKind::allreduce;
-  run_collective(group, team_of(team),
+  run_collective(group, team_of(group, team),
                  {kind, bytes, symmetric(dest), symmetric(source), 0, {element, Op}},
                  Reducer<Loop, Op>{});
 }

@@ -10,7 +10,7 @@
 namespace oneside::nvshmem {
 
 /// Hands the fault to the host, which says what happened, and waits there for the end of the job.
-[[noreturn]] ONESIDE_OUTLINE void raise_fault(FaultKind kind, int value) {
+[[noreturn]] static __device__ __noinline__ void raise_fault(FaultKind kind, int value) {
   if (oneside_device_state.n_pes == 0) {
     // There is no host to tell. An assertion prints, and fails the launch.
     const char* const text =
@@ -64,8 +64,11 @@ ONESIDE_INLINE TeamArea* area_of(nvshmem_team_t team) {
   return reinterpret_cast<TeamArea*>(area);
 }
 
-ONESIDE_INLINE Team team_of(nvshmem_team_t number) {
+/// Begins a collective.
+template <class Group>
+ONESIDE_INLINE Team team_of(Group group, nvshmem_team_t number) {
   require(is_below(number, oneside_device_state.team_count), FaultKind::bad_team, number);
+  group.sync();
   const Team team(area_of(number), oneside_device_state.stride);
   require(team.members.size != 0, FaultKind::bad_team, number);
   return team;

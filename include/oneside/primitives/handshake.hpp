@@ -50,15 +50,11 @@ ONESIDE_INLINE void send_arrivals(Group group, const Team& team, Step step, Roun
 
 template <class Group>
 ONESIDE_INLINE void await_arrivals(Group group, const Team& team, Step step, Round round = {}) {
-  Stall stall;
   ONESIDE_NO_UNROLL
-  for (int i = 1 + group.rank(); round.reaches(team, i);) {
+  for (int i = 1 + group.rank(); round.reaches(team, i); i += group.size()) {
     const uint64_t* const word = round.word(team, step, i);
-    if (const uint64_t seen = acquire_word(word, 8); seen == step.arrival()) {
-      i += group.size();
-    } else {
-      stall.again(step.awaited(word), seen);
-    }
+    poll_until([&](uint64_t& seen) { return (seen = acquire_word(word, 8)) == step.arrival(); },
+               [&] { return step.awaited(word); });
   }
 }
 
@@ -93,10 +89,7 @@ ONESIDE_INLINE void retire_old_packets(Group group, const Team& team, uint32_t s
   group.sync();
 }
 
-/// The step that this PE takes next. Read it after the group has synchronised.
-ONESIDE_INLINE uint32_t next_step(const Team& team) { return load(team.area->steps_taken); }
-
-/// Ends a collective whose last step was `step`, once every thread has read next_step() and its
+/// Ends a collective whose last step was `step`. The group has synchronised since reading its
 /// packets.
 template <class Group>
 ONESIDE_INLINE void finish_step(Group group, const Team& team, uint32_t step) {
@@ -108,8 +101,7 @@ ONESIDE_INLINE void finish_step(Group group, const Team& team, uint32_t step) {
 /// A collective of one step that moves no data.
 template <class Group>
 ONESIDE_INLINE void meet(Group group, const Team& team, const Collective& call) {
-  group.sync();
-  const Step step{next_step(team), call};
+  const Step step{team.next_step, call};
   handshake(group, team, step);
   finish_step(group, team, step.number);
 }

@@ -119,8 +119,7 @@ ONESIDE_INLINE void do_share(Group group, Crew crew, const Members& members, con
 template <class Group, class Crew, class AnyReducer>
 ONESIDE_INLINE void run_phase(Group group, Crew crew, const Team& team, const Collective& call,
                               AnyReducer reducer, int phase) {
-  group.sync();
-  const uint32_t first = next_step(team);
+  const uint32_t first = team.next_step;
   // One copy of the handshake serves both steps. Each group sends the first step's arrival words;
   // they are all alike.
   ONESIDE_NO_UNROLL

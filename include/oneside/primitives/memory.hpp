@@ -81,9 +81,20 @@ ONESIDE_INLINE void store_pair(WordPair* to, WordPair pair) {
                : "memory");
 }
 
+// A fence that only releases leaves the first-level cache alone. That needs Hopper and CUDA 12.8.
+#if __CUDA_ARCH__ >= 900 && __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208
+#define ONESIDE_FENCE(order) "fence." order ".sys;"
+#else
+#define ONESIDE_FENCE(order) "fence.acq_rel.sys;"
+#endif
+
 /// Whoever sees a later store of this thread also sees its earlier ones, and those of the threads
 /// that it has synchronised with.
-ONESIDE_INLINE void release_fence() { asm volatile("fence.acq_rel.sys;" ::: "memory"); }
+ONESIDE_INLINE void release_fence() { asm volatile(ONESIDE_FENCE("release")::: "memory"); }
+
+/// Makes this thread's earlier loads and atomics acquire.
+ONESIDE_INLINE void acquire_fence() { asm volatile(ONESIDE_FENCE("acquire")::: "memory"); }
+#undef ONESIDE_FENCE
 
 /// Earlier stores have arrived before any later access starts. A GPU's fence waits for that anyway.
 ONESIDE_INLINE void complete_stores() { release_fence(); }

@@ -15,13 +15,12 @@
 #ifdef __CUDA_ARCH__
 #define ONESIDE_ON_GPU 1
 #define ONESIDE_INLINE __device__ __forceinline__
-// For long bodies: one copy serves every call, which keeps kernels small and quick to compile.
-// Under -rdc a real call follows the ABI, which doubles the registers and can stop a large block
-// launching.
-#ifdef __CUDACC_RDC__
-#define ONESIDE_OUTLINE ONESIDE_INLINE
-#else
+// For long bodies. A real call about doubles a kernel's registers, so they are inlined too, unless
+// a program with very many calls asks for a quicker build.
+#ifdef ONESIDE_SMALL_CODE
 #define ONESIDE_OUTLINE static __device__ __noinline__
+#else
+#define ONESIDE_OUTLINE ONESIDE_INLINE
 #endif
 #define ONESIDE_UNROLL _Pragma("unroll")
 #define ONESIDE_NO_UNROLL _Pragma("unroll 1")

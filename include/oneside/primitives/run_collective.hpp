@@ -10,7 +10,7 @@ namespace oneside {
 ///
 /// The choice of algorithm depends only on what all members agree on.
 template <class Group, class AnyReducer>
-ONESIDE_INLINE void run_collective(Group group, const Team& team, const Collective& call,
+ONESIDE_INLINE void run_collective(Group group, Team team, const Collective& call,
                                    AnyReducer reducer) {
   if (!call.moves_data()) return meet(group, team, call);
   if (is_small(call, team.members.size, team.inbox_packets)) {
@@ -19,6 +19,7 @@ ONESIDE_INLINE void run_collective(Group group, const Team& team, const Collecti
   ONESIDE_NO_UNROLL
   for (int phase = 0; phase < phases_of(call, team.members.size); ++phase) {
     run_phase(group, Solo{}, team, call, reducer, phase);
+    team.next_step += 2;
   }
 }
 

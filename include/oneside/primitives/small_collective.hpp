@@ -25,23 +25,17 @@ ONESIDE_INLINE Packet peek_packet(const Packet* at) {
   return {{load_pair(&at->pair[0]), load_pair(&at->pair[1])}};
 }
 
-/// Polls `at` until its packet has come, starting from an earlier look at it.
-ONESIDE_INLINE Vector receive_packet(const Packet* at, Packet seen, Step step, Stall& stall) {
-  ONESIDE_NO_UNROLL
-  while (true) {
-    const uint64_t words[4] = {seen.pair[0].first, seen.pair[0].second, seen.pair[1].first,
-                               seen.pair[1].second};
-    Vector data;
-    uint32_t wrong = 0;
-    ONESIDE_UNROLL
-    for (int w = 0; w < 4; ++w) {
-      data.word[w] = static_cast<uint32_t>(words[w]);
-      wrong |= static_cast<uint32_t>(words[w] >> 32) ^ step.flag();
-    }
-    if (wrong == 0) return data;
-    stall.again(step.awaited(at), 0);
-    seen = peek_packet(at);
+/// Takes the data out of `packet`, and tells whether all of it is this step's.
+ONESIDE_INLINE bool open_packet(const Packet& packet, uint32_t flag, Vector& data) {
+  const uint64_t words[4] = {packet.pair[0].first, packet.pair[0].second, packet.pair[1].first,
+                             packet.pair[1].second};
+  uint32_t wrong = 0;
+  ONESIDE_UNROLL
+  for (int w = 0; w < 4; ++w) {
+    data.word[w] = static_cast<uint32_t>(words[w]);
+    wrong |= static_cast<uint32_t>(words[w] >> 32) ^ flag;
   }
+  return wrong == 0;
 }
 
 /// The packets of a small collective: `count` from each sender, side by side in the inbox.
@@ -90,37 +84,39 @@ ONESIDE_INLINE void receive_packets(Group group, const Team& team, Step step, Pa
                                     NoReducer) {
   const Packet* const inbox = team.inbox(step.number);
   const unsigned senders = step.call.gathers() ? team.members.size : 1;
-  Stall stall;
   plan.for_each(group, senders, [&](unsigned sender, unsigned packet) {
     const Packet* const at = inbox + sender * plan.count + packet;
-    store_part(step.call.dest.local + sender * plan.bytes + 16 * packet,
-               receive_packet(at, peek_packet(at), step, stall), plan.bytes_in(packet));
+    Vector data = {};
+    poll_until([&](uint64_t&) { return open_packet(peek_packet(at), step.flag(), data); },
+               [&] { return step.awaited(at); });
+    store_part(step.call.dest.local + sender * plan.bytes + 16 * packet, data,
+               plan.bytes_in(packet));
   });
 }
 
 template <class Group, class AnyReducer>
 ONESIDE_INLINE void receive_packets(Group group, const Team& team, Step step, PacketPlan plan,
                                     AnyReducer reducer) {
-  constexpr int kSendersAtOnce = 2;
   const int senders = team.members.size;
-  Stall stall;
   ONESIDE_NO_UNROLL
   for (unsigned packet = group.rank(); packet < plan.count; packet += group.size()) {
     const Packet* at = team.inbox(step.number) + packet;
     Vector total = {};
+    // Two senders at a time halve the trips to memory; more would cost registers.
     ONESIDE_NO_UNROLL
-    for (int first = 0; first < senders; first += kSendersAtOnce) {
-      Packet seen[kSendersAtOnce] = {};
-      ONESIDE_UNROLL
-      for (int i = 0; i < kSendersAtOnce; ++i) {
-        if (first + i < senders) seen[i] = peek_packet(at + i * plan.count);
-      }
-      ONESIDE_UNROLL
-      for (int i = 0; i < kSendersAtOnce; ++i, at += plan.count) {
-        if (first + i >= senders) break;
-        const Vector data = receive_packet(at, seen[i], step, stall);
-        total = first + i == 0 ? data : reducer(total, data);
-      }
+    for (int sender = 0; sender < senders; sender += 2, at += 2 * plan.count) {
+      const bool both = sender + 1 < senders;
+      Vector first = {};
+      Vector second = {};
+      poll_until(
+          [&](uint64_t&) {
+            const Packet packets[2] = {peek_packet(at), peek_packet(at + (both ? plan.count : 0))};
+            const bool has_first = open_packet(packets[0], step.flag(), first);
+            return open_packet(packets[1], step.flag(), second) && has_first;
+          },
+          [&] { return step.awaited(at); });
+      total = sender == 0 ? first : reducer(total, first);
+      if (both) total = reducer(total, second);
     }
     store_part(step.call.dest.local + 16 * packet, total, plan.bytes_in(packet));
   }
@@ -130,8 +126,7 @@ ONESIDE_INLINE void receive_packets(Group group, const Team& team, Step step, Pa
 template <class Group, class AnyReducer>
 ONESIDE_INLINE void run_small(Group group, const Team& team, const Collective& call,
                               AnyReducer reducer) {
-  group.sync();
-  const Step step{next_step(team), call};
+  const Step step{team.next_step, call};
   const PacketPlan plan(call);
   send_arrivals(from_the_end(group), team, step);
   send_packets(group, team, step, plan);

@@ -67,4 +67,19 @@ class Stall {
   int index_ = kUnrecorded;
 };
 
+/// Calls `poll(seen)` until it returns true. `describe()` gives the Awaited.
+template <class Poll, class Describe>
+ONESIDE_INLINE void poll_until(Poll poll, Describe describe) {
+  uint64_t seen = 0;
+#if ONESIDE_ON_GPU
+  // Even skipping the slow path's instructions would add a tenth to a short wait.
+  ONESIDE_NO_UNROLL
+  for (int polls = 0; polls < 1024; ++polls) {
+    if (poll(seen)) return;
+  }
+#endif
+  ONESIDE_NO_UNROLL
+  for (Stall stall; !poll(seen);) stall.again(describe(), seen);
+}
+
 }  // namespace oneside

@@ -82,17 +82,21 @@ struct alignas(128) TeamArea {
   }
 };
 
+/// A team as one collective finds it. A group makes this after it has synchronised, so that its
+/// members and its step come in one trip to memory.
 struct Team {
   TeamArea* area;
   int64_t stride;
   Members members;
   uint32_t inbox_packets;
+  uint32_t next_step;
 
   ONESIDE_INLINE Team(TeamArea* own, int64_t bytes_between_pes)
       : area(own),
         stride(bytes_between_pes),
         members(own->members()),
-        inbox_packets(own->inbox_packets) {}
+        inbox_packets(own->inbox_packets),
+        next_step(load(own->steps_taken)) {}
 
   /// `member`'s copy of something in this PE's area.
   template <class T>

@@ -94,14 +94,15 @@ ONESIDE_INLINE size_t test_some(const WaitSet& set, size_t* indices) {
 
 /// Waits for word `i` and returns the value that satisfied it.
 ONESIDE_INLINE uint64_t wait_word(const WaitSet& set, size_t i = 0) {
-  const Awaited awaited = set.awaited(WaitKind::all_words, i);
-  Stall stall;
-  ONESIDE_NO_UNROLL
-  while (true) {
-    const uint64_t seen = acquire_word(awaited.address, set.width);
-    if (set.holds(seen, awaited.wanted)) return seen;
-    stall.again(awaited, seen);
-  }
+  const uint64_t wanted = set.operand_of(i);
+  uint64_t value = 0;
+  poll_until(
+      [&](uint64_t& seen) {
+        value = seen = acquire_word(set.word(i), set.width);
+        return set.holds(seen, wanted);
+      },
+      [&] { return set.awaited(WaitKind::all_words, i); });
+  return value;
 }
 
 template <class Group = Thread>
@@ -117,8 +118,7 @@ template <class Test>
 ONESIDE_INLINE size_t wait_for_test(const WaitSet& set, size_t nothing, Test test) {
   const size_t first = set.first();
   if (first == kNoIndex) return nothing;
-  Stall stall;
-  while (true) {
+  for (Stall stall;;) {
     if (const size_t result = test(); result != nothing) return result;
     stall.again(set.awaited(WaitKind::any_word, first), load_word(set.word(first), set.width));
   }

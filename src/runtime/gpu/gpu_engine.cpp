@@ -140,12 +140,21 @@ unsigned GpuEngine::blocks_for(const Collective& collective, int members) const 
   return std::max<unsigned>(members, blocks - blocks % members);
 }
 
+void GpuEngine::meet(const Call& call, int team, const Collective& collective) {
+  const ContextScope scope(device_.context());
+  CollectiveLaunch meeting{area(team), collective, 0};
+  if (call.on_stream)
+    return launch(kernels_.meet, 1, kWarp, static_cast<CUstream>(call.stream), meeting);
+  const Lanes::Lease lane(lanes_);
+  meeting.done = lane.arm();
+  launch(kernels_.meet, 1, kWarp, lane.stream(), meeting);
+  lane.await();
+}
+
 void GpuEngine::collective(const Call& call, int team, const Collective& collective) {
+  if (!collective.moves_data()) return meet(call, team, collective);
   const Members members = teams_.members(team);
   submit(call, Release::on_return, [&](CUstream stream) {
-    if (!collective.moves_data()) {
-      return launch(kernels_.meet, 1, kWarp, stream, CollectiveLaunch{area(team), collective, 0});
-    }
     Collective reachable = collective;
     const bool reads_source =
         collective.kind != CollectiveKind::broadcast || collective.root == members.rank;

@@ -64,10 +64,11 @@ class GpuEngine final : public Engine {
     finish(lane.stream());
   }
 
-  static void finish(CUstream stream);
   static void enqueue_copy(CUstream stream, void* to, const void* from, size_t bytes);
   void enqueue_update(const Call& call, CUstream stream, const Atomic& atomic, void* word) const;
   bool kernels_reach(const void* address) const;
+  static bool write_and_wait(const Lanes::Lease& lane, const Atomic& set, void* word);
+  void meet(const Call& call, int team, const Collective& collective);
   uint64_t poll(Query query, const WaitSet& set, size_t* indices);
   TeamArea* area(int team) const;
   void mirror_team(int team, const TeamArea& on_cpu);

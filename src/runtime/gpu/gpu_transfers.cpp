@@ -20,10 +20,6 @@ unsigned threads_for(size_t items) {
 
 }  // namespace
 
-void GpuEngine::finish(CUstream stream) {
-  check_cuda(cuda().cuStreamSynchronize(stream), "finish the call on the GPU");
-}
-
 void GpuEngine::enqueue_copy(CUstream stream, void* to, const void* from, size_t bytes) {
   check_cuda(cuda().cuMemcpyAsync(device_address(to), device_address(from), bytes, stream), "copy");
 }
@@ -100,6 +96,23 @@ void GpuEngine::put_with_signal(const Call& call, void* to, const void* from, si
   });
 }
 
+/// Stores a word, and then the lane's, in one submission that needs neither a kernel nor the copy
+/// engine. Returns false, having done nothing, where the driver has no such operation.
+bool GpuEngine::write_and_wait(const Lanes::Lease& lane, const Atomic& set, void* word) {
+  if (set.width < 4) return false;
+  CUstreamBatchMemOpParams writes[2] = {};
+  writes[0].operation =
+      set.width == 8 ? CU_STREAM_MEM_OP_WRITE_VALUE_64 : CU_STREAM_MEM_OP_WRITE_VALUE_32;
+  writes[0].writeValue.address = device_address(word);
+  writes[0].writeValue.value64 = set.operand;
+  writes[1].operation = CU_STREAM_MEM_OP_WRITE_VALUE_32;
+  writes[1].writeValue.address = device_address(lane.arm());
+  writes[1].writeValue.value = 1;
+  if (cuda().cuStreamBatchMemOp(lane.stream(), 2, writes, 0) != CUDA_SUCCESS) return false;
+  lane.await();
+  return true;
+}
+
 uint64_t GpuEngine::atomic(const Call& call, const Atomic& atomic, void* word) {
   const ContextScope scope(device_.context());
   if (call.on_stream && atomic.op != AtomicOp::fetch) {
@@ -112,6 +125,7 @@ uint64_t GpuEngine::atomic(const Call& call, const Atomic& atomic, void* word) {
   if (atomic.op == AtomicOp::fetch) {
     enqueue_copy(stream, &lane.word(), word, atomic.width);
   } else if (atomic.op == AtomicOp::set) {
+    if (write_and_wait(lane, atomic, word)) return 0;
     enqueue_update(call, stream, atomic, word);
   } else {
     launch(kernels_.atomic, 1, 1, stream, AtomicLaunch{atomic, word, &lane.word()});

@@ -28,7 +28,8 @@ inline constexpr int kSmallCollective = -1;
 struct CollectiveLaunch {
   TeamArea* area;
   Collective call;
-  int phase;  ///< Of a large collective, or kSmallCollective.
+  int phase;                 ///< Of a large collective, or kSmallCollective.
+  uint32_t* done = nullptr;  ///< In pinned memory; set at the end of a call that moves no data.
 };
 
 }  // namespace oneside

@@ -27,8 +27,8 @@ struct Blocks {
     if (block.rank() == 0) {
       release_fence();
       last = atomicInc(&done, count() - 1) == count() - 1;
+      acquire_fence();  // The last block's handshake then passes the others' stores on.
     }
-    // The handshake that follows starts with a fence, which passes the other blocks' stores on.
     return __syncthreads_or(last) != 0;
   }
 };
@@ -64,6 +64,9 @@ ONESIDE_KERNEL(oneside_wait, WaitSet) { wait_all(launch, Block{}); }
 
 ONESIDE_KERNEL(oneside_meet, CollectiveLaunch) {
   meet(Block{}, Team(launch.area, oneside_device_state.stride), launch.call);
+  if (launch.done == nullptr || threadIdx.x != 0) return;
+  release_fence();  // The team's next collective may start before this kernel has ended.
+  store(*launch.done, uint32_t{1});
 }
 
 ONESIDE_KERNEL(oneside_move, CollectiveLaunch) { run_launch(launch, NoReducer{}); }

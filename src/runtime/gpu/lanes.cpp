@@ -1,6 +1,9 @@
 #include "runtime/gpu/lanes.hpp"
 
+#include <chrono>
 #include <cstring>
+
+#include "oneside/primitives/memory.hpp"
 
 namespace oneside {
 
@@ -20,9 +23,12 @@ OwnedStream create_stream() {
   return OwnedStream(stream);
 }
 
+void finish(CUstream stream) {
+  check_cuda(cuda().cuStreamSynchronize(stream), "finish the call on the GPU");
+}
+
 Lanes::Lanes()
-    : words_(static_cast<uint64_t*>(
-          allocate_pinned_zeros(kMostLanes * kWordsApart * sizeof(uint64_t)))),
+    : slots_(static_cast<Slot*>(allocate_pinned_zeros(kMostLanes * sizeof(Slot)))),
       streams_(kMostLanes) {
   for (size_t index = kMostLanes; index-- > 0;) idle_.push_back(index);
 }
@@ -33,6 +39,19 @@ Lanes::Lease::Lease(Lanes& lanes) : lanes_(lanes) {
   index_ = lanes.idle_.back();
   if (!lanes.streams_[index_]) lanes.streams_[index_] = create_stream();
   lanes.idle_.pop_back();
+}
+
+uint32_t* Lanes::Lease::arm() const {
+  store(slot().done, uint32_t{0});
+  return &slot().done;
+}
+
+void Lanes::Lease::await() const {
+  // A long wait goes to the driver, which can sleep and which knows of failures.
+  const auto patience = std::chrono::steady_clock::now() + std::chrono::microseconds(200);
+  while (load(slot().done) == 0) {
+    if (std::chrono::steady_clock::now() > patience) return finish(stream());
+  }
 }
 
 Lanes::Lease::~Lease() {

@@ -28,10 +28,18 @@ using OwnedStream = std::unique_ptr<CUstream_st, DestroyStream>;
 /// A stream that waits for no other, with the highest priority.
 OwnedStream create_stream();
 
+/// Waits for all of `stream`, and throws if any of it failed.
+void finish(CUstream stream);
+
 /// Streams for host calls that block. Each call has one to itself, so a thread's put never queues
 /// behind another thread's barrier. Streams share a few hardware queues, so they are made only as
 /// threads need them.
 class Lanes {
+  struct alignas(64) Slot {
+    uint64_t word;
+    uint32_t done;
+  };
+
  public:
   class Lease {
    public:
@@ -42,9 +50,15 @@ class Lanes {
 
     CUstream stream() const { return lanes_.streams_[index_].get(); }
     /// A pinned word for results.
-    uint64_t& word() const { return lanes_.words_.get()[index_ * kWordsApart]; }
+    uint64_t& word() const { return slot().word; }
+    /// A pinned word, cleared, for the stream's last operation to set.
+    uint32_t* arm() const;
+    /// Waits for that. Watching the word is microseconds quicker than asking the driver.
+    void await() const;
 
    private:
+    Slot& slot() const { return lanes_.slots_.get()[index_]; }
+
     Lanes& lanes_;
     size_t index_;
   };
@@ -53,9 +67,8 @@ class Lanes {
 
  private:
   static constexpr size_t kMostLanes = 256;
-  static constexpr size_t kWordsApart = 8;
 
-  Pinned<uint64_t> words_;
+  Pinned<Slot> slots_;
   std::vector<OwnedStream> streams_;
   std::vector<size_t> idle_;
   std::mutex mutex_;

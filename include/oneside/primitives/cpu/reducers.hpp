@@ -39,11 +39,12 @@ inline void narrow(float value, Half& result) {
 
 template <Operator Op, class T>
 void reduce_loop(void* result, const void* a, const void* b, size_t bytes) {
+  const size_t end = bytes - bytes % sizeof(T);
   // Each element depends only on its own place, so overlap does not stop vector instructions.
 #ifndef __clang__
 #pragma GCC ivdep
 #endif
-  for (size_t at = 0; at < bytes / sizeof(T) * sizeof(T); at += sizeof(T)) {
+  for (size_t at = 0; at < end; at += sizeof(T)) {
     T left;
     T right;
     memcpy(&left, static_cast<const char*>(a) + at, sizeof(T));

@@ -138,15 +138,22 @@ ONESIDE_OUTLINE void copy_uneven(Group group, char* to, const char* from, size_t
   }
 }
 
+/// The quickest way for a small message: no loop, and at most one `Unit` for each thread.
+template <class Source, class Unit, class Group>
+ONESIDE_INLINE void copy_one_each(Group group, void* to, const void* from, unsigned bytes) {
+  const unsigned i = group.rank();
+  if (i * sizeof(Unit) < bytes)
+    static_cast<Unit*>(to)[i] = Source::read(static_cast<const Unit*>(from) + i);
+}
+
 /// Each thread of `group` copies its part, without waiting for the others.
 template <class Source, class Group>
 ONESIDE_INLINE void copy(Group group, void* to, const void* from, size_t bytes) {
   const auto alignment = static_cast<unsigned>(address_of(to) | address_of(from) | bytes);
-  if (alignment % 8 == 0 && bytes <= 8 * group.size()) {
-    if (8 * group.rank() < bytes) {
-      static_cast<uint64_t*>(to)[group.rank()] =
-          Source::read(static_cast<const uint64_t*>(from) + group.rank());
-    }
+  if (alignment % 16 == 0 && bytes <= 16 * group.size()) {
+    copy_one_each<Source, Vector>(group, to, from, bytes);
+  } else if (alignment % 8 == 0 && bytes <= 8 * group.size()) {
+    copy_one_each<Source, uint64_t>(group, to, from, bytes);
   } else if (alignment % 16 == 0 && group.size() >= kLanesOf<Group>) {
     copy_vectors<Source, kLanesOf<Group>, false>(group, static_cast<Vector*>(to),
                                                  static_cast<const Vector*>(from), bytes / 16);
