@@ -3,9 +3,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <cstdlib>
 #include <filesystem>
 
+#include "bootstrap/placement.hpp"
 #include "bootstrap/ticket.hpp"
 #include "platform/error.hpp"
 
@@ -18,10 +18,9 @@ class JobFolder {
   JobFolder() {
     // The sockets inside it must fit a path of 108 bytes.
     constexpr size_t longest_parent = 40;
-    const char* const chosen = std::getenv("TMPDIR");
-    const std::string_view parent = chosen != nullptr ? chosen : "";
-    const bool usable =
-        parent.starts_with('/') && parent.size() <= longest_parent && ::access(chosen, W_OK) == 0;
+    const std::string parent = environment_text("TMPDIR");
+    const bool usable = parent.starts_with('/') && parent.size() <= longest_parent &&
+                        ::access(parent.c_str(), W_OK) == 0;
     path_ = std::filesystem::path(usable ? parent : "/tmp") /
             ("oneside-" + Token::random().spelling().substr(0, 12));
   }

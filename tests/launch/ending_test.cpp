@@ -22,7 +22,7 @@ TEST_F(Ending, AFailedPeEndsTheOthersAndTheirChildren) {
 }
 
 TEST_F(Ending, ACrashIsNamedAndNotThoseWhoFollow) {
-  const Outcome job = run(R"(ulimit -c 0
+  const Outcome job = run(R"(ulimit -c 0; export ASAN_OPTIONS=handle_segv=0
     oneside run -n 3 --cpu sh -c 'echo $$ >pid$ONESIDE_PE; exec probe_pe wait' >out &
     await 3 ready out; kill -SEGV $(cat pid2); wait $!)");
   EXPECT_EQ(job.status, 139);

@@ -10,6 +10,7 @@ function(starting_program name source)
 endfunction()
 
 starting_program(starter starter.c ${CMAKE_DL_LIBS})
+starting_program(starter_shmem shmem_starter.c)
 if(ONESIDE_WITH_CUDA)
   starting_program(gpu_starter gpu_starter.cu)
 endif()

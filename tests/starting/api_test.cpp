@@ -66,6 +66,8 @@ TEST_F(Starting, UnderSrun) {
   EXPECT_THAT(file("refusal"), HasSubstr("srun started 2 tasks with no PMI; add --mpi=pmix"));
 }
 
+TEST_F(Starting, FromOurOwnOpenShmemJob) { expect_rings("oshrun -np 3 starter_shmem", {3}); }
+
 TEST_F(Starting, FromAnotherLibrarysOpenShmemJob) {
   if (!installed("starter_foreign_shmem")) GTEST_SKIP() << "Open MPI's OpenSHMEM is not installed";
   expect_rings("oneside run -n 3 --mpi env OMPI_MCA_memory=^patcher starter_foreign_shmem", {3});
