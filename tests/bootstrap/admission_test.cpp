@@ -80,15 +80,15 @@ TEST_F(Admission, AWrongKeyIsRefusedInEitherDirection) {
 TEST_F(Admission, ASecondHolderOfARankIsTurnedAway) {
   // Whichever of the two comes second is refused, and the other stays for the job.
   auto refusal = std::make_shared<std::promise<std::string>>();
-  std::vector<std::future<void>> twins;
-  for (int twin = 0; twin < 2; ++twin) {
-    twins.push_back(std::async(std::launch::async, [=, token = pes.token] {
+  std::future<void> twins[2];
+  for (std::future<void>& twin : twins) {
+    twin = std::async(std::launch::async, [=, token = pes.token] {
       const std::string error = error_of([&] {
         Meeting meeting({1, 3, token, 0, ""}, kLongEnough);
         check_numbers(meeting);
       });
       if (!error.empty()) refusal->set_value(error);
-    }));
+    });
   }
   EXPECT_THAT(refusal->get_future().get(), HasSubstr("already PE 1"));
   pes.start(2, 3, check_numbers);
