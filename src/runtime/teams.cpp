@@ -143,11 +143,12 @@ int Teams::create(const char* call, int parent, const std::optional<Plan>& plan)
 int Teams::split_strided(const char* call, int parent, int start, int stride, int size) {
   const Team team = on_cpu(parent);
   if (size == 1) stride = 1;
+  // Programs make a team of each PE by passing its own rank, so that start need not match.
   const auto packed = [](int value, int place) {
     return size_t{static_cast<uint16_t>(value)} << 16 * place;
   };
   run_on_cpu(team, {.kind = CollectiveKind::split,
-                    .bytes = packed(start, 0) | packed(stride, 1) | packed(size, 2),
+                    .bytes = packed(size == 1 ? 0 : start, 0) | packed(stride, 1) | packed(size, 2),
                     .call = call});
   const int64_t last = start + int64_t{stride} * (int64_t{size} - 1);
   if (size < 1 || stride == 0 || std::min<int64_t>(start, last) < 0 ||

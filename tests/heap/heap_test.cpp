@@ -1,0 +1,123 @@
+#include "heap/heap.hpp"
+
+#include <gmock/gmock.h>
+
+#include <random>
+#include <vector>
+
+#include "platform/error.hpp"
+
+namespace oneside {
+namespace {
+
+using ::testing::HasSubstr;
+using ::testing::ThrowsMessage;
+
+/// A stand-in for a card with `memory` free. Its addresses are never touched.
+class CardOfSize final : public Arena {
+ public:
+  explicit CardOfSize(size_t memory) : memory_(memory) {
+    layout_ = {reinterpret_cast<char*>(64 * GiB), 64 * GiB, 16 * GiB, 2 * MiB, 512, GiB};
+  }
+
+  void back(size_t offset, size_t bytes) override {
+    EXPECT_EQ(offset, backed);
+    EXPECT_EQ(bytes % layout_.granule, 0U);
+    if (offset + bytes > memory_) fail(Errc::no_memory, "the card is full");
+    backed += bytes;
+  }
+  char* adopt(void*, size_t) override { return nullptr; }
+  void disown(const void*, size_t) override {}
+  bool adopted(const void*, size_t) const override { return false; }
+
+  size_t backed = 0;
+
+ private:
+  size_t memory_;
+};
+
+TEST(Heap, FreedNeighboursMergeAndAreReused) {
+  CardOfSize card(GiB);
+  Heap heap(card, 0);
+  char* const first = heap.allocate(100 * MiB, 1);
+  char* const second = heap.allocate(100 * MiB, 1);
+  const size_t backed = card.backed;
+  heap.free(first);
+  heap.free(second);
+  EXPECT_EQ(heap.allocate(200 * MiB, 1), first);
+  EXPECT_EQ(card.backed, backed);
+}
+
+TEST(Heap, GrowsOnlyByWhatItsFreeEndLacks) {
+  CardOfSize card(GiB);
+  Heap heap(card, 0);
+  heap.free(heap.allocate(600 * MiB, 1));
+  heap.allocate(GiB, 1);
+  EXPECT_EQ(card.backed, GiB);
+}
+
+TEST(Heap, SmallAllocationsFillTheCardToTheLastGranule) {
+  CardOfSize card(1000 * MiB);
+  Heap heap(card, 0);
+  for (int i = 0; i < 1000; ++i) heap.allocate(MiB, 1);
+  EXPECT_THROW(heap.allocate(1, 1), Error);
+  EXPECT_EQ(card.backed, 1000 * MiB);
+}
+
+TEST(Heap, AFailureChangesNothing) {
+  CardOfSize card(GiB);
+  Heap heap(card, 0);
+  for (const size_t bytes : {2 * GiB, 32 * GiB, SIZE_MAX})
+    EXPECT_THROW(heap.allocate(bytes, 1), Error);
+  EXPECT_EQ(heap.size(), 0U);
+  EXPECT_EQ(heap.allocate(GiB, 1), card.layout().base);
+}
+
+TEST(Heap, TheLimitHoldsToTheByteAndNamesItsSetting) {
+  CardOfSize card(GiB);
+  Heap heap(card, 3 * MiB);
+  heap.allocate(3 * MiB, 1);
+  EXPECT_THAT([&] { heap.allocate(1, 1); }, ThrowsMessage<Error>(HasSubstr("ONESIDE_HEAP_LIMIT")));
+}
+
+TEST(Heap, BadFreesAndAlignmentsAreNamed) {
+  CardOfSize card(GiB);
+  Heap heap(card, 0);
+  char* const block = heap.allocate(100, 1);
+  EXPECT_THAT([&] { heap.free(block + 8); }, ThrowsMessage<Error>(HasSubstr("8 bytes into")));
+  EXPECT_THAT([&] { heap.free(&card); },
+              ThrowsMessage<Error>(HasSubstr("not in the symmetric heap")));
+  heap.free(block);
+  EXPECT_THAT([&] { heap.free(block); }, ThrowsMessage<Error>(HasSubstr("double free")));
+  EXPECT_THAT([&] { heap.allocate(1, 48); }, ThrowsMessage<Error>(HasSubstr("power of two")));
+}
+
+TEST(Heap, RandomAllocationsAreAlignedAndNeverOverlap) {
+  CardOfSize card(16 * GiB);
+  Heap heap(card, 0);
+  std::mt19937 random(1);
+  std::map<char*, size_t> live;
+  for (int round = 0; round < 5000; ++round) {
+    if (live.size() > random() % 64) {
+      const auto victim = std::next(live.begin(), random() % live.size());
+      heap.free(victim->first);
+      live.erase(victim);
+      continue;
+    }
+    const size_t bytes = 1 + random() % (size_t{1} << random() % 24);
+    const size_t alignment = size_t{1} << random() % 22;
+    char* const address = heap.allocate(bytes, alignment);
+    ASSERT_EQ(reinterpret_cast<uintptr_t>(address) % alignment, 0U);
+    ASSERT_LE(address + bytes, card.layout().base + card.backed);
+    const auto next = live.lower_bound(address);
+    ASSERT_TRUE(next == live.end() || address + bytes <= next->first);
+    ASSERT_TRUE(next == live.begin() ||
+                std::prev(next)->first + std::prev(next)->second <= address);
+    live[address] = bytes;
+  }
+  for (const auto& [address, bytes] : live) heap.free(address);
+  EXPECT_EQ(heap.allocate(heap.size(), 1), card.layout().base);
+}
+
+}  // namespace
+}  // namespace oneside

@@ -1,0 +1,3 @@
+# PEs are threads here, so that ThreadSanitizer sees every side of each protocol.
+oneside_unit_test(primitives
+  SOURCES collective_test.cpp reducer_test.cpp signal_test.cpp LIBRARIES oneside_platform)

@@ -1,0 +1,198 @@
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+
+#include "oneside/primitives/run_collective.hpp"
+#include "primitives/thread_job.hpp"
+
+namespace oneside::testing {
+namespace {
+
+using Kind = CollectiveKind;
+
+constexpr Kind kKinds[] = {Kind::broadcast, Kind::fcollect, Kind::alltoall, Kind::allreduce,
+                           Kind::reducescatter};
+
+constexpr Reducer kByteSum{[](void* result, const void* a, const void* b, size_t bytes) {
+  for (size_t i = 0; i < bytes; ++i) {
+    static_cast<uint8_t*>(result)[i] =
+        static_cast<const uint8_t*>(a)[i] + static_cast<const uint8_t*>(b)[i];
+  }
+}};
+
+uint8_t given(int pe, size_t at, int round) { return pe * 37 + at * 11 + at / 251 + round * 5; }
+
+uint8_t expected(const Collective& call, int pes, int me, size_t at, int round) {
+  const size_t from = (call.scatters() ? me * call.bytes : 0) + at % call.bytes;
+  if (call.kind == Kind::broadcast) return given(call.root, from, round);
+  if (call.gathers()) return given(at / call.bytes, from, round);
+  uint8_t sum = 0;
+  for (int pe = 0; pe < pes; ++pe) sum += given(pe, from, round);
+  return sum;
+}
+
+/// Fills the source, calls `run`, and checks the destination, with no barrier on either side.
+template <class Run>
+void check_round(Threads group, int pes, int me, const Collective& call, int round, Run run) {
+  group.sync();
+  for (size_t at = group.rank(); at < call.bytes * (call.scatters() ? pes : 1);
+       at += group.size()) {
+    call.source.local[at] = static_cast<char>(given(me, at, round));
+  }
+  if (call.reduces()) {
+    run(kByteSum);
+  } else {
+    run(NoReducer{});
+  }
+  size_t wrong = 0;
+  for (size_t at = group.rank(); at < call.bytes * (call.gathers() ? pes : 1); at += group.size()) {
+    wrong +=
+        static_cast<uint8_t>(call.dest.local[at]) != expected(call, pes, me, at, round) ? 1 : 0;
+  }
+  EXPECT_EQ(wrong, 0U) << "kind " << static_cast<int>(call.kind) << ", " << call.bytes
+                       << " bytes, PE " << me;
+}
+
+void check_sizes(ThreadJob& job, int pes, unsigned (*threads)(int),
+                 const std::vector<size_t>& sizes, bool in_place = false) {
+  job.run(threads, [&](int me, Threads group) {
+    int round = 0;
+    for (const size_t bytes : sizes) {
+      for (const Kind kind : kKinds) {
+        if (in_place && (kind == Kind::fcollect || kind == Kind::alltoall)) continue;
+        const Collective call{kind, bytes, in_place ? job.source(me) : job.dest(me), job.source(me),
+                              kind == Kind::broadcast ? round % pes : 0};
+        check_round(group, pes, me, call, ++round, [&](auto reducer) {
+          run_collective(group, job.team(group, me), call, reducer);
+        });
+      }
+    }
+  });
+}
+
+class AnyTeamSize : public ::testing::TestWithParam<int> {};
+INSTANTIATE_TEST_SUITE_P(Pes, AnyTeamSize, ::testing::Values(1, 2, 3, 5, 7, 35));
+
+TEST_P(AnyTeamSize, CollectivesFollowEachOtherOnTheSameBuffers) {
+  const int pes = GetParam();
+  const size_t most_small = std::max<size_t>(1, ThreadJob::kInboxPackets / pes) * 16;
+  ThreadJob job(pes, 2100 * pes);
+  check_sizes(job, pes, pes < 10 ? mixed_threads : one_thread,
+              {1, 17, most_small, most_small + 1, 2099, 3});
+}
+
+TEST_P(AnyTeamSize, BroadcastsAndReductionsRunInPlace) {
+  const int pes = GetParam();
+  ThreadJob job(pes, 1500 * pes);
+  check_sizes(job, pes, one_thread, {5, 1499}, true);
+}
+
+TEST_P(AnyTeamSize, NobodyLeavesABarrierBeforeAllHaveWritten) {
+  const int pes = GetParam();
+  ThreadJob job(pes, 2 * pes * sizeof(int));
+  job.run(one_thread, [&](int me, Threads group) {
+    for (int round = 1; round <= 40; ++round) {
+      const auto slot = [&](int owner, int writer) -> int& {
+        return reinterpret_cast<int*>(job.dest(owner).local)[round % 2 * pes + writer];
+      };
+      for (int pe = 0; pe < pes; ++pe) slot(pe, me) = round;
+      meet(group, job.team(group, me), {Kind::barrier});
+      for (int pe = 0; pe < pes; ++pe) EXPECT_EQ(slot(me, pe), round);
+    }
+  });
+}
+
+TEST(Collectives, AScatteredBroadcastReachesEveryone) {
+  const size_t bytes = kScatteredBroadcastBytes + 5;
+  ThreadJob job(3, bytes);
+  job.run(one_thread, [&](int me, Threads group) {
+    const Collective call{Kind::broadcast, bytes, job.dest(me), job.source(me), 1};
+    EXPECT_EQ(phases_of(call, 3), 2);
+    check_round(group, 3, me, call, 0,
+                [&](auto reducer) { run_collective(group, job.team(group, me), call, reducer); });
+  });
+}
+
+TEST(Collectives, StepNumbersWrapRound) {
+  ThreadJob job(3, 3000, UINT32_MAX - 6);
+  check_sizes(job, 3, mixed_threads, {40, 1000, 40});
+}
+
+TEST(Collectives, OldPacketsAreGoneBeforeTheirFlagComesAgain) {
+  ThreadJob job(2, 1024, (1U << 30) - 5);
+  check_sizes(job, 2, one_thread, {400});
+  const auto* const inboxes = reinterpret_cast<const char*>(&job.area(0) + 1);
+  const auto written = [&] {
+    return std::count_if(inboxes, inboxes + 2 * sizeof(Packet) * ThreadJob::kInboxPackets,
+                         [](char c) { return c != 0; });
+  };
+  EXPECT_GT(written(), 0);
+  job.run(one_thread, [&](int me, Threads group) {
+    for (int step = 0; step < 2; ++step) meet(group, job.team(group, me), {Kind::barrier});
+  });
+  EXPECT_EQ(written(), 0);
+}
+
+/// One of several single threads that share a PE's collective, as the blocks of a launch do.
+struct Sibling {
+  Threads all;
+
+  unsigned index() const { return all.rank(); }
+  unsigned count() const { return all.size(); }
+  bool finish(Thread, uint32_t& done) const {
+    if (apply({AtomicOp::add, 4, 1}, &done) + 1 != count()) return false;
+    store(done, uint32_t{0});
+    return true;
+  }
+};
+
+TEST(Collectives, MembersMayHaveCrewsOfAnySize) {
+  constexpr int pes = 2;
+  ThreadJob job(pes, 5000 * pes);
+  job.run([](int pe) { return pe == 0 ? 4U : 3U; },
+          [&](int me, Threads crew) {
+            int round = 0;
+            for (const Kind kind : kKinds) {
+              const Collective call{kind, 4999, job.dest(me), job.source(me)};
+              check_round(crew, pes, me, call, ++round, [&](auto reducer) {
+                run_phase(Thread{}, Sibling{crew}, job.team(crew, me), call, reducer, 0);
+                crew.sync();  // As the end of a kernel does.
+              });
+            }
+          });
+}
+
+TEST(Collectives, CallsThatDifferStallAndShowHow) {
+  ThreadJob job(2, 64);
+  const Collective calls[2] = {{Kind::allocate, 100}, {Kind::allocate, 200}};
+  const auto recorded = [&](const Collective& call) {
+    return std::ranges::any_of(Waiter::board().records, [&](const WaitRecord& record) {
+      return load(record.since) != 0 && record.awaited.extent == call.bytes &&
+             record.awaited.code == call.code();
+    });
+  };
+  std::atomic<int> returned = 0;
+  std::jthread pes([&] {
+    job.run(one_thread, [&](int me, Threads group) {
+      meet(group, job.team(group, me), calls[me]);
+      ++returned;
+    });
+  });
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(30);
+  while (!(recorded(calls[0]) && recorded(calls[1])) &&
+         std::chrono::steady_clock::now() < deadline) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  EXPECT_TRUE(recorded(calls[0]) && recorded(calls[1]));
+  EXPECT_EQ(returned, 0);
+
+  // Let each see the word that it waits for.
+  for (int pe = 0; pe < 2; ++pe) store(job.area(pe).arrivals[0][1], Step{0, calls[pe]}.arrival());
+  pes.join();
+  EXPECT_FALSE(recorded(calls[0]) || recorded(calls[1]));
+}
+
+}  // namespace
+}  // namespace oneside::testing
