@@ -1,7 +1,5 @@
 # Each example is one program in bin/, named after its source.
-if(EXISTS ${PROJECT_SOURCE_DIR}/include/shmem.h)
-  set(examples ring_cpu.c jacobi_cpu.cpp)
-endif()
+set(examples ring_cpu.c jacobi_cpu.cpp)
 if(ONESIDE_WITH_CUDA)
   list(APPEND examples ring.cu jacobi.cu moe.cu)
 endif()

@@ -34,7 +34,7 @@ std::string table_start(const Results& results) {
 }
 
 std::string table_heading(const Section& section) {
-  const std::string title = fmt::format("#\n# {}\n", section.title());
+  std::string title = fmt::format("#\n# {}\n", section.title());
   if (section.operation == Operation::matrix) return title;
   std::string names = fmt::format("#{:>11}{:>13}{:>10}", "size", "count", "type");
   std::string units = fmt::format("#{:>11}{:>13}{:>10}", "(B)", "(elements)", "");

@@ -1,4 +1,4 @@
-if(TARGET jacobi_cpu)
+if(ONESIDE_BUILD_EXAMPLES)
   oneside_unit_test(examples SOURCES examples_test.cpp LIBRARIES test_support)
   target_include_directories(examples_test PRIVATE ${PROJECT_SOURCE_DIR}/examples)
   get_directory_property(examples DIRECTORY ${PROJECT_SOURCE_DIR}/examples BUILDSYSTEM_TARGETS)
