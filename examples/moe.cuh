@@ -68,7 +68,7 @@ __device__ inline void finish_exchange(const Layer& layer, uint64_t* counter, in
   nvshmem_signal_wait_until(counter, NVSHMEM_CMP_GE, (round + 1ULL) * gridDim.x * layer.n_pes);
 }
 
-__global__ void __launch_bounds__(kWarps * 32, 2) send_to_experts(Layer layer, int round) {
+__global__ void __launch_bounds__(kWarps * 32) send_to_experts(Layer layer, int round) {
   // No PE starts the next round before this one's answers, so its counts can be cleared now.
   if (blockIdx.x == 0 && threadIdx.x < kExperts) {
     layer.counters->filled[(round + 1) % 2][threadIdx.x] = 0;
@@ -88,7 +88,7 @@ __global__ void __launch_bounds__(kWarps * 32, 2) send_to_experts(Layer layer, i
   finish_exchange(layer, &layer.counters->dispatched, round);
 }
 
-__global__ void __launch_bounds__(kWarps * 32, 2) send_answers(Layer layer, int round) {
+__global__ void __launch_bounds__(kWarps * 32) send_answers(Layer layer, int round) {
   // Tokens are dealt to the warps across all the experts, so a popular expert holds nobody up.
   int position = blockIdx.x * kWarps + threadIdx.x / 32;
   for (int expert = 0; expert < kExperts; ++expert) {
