@@ -1,0 +1,14 @@
+#pragma once
+
+namespace oneside::testing {
+
+/// The kernel `void(int* box, int* seen)`. Block b puts `1000 * pe + b` into box[b] of the next PE.
+/// After the grid and then the job have met, block b copies box[blocks - 1 - b] to seen[b].
+const void* grid_kernel();
+
+/// As that, but between the threads of a block's second warpgroup, the first having left.
+void launch_warpgroup_ring(int* box, int* seen);
+
+void launch_global_exit(int status);
+
+}  // namespace oneside::testing
