@@ -1,1 +1,53 @@
-# What `make install` puts where.
+# What `make install` puts where. Everything finds the rest by relative paths, so the prefix can be
+# moved. Included before the examples and the tests are added.
+
+include(CMakePackageConfigHelpers)
+
+set(templates ${CMAKE_CURRENT_LIST_DIR}/package)
+set(generated ${PROJECT_BINARY_DIR}/package)
+set(lib ${CMAKE_INSTALL_LIBDIR})
+
+install(TARGETS oneside oneside_cli oshrun)
+install(DIRECTORY include/ TYPE INCLUDE)
+
+# NVSHMEM's library names. They leave only liboneside's soname in a program, and there is no
+# libnvshmem_host.so.3, so a process can load NVIDIA's library as well. The device code is all in the
+# headers, but nvlink accepts only a true archive for -lnvshmem_device, and warns if it is empty.
+file(CONFIGURE OUTPUT ${generated}/nvshmem_device.c CONTENT "typedef int no_code;\n")
+add_library(nvshmem_device STATIC ${generated}/nvshmem_device.c)
+install(TARGETS nvshmem_device)
+set(aliases libnvshmem_host.so libnvshmem.so libnvshmem.a)
+list(TRANSFORM aliases PREPEND ${generated}/)
+foreach(alias IN LISTS aliases)
+  file(CREATE_LINK liboneside.so ${alias} SYMBOLIC)
+endforeach()
+install(FILES ${aliases} TYPE LIB)
+
+file(RELATIVE_PATH prefix_from_pkgconfig ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_PREFIX})
+string(REGEX REPLACE "/$" "" prefix_from_pkgconfig ${prefix_from_pkgconfig})
+list(TRANSFORM CUDAToolkit_INCLUDE_DIRS PREPEND -I OUTPUT_VARIABLE cuda_cflags)
+list(JOIN cuda_cflags " " cuda_cflags)
+configure_file(${templates}/oneside.pc.in ${generated}/oneside.pc @ONLY)
+install(FILES ${generated}/oneside.pc DESTINATION ${lib}/pkgconfig)
+
+get_target_property(soversion oneside SOVERSION)
+configure_package_config_file(${templates}/oneside-config.cmake.in ${generated}/oneside-config.cmake
+  INSTALL_DESTINATION ${lib}/cmake/oneside PATH_VARS CMAKE_INSTALL_INCLUDEDIR CMAKE_INSTALL_LIBDIR)
+write_basic_package_version_file(${generated}/oneside-config-version.cmake
+  COMPATIBILITY SameMinorVersion)
+install(FILES ${generated}/oneside-config.cmake ${generated}/oneside-config-version.cmake
+  DESTINATION ${lib}/cmake/oneside)
+install(FILES ${templates}/nvshmem-config.cmake ${templates}/nvshmem-config-version.cmake
+  DESTINATION ${lib}/cmake/nvshmem)
+install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/oneside)
+
+# The target `product` builds what is installed: every target so far.
+get_directory_property(folders SUBDIRECTORIES)
+add_custom_target(product)
+add_dependencies(product nvshmem_device)
+foreach(folder IN LISTS folders)
+  get_directory_property(targets DIRECTORY ${folder} BUILDSYSTEM_TARGETS)
+  foreach(target IN LISTS targets)
+    add_dependencies(product ${target})
+  endforeach()
+endforeach()

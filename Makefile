@@ -1,0 +1,38 @@
+# A thin front to CMakePresets.json. Extra settings go in CMAKE_FLAGS, such as -DONESIDE_CUDA=OFF.
+
+PREFIX ?= /usr/local
+PRESET ?= release
+BUILD := build/$(PRESET)
+CONFIGURE := cmake --preset $(PRESET) --log-level=WARNING $(CMAKE_FLAGS)
+
+.PHONY: all demo test soak install clean
+.NOTPARALLEL:
+
+all:
+	$(CONFIGURE) -DONESIDE_BUILD_TESTS=OFF
+	cmake --build $(BUILD)
+
+demo:
+	@scripts/install-packages build
+	$(CONFIGURE) -DONESIDE_BUILD_TESTS=OFF
+	@scripts/demo $(BUILD)
+
+test:
+	@scripts/install-packages test
+	$(CONFIGURE) -DONESIDE_BUILD_TESTS=ON
+	cmake --build $(BUILD)
+	ctest --preset $(PRESET) --parallel $$(nproc)
+
+soak:
+	@scripts/install-packages test
+	$(CONFIGURE) -DONESIDE_BUILD_TESTS=ON
+	cmake --build $(BUILD) --target soak_programs
+	$(BUILD)/tests/bin/soak $(SOAK_FLAGS)
+
+install:
+	$(CONFIGURE) -DONESIDE_BUILD_TESTS=OFF
+	cmake --build $(BUILD) --target product
+	cmake --install $(BUILD) --prefix "$(PREFIX:~/%=$(HOME)/%)"
+
+clean:
+	rm -rf build

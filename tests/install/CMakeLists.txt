@@ -1,0 +1,26 @@
+# Installs this build, moves the prefix, and builds and runs programs against it as users do.
+
+set(environment BUILD=${PROJECT_BINARY_DIR} CMAKE=${CMAKE_COMMAND} CC=${CMAKE_C_COMPILER}
+  CXX=${CMAKE_CXX_COMPILER} SANITIZE=${ONESIDE_SANITIZE})
+set(checks LibraryExportsOnlyVersionedPublicNames EveryHeaderCompilesAloneAsCAndCxx PkgConfig
+  NvshmemsLibraryNames CmakePackageOneside)
+if(ONESIDE_WITH_CUDA)
+  list(GET CMAKE_CUDA_ARCHITECTURES 0 architecture)
+  list(APPEND environment CUDACXX=${CMAKE_CUDA_COMPILER} CUDAARCHS=${architecture})
+  list(APPEND checks CmakePackageNvshmem Nvcc NvccProgramsRunOnAGpu)
+endif()
+
+foreach(check InstallAndMove ${checks})
+  add_test(NAME install.${check} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check ${check})
+  set_tests_properties(install.${check} PROPERTIES
+    ENVIRONMENT "${environment}" LABELS install TIMEOUT 300 SKIP_RETURN_CODE 77)
+endforeach()
+
+list(TRANSFORM checks PREPEND install.)
+set_tests_properties(install.InstallAndMove PROPERTIES FIXTURES_SETUP prefix)
+set_tests_properties(${checks} PROPERTIES FIXTURES_REQUIRED prefix)
+if(ONESIDE_WITH_CUDA)
+  set_tests_properties(install.Nvcc PROPERTIES FIXTURES_SETUP nvcc_programs)
+  set_tests_properties(install.NvccProgramsRunOnAGpu PROPERTIES
+    FIXTURES_REQUIRED "prefix;nvcc_programs" LABELS gpu)
+endif()
