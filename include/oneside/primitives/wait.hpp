@@ -132,16 +132,30 @@ ONESIDE_INLINE size_t wait_some(const WaitSet& set, size_t* indices) {
   return wait_for_test(set, 0, [&] { return test_some(set, indices); });
 }
 
+/// Where to start looking, so that a series of calls returns every satisfied word in the end. A
+/// start that went round in turn could fall into step with a program that alternates between sets.
+ONESIDE_INLINE size_t fair_start(const WaitSet& set) {
+#if ONESIDE_ON_GPU
+  const auto seed = static_cast<uint32_t>(clock64());
+#else
+  thread_local uint32_t calls = 0;
+  const uint32_t seed = ++calls;
+#endif
+  uint32_t random = seed * 0x9e3779b1U;
+  random = (random ^ random >> 15) * 0x85ebca6bU;
+  return random * lesser<uint64_t>(set.count, ~uint32_t{0}) >> 32;
+}
+
 enum class Query { test_all, test_any, test_some, wait_word, wait_all, wait_any, wait_some };
 
 /// Runs the function that `query` names.
 ONESIDE_INLINE uint64_t answer(Query query, const WaitSet& set, size_t* indices) {
   switch (query) {
     case Query::test_all: return test_all(set) ? 1 : 0;
-    case Query::test_any: return test_any(set);
+    case Query::test_any: return test_any(set, fair_start(set));
     case Query::test_some: return test_some(set, indices);
     case Query::wait_word: return wait_word(set);
-    case Query::wait_any: return wait_any(set);
+    case Query::wait_any: return wait_any(set, fair_start(set));
     case Query::wait_some: return wait_some(set, indices);
     case Query::wait_all: wait_all(set);
   }
