@@ -3,7 +3,7 @@
 
 /* clang-format off */
 #define ONESIDE_SHMEM_UNTYPED_CALLS(X) \
-  X(void, shmem_init, (void), init(call, SHMEM_THREAD_SINGLE, nullptr)) \
+  X(void, shmem_init, (void), init(call, SHMEM_THREAD_SERIALIZED, nullptr)) \
   X(int, shmem_init_thread, (int requested, int* provided), init(call, requested, provided)) \
   X(void, shmem_query_thread, (int* provided), query_thread(call, provided)) \
   X(void, shmem_finalize, (void), finalize(call)) \

@@ -7,8 +7,7 @@ namespace oneside::openshmem {
 constinit Session session("shmem_init");
 
 Runtime::Runtime(Job& job, int requested_thread_level, bool had_threads)
-    : thread_level(
-          std::clamp(requested_thread_level, SHMEM_THREAD_SERIALIZED, SHMEM_THREAD_MULTIPLE)),
+    : thread_level(std::clamp(requested_thread_level, SHMEM_THREAD_SINGLE, SHMEM_THREAD_MULTIPLE)),
       concurrent(std::ranges::max(job.meeting().allgather(thread_level)) == SHMEM_THREAD_MULTIPLE),
       notes(job.meeting(), "oneside-notes", job.teams().capacity() * kNoteBytes),
       statics(job.meeting(), had_threads) {

@@ -35,7 +35,7 @@ int init(const char* call, int requested_thread_level, int* provided) noexcept {
 void init_until_exit(const char* call) noexcept {
   static pid_t starter = 0;
   if (session.job() != nullptr) return;
-  init(call, SHMEM_THREAD_SINGLE, nullptr);
+  init(call, SHMEM_THREAD_SERIALIZED, nullptr);
   if (std::exchange(starter, ::getpid()) != 0) return;
   // A PE that fails must not wait for the others, and a forked child is no PE.
   ::on_exit(

@@ -1,0 +1,74 @@
+/* A program that walks the tables of types and calls. Its includer defines how a name is spelt, as
+ * NAME(type, stem) and CTX_NAME(type, stem). */
+#pragma once
+
+#include "openshmem/walk/atomics.h"
+#include "openshmem/walk/collectives.h"
+#include "openshmem/walk/transfers.h"
+#include "openshmem/walk/waits.h"
+
+#define RUN(type, T, family) family##type();
+#define RUN_SIZED(bits) transfers##bits();
+#define RUN_REDUCE(type, T, stem, unused) reduce##type##stem();
+#define RUN_TO_ALL(type, T, stem, unused) to_all##type##stem();
+
+static void enter(shmem_team_t chosen) {
+  team = chosen;
+  me = shmem_team_my_pe(team);
+  npes = shmem_team_n_pes(team);
+  next = (me + 1) % npes;
+  previous = (me + npes - 1) % npes;
+}
+
+static void walk_one_sided(void) {
+  ONESIDE_SHMEM_RMA_ALL(RUN, transfers)
+  ONESIDE_SHMEM_EXTENDED_ALL(RUN, extended_atomics)
+  ONESIDE_SHMEM_ATOMIC_ALL(RUN, standard_atomics)
+  ONESIDE_SHMEM_BITWISE_ALL(RUN, bitwise_atomics)
+#ifdef WALKS_SIZED_NAMES
+  ONESIDE_SHMEM_SIZES(RUN_SIZED)
+  byte_transfers();
+#endif
+}
+
+static void walk_collectives(void) {
+  ONESIDE_SHMEM_RMA_ALL(RUN, moves)
+  EACH_TEAM_REDUCTION(RUN_REDUCE)
+  CHECK(shmem_sync(team) == 0);
+  shmem_sync(shmem_my_pe() - me, 0, npes, sync_work);
+#ifdef WALKS_SIZED_NAMES
+  movesmem();
+  moves32();
+  moves64();
+  EACH_SET_REDUCTION(RUN_TO_ALL)
+#endif
+  for (int i = 0; i < SHMEM_SYNC_SIZE; ++i) CHECK(sync_work[i] == SHMEM_SYNC_VALUE);
+}
+
+int main(void) {
+  shmem_init();
+  const int all = shmem_n_pes();
+  CHECK(all <= MOST_PES);
+  enter(SHMEM_TEAM_WORLD);
+  ONESIDE_SHMEM_WAIT_ALL(RUN, waits)
+  walk_one_sided();
+  walk_collectives();
+
+  /* Two teams in which a PE's number is not its own: all backwards, and all but PE 0. */
+  shmem_team_t other;
+  CHECK(shmem_team_split_strided(SHMEM_TEAM_WORLD, all - 1, -1, all, NULL, 0, &other) == 0);
+  CHECK(shmem_team_create_ctx(other, SHMEM_CTX_PRIVATE, &context) == 0);
+  enter(other);
+  walk_one_sided();
+  shmem_ctx_destroy(context);
+  if (all > 1) {
+    CHECK(shmem_team_split_strided(SHMEM_TEAM_WORLD, 1, 1, all - 1, NULL, 0, &other) == 0);
+    if (other != SHMEM_TEAM_INVALID) {
+      enter(other);
+      walk_collectives();
+    }
+  }
+  shmem_finalize();
+  puts("passed");
+  return 0;
+}
