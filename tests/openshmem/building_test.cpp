@@ -82,18 +82,14 @@ TEST_F(Building, TheWrappersShowTheirCommand) {
 }
 
 TEST_F(Building, AWrapperWorksThroughALinkAndKeepsItsArgumentsWhole) {
-  EXPECT_EQ(output_of(
-      R"(
-    ln -s "$(command -v oshc++)" link echo '#include <shmem.h>
-#include <cstdio>
-      int main() {
-        shmem_init();
-        std::puts(TEXT);
-        shmem_finalize();
-      } ' >' a b.cpp' ./
-      link $flags '-DTEXT="x  * y"' 'a b.cpp'./
-      a.out) "),
-             "x  * y\n");
+  EXPECT_EQ(output_of(R"sh(
+    ln -s "$(command -v oshc++)" link
+    echo '#include <shmem.h>
+      #include <cstdio>
+      int main() { shmem_init(); std::puts(TEXT); shmem_finalize(); }' >'a b.cpp'
+    ./link $flags '-DTEXT="x  * y"' 'a b.cpp'
+    ./a.out)sh"),
+            "x  * y\n");
 }
 
 }  // namespace

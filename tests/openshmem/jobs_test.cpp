@@ -45,18 +45,16 @@ INSTANTIATE_TEST_SUITE_P(
     });
 
 TEST_F(Shmem, TheProgramsCallEveryName) {
-  const Outcome names = run(R"(
-    cd "$(dirname "$(command -v shmem_pe)") "
-      names() {
-    nm - D "$@" | awk 'NF > 1 { sub(/@.*/, "", $NF); print $NF }' | sort - u;
-  }
+  const Outcome names = run(R"sh(
+    cd "$(dirname "$(command -v shmem_pe)")"
+    names() { nm -D "$@" | awk 'NF > 1 { sub(/@.*/, "", $NF); print $NF }' | sort -u; }
     library=$(names --defined-only ../../lib/liboneside.so | grep -Ev '^(nvshmem|oneside|ONESIDE)')
     standard=$(grep -v '^p' <<<"$library")
     diff <(sed 's/^/p/' <<<"$standard") <(grep '^p' <<<"$library") >&2
     comm -23 <(echo "$standard") <(names -u shmem_{typed,old_program,profiled,pe}) >&2
-    wc -l <<<"$standard")");
+    wc -l <<<"$standard")sh");
   EXPECT_EQ(names.err, "");
-    EXPECT_EQ(names.out, "1791\n");
+  EXPECT_EQ(names.out, "1791\n");
 }
 
 TEST_F(Shmem, AProgramRunsAloneWithNoLauncher) { expect_to_pass("shmem_statics", 1); }

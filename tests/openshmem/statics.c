@@ -83,7 +83,7 @@ static void check_job(long round) {
   shmem_long_get(copy, constants, 3, next);
   CHECK(copy[0] == 21 && copy[2] == 23 && shmem_addr_accessible(constants, next));
   shmem_long_iget(copy, constants, 1, 2, 2, next);
-  shmem_getmem((void*)&pointer, (const void*)&relocated, sizeof pointer, next);
+  shmem_getmem((void*)&pointer, (const void*)&relocated, sizeof pointer, me);
   CHECK(copy[1] == 23 && *pointer == 22);
   static long sums[3];
   shmem_long_sum_reduce(SHMEM_TEAM_WORLD, sums, constants, 3);

@@ -7,14 +7,22 @@
 
 namespace oneside::openshmem {
 
+[[gnu::noinline]] inline uint64_t atomic_slowly(Via via, const void* word, Atomic operation,
+                                                int pe) noexcept {
+  return session.run(via.call, [&](Job& job) {
+    void* const mapped = job.remote_word(word, operation.width, via.resolve(job, pe));
+    return job.engine().atomic({via.call}, operation, mapped);
+  });
+}
+
 template <AtomicOp Op, size_t Width>
 [[gnu::noinline]] uint64_t atomic(Via via, const void* word, uint64_t operand, int pe,
                                   uint64_t expected) noexcept {
-  return session.run(via.call, [&](Job& job) {
-    void* const mapped = job.remote_word(word, Width, via.resolve(job, pe));
-    if (!checking(job)) return apply({Op, Width, operand, expected}, mapped);
-    return job.engine().atomic({via.call}, {Op, Width, operand, expected}, mapped);
-  });
+  char* const mapped = shortcut(via, word, Width, pe);
+  if (mapped == nullptr || address_of(word) % Width != 0) [[unlikely]] {
+    return atomic_slowly(via, word, {Op, Width, operand, expected}, pe);
+  }
+  return apply({Op, Width, operand, expected}, mapped);
 }
 
 template <AtomicOp Op, class T>

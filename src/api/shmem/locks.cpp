@@ -13,7 +13,6 @@ constexpr uint64_t kOneTicket = uint64_t{1} << 32;
 uint32_t next_ticket(uint64_t lock) { return lock >> 32; }
 uint32_t holder(uint64_t lock) { return static_cast<uint32_t>(lock); }
 
-/// The engine is told, as for any atomic: a checking one makes progress on what it has delayed.
 uint64_t change(Job& job, const char* call, long* lock, AtomicOp op, uint64_t operand = 0,
                 uint64_t expected = 0) {
   return job.engine().atomic({call}, {op, sizeof *lock, operand, expected},
@@ -39,7 +38,9 @@ void set_lock(const char* call, long* lock) noexcept {
 
 int test_lock(const char* call, long* lock) noexcept {
   return session.run(call, [&](Job& job) {
-    return change(job, call, lock, AtomicOp::compare_swap, kOneTicket, 0) == 0 ? 0 : 1;
+    if (change(job, call, lock, AtomicOp::compare_swap, kOneTicket, 0) == 0) return 0;
+    Waiter::give_way();
+    return 1;
   });
 }
 

@@ -2,6 +2,29 @@
 
 namespace oneside::openshmem {
 
+void put_slowly(Via via, void* dest, const void* source, size_t count, size_t width, int pe,
+                Release release) noexcept {
+  session.run(via.call, [&](Job& job) {
+    const size_t bytes = total_bytes(count, width);
+    void* const to = job.remote(dest, bytes, via.resolve(job, pe));
+    check_local(source, bytes);
+    if (bytes != 0) job.engine().copy({via.call}, to, source, bytes, release);
+  });
+}
+
+void get_slowly(Via via, void* dest, const void* source, size_t count, size_t width, int pe,
+                Release release) noexcept {
+  session.run(via.call, [&](Job& job) {
+    const size_t bytes = total_bytes(count, width);
+    const int owner = via.resolve(job, pe);
+    job.check_pe(owner);
+    if (bytes == 0) return;
+    const char* const from = locate_readable(job, source, bytes).at(owner - job.my_pe());
+    check_local(dest, bytes);
+    job.engine().copy({via.call}, dest, from, bytes, release);
+  });
+}
+
 void put_strided(Via via, Strided strided, int pe) noexcept {
   session.run(via.call, [&](Job& job) {
     strided.to = job.remote_strided(strided.to, strided.to_stride, strided.count, strided.width,

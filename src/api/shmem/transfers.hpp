@@ -6,50 +6,49 @@
 
 namespace oneside::openshmem {
 
-inline void move_bytes(Job& job, const char* call, void* to, const void* from, size_t bytes,
-                       Release release) {
-  if (!checking(job)) return copy_bytes(to, from, bytes);
-  if (bytes != 0) job.engine().copy({call}, to, from, bytes, release);
-}
+// The long ways: for a team's context, a constant, a job that is checking, and mistakes.
+void put_slowly(Via via, void* dest, const void* source, size_t count, size_t width, int pe,
+                Release release) noexcept;
+void get_slowly(Via via, void* dest, const void* source, size_t count, size_t width, int pe,
+                Release release) noexcept;
 
 template <size_t Width>
 [[gnu::noinline]] void put(Via via, void* dest, const void* source, size_t count, int pe,
                            Release release) noexcept {
-  session.run(via.call, [&](Job& job) {
-    const size_t bytes = total_bytes(count, Width);
-    void* const to = job.remote(dest, bytes, via.resolve(job, pe));
-    check_local(source, bytes);
-    move_bytes(job, via.call, to, source, bytes, release);
-  });
+  char* const to = shortcut(via, dest, count * Width, pe);
+  if (to == nullptr || source == nullptr || count > SIZE_MAX / Width) [[unlikely]] {
+    return put_slowly(via, dest, source, count, Width, pe, release);
+  }
+  copy_bytes(to, source, count * Width);
 }
 
 template <size_t Width>
 [[gnu::noinline]] void get(Via via, void* dest, const void* source, size_t count, int pe,
                            Release release) noexcept {
-  session.run(via.call, [&](Job& job) {
-    const size_t bytes = total_bytes(count, Width);
-    const void* const from = readable(job, source, bytes, via.resolve(job, pe));
-    check_local(dest, bytes);
-    move_bytes(job, via.call, dest, from, bytes, release);
-  });
+  const char* const from = shortcut(via, source, count * Width, pe);
+  if (from == nullptr || dest == nullptr || count > SIZE_MAX / Width) [[unlikely]] {
+    return get_slowly(via, dest, source, count, Width, pe, release);
+  }
+  copy_bytes(dest, from, count * Width);
 }
 
 template <class T>
 [[gnu::noinline]] void put_value(Via via, T* dest, T value, int pe) noexcept {
-  session.run(via.call, [&](Job& job) {
-    void* const to = job.remote(dest, sizeof value, via.resolve(job, pe));
-    move_bytes(job, via.call, to, &value, sizeof value, Release::on_return);
-  });
+  if (char* const to = shortcut(via, dest, sizeof value, pe)) [[likely]] {
+    return copy_bytes(to, &value, sizeof value);
+  }
+  put_slowly(via, dest, &value, 1, sizeof value, pe, Release::on_return);
 }
 
 template <class T>
 [[gnu::noinline]] T get_value(Via via, const T* source, int pe) noexcept {
-  return session.run(via.call, [&](Job& job) {
-    T value;
-    const void* const from = readable(job, source, sizeof value, via.resolve(job, pe));
-    move_bytes(job, via.call, &value, from, sizeof value, Release::on_return);
-    return value;
-  });
+  T value;
+  if (const char* const from = shortcut(via, source, sizeof value, pe)) [[likely]] {
+    copy_bytes(&value, from, sizeof value);
+  } else {
+    get_slowly(via, &value, source, 1, sizeof value, pe, Release::on_return);
+  }
+  return value;
 }
 
 void put_strided(Via via, Strided strided, int pe) noexcept;

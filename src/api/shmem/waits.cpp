@@ -18,6 +18,20 @@ size_t fair_start(const WaitSet& set) {
   return random() % set.count;
 }
 
+uint64_t look(Job& job, Query which, const WaitSet& set, size_t* indices) {
+  if (which == Query::test_any || which == Query::wait_any) {
+    const size_t found = test_any(set, fair_start(set));
+    if (found != kNoIndex || which == Query::test_any) return found;
+  }
+  if (!checking(job)) return answer(which, set, indices);
+  return job.engine().query({set.call}, which, set, indices);
+}
+
+bool is_failed_test(Query which, uint64_t result) {
+  if (which == Query::test_any) return result == kNoIndex;
+  return (which == Query::test_all || which == Query::test_some) && result == 0;
+}
+
 }  // namespace
 
 uint64_t ask(Query which, WaitSet& set, int cmp, size_t* indices) noexcept {
@@ -33,12 +47,9 @@ uint64_t ask(Query which, WaitSet& set, int cmp, size_t* indices) noexcept {
     if (indices == nullptr && (which == Query::test_some || which == Query::wait_some)) {
       fail_null("`indices`");
     }
-    if (which == Query::test_any || which == Query::wait_any) {
-      if (const size_t found = test_any(set, fair_start(set)); found != kNoIndex) return found;
-      if (which == Query::test_any && !checking(job)) return kNoIndex;
-    }
-    if (!checking(job)) return answer(which, set, indices);
-    return job.engine().query({set.call}, which, set, indices);
+    const uint64_t result = look(job, which, set, indices);
+    if (is_failed_test(which, result)) Waiter::give_way();
+    return result;
   });
 }
 

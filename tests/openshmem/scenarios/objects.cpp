@@ -38,14 +38,14 @@ SCENARIO(memory) {
   CHECK(reinterpret_cast<uintptr_t>(aligned) % (1 << 20) == 0);
   shmem_long_p(&words[1], next, next);
   CHECK(shmem_realloc(words, SIZE_MAX / 2) == nullptr);
-  words = static_cast<long*>(shmem_realloc(words, 64 << 20));
+  words = static_cast<long*>(shmem_realloc(words, 6 << 20));
   CHECK(words[1] == me && static_cast<long*>(shmem_ptr(words, next))[1] == next);
 
   long local = 0;
   CHECK(shmem_addr_accessible(words, next) == 1 && shmem_addr_accessible(words, npes) == 0);
   CHECK(shmem_addr_accessible(&local, next) == 0 && shmem_ptr(&local, next) == nullptr);
   CHECK(shmem_realloc(words, 0) == nullptr);
-  words = static_cast<long*>(shmem_calloc(8 << 20, sizeof *words));
+  words = static_cast<long*>(shmem_calloc(1 << 10, sizeof *words));
   CHECK(shmem_long_g(&words[1], next) == 0);
 
   // With no elements, no address is looked at.

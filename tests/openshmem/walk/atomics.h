@@ -34,7 +34,7 @@
     CHECK(NAME(type, _fetch)(word, next) == (T)5);                                  \
     END_ATOMICS(T, 5)                                                               \
   }
-ONESIDE_SHMEM_EXTENDED_ALL(EXTENDED_ATOMICS, )
+EXTENDED_TYPES(EXTENDED_ATOMICS, )
 
 #define STANDARD_ATOMICS(type, T, unused)                                            \
   static void standard_atomics##type(void) {                                         \
@@ -59,7 +59,7 @@ ONESIDE_SHMEM_EXTENDED_ALL(EXTENDED_ATOMICS, )
     CHECK(NAME(type, _fadd)(word, (T)6, next) == (T)27);                             \
     END_ATOMICS(T, 33)                                                               \
   }
-ONESIDE_SHMEM_ATOMIC_ALL(STANDARD_ATOMICS, )
+ATOMIC_TYPES(STANDARD_ATOMICS, )
 
 #define BITWISE_STEPS(type, T, stem, op, first, second, third)                    \
   DONE(CALL(type, _atomic##stem, word, (T)first, next));                          \
@@ -78,4 +78,4 @@ ONESIDE_SHMEM_ATOMIC_ALL(STANDARD_ATOMICS, )
     CHECK(CALL(type, _atomic_swap, word, (T)1, next) == model); \
     END_ATOMICS(T, 1)                                           \
   }
-ONESIDE_SHMEM_BITWISE_ALL(BITWISE_ATOMICS, )
+BITWISE_TYPES(BITWISE_ATOMICS, )

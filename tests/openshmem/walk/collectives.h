@@ -31,7 +31,7 @@ static long sync_work[SHMEM_SYNC_SIZE];
     EXPECT_DEST(T, 4 * npes, i % 2 == 0 ? value_of(i / 4, 3 * (2 * me + i / 2 % 2)) : 0)          \
   }
 #define TYPED_MOVES(type, T, unused) MOVES(OVER_TEAM, type, , T, 1)
-ONESIDE_SHMEM_RMA_ALL(TYPED_MOVES, )
+RMA_TYPES(TYPED_MOVES, )
 
 /* Of both signs. The narrow unsigned types wrap round, and no int overflows. */
 static int term_of(int pe, int place) { return pe == place ? -2 : 1 + (pe + place) % 3; }
@@ -59,10 +59,10 @@ static int term_of(int pe, int place) { return pe == place ? -2 : 1 + (pe + plac
   }
 #define TEAM_REDUCTION(type, T, stem, unused) \
   REDUCTION(reduce##type##stem, T, COMBINE##stem, OVER_TEAM(type, stem##_reduce, dest, source, 3))
-#define EACH_TEAM_REDUCTION(X)                     \
-  ONESIDE_SHMEM_MASK_ALL(ONESIDE_SHMEM_BY_BITS, X) \
-  ONESIDE_SHMEM_RMA_ALL(ONESIDE_SHMEM_BY_ORDER, X) \
-  ONESIDE_SHMEM_SUM_ALL(ONESIDE_SHMEM_BY_ARITHMETIC, X)
+#define EACH_TEAM_REDUCTION(X)         \
+  MASK_TYPES(ONESIDE_SHMEM_BY_BITS, X) \
+  RMA_TYPES(ONESIDE_SHMEM_BY_ORDER, X) \
+  SUM_TYPES(ONESIDE_SHMEM_BY_ARITHMETIC, X)
 EACH_TEAM_REDUCTION(TEAM_REDUCTION)
 
 #ifdef WALKS_SIZED_NAMES

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "openshmem/check.h"
+#include "openshmem/walk/types.h"
 
 enum { MOST_PES = 8 };
 

@@ -40,7 +40,7 @@
     STRIDED(type, T, _iput, _iget, ITSELF)                                     \
     CHECK(dest[8][0] == (T)value_of(previous, 1) && dest[8][1] == 0);          \
   }
-ONESIDE_SHMEM_RMA_ALL(TRANSFERS, )
+RMA_TYPES(TRANSFERS, )
 
 #ifdef WALKS_SIZED_NAMES
 #define LAST_BYTE(element) (element)[sizeof(element) - 1]

@@ -42,4 +42,4 @@ static const int without_any[4] = {1, 1, 1, 1};
     SET_WAITS(type, _vector, operands[0], operands[1], operands[2])                \
     CHECK(NAME(type, _test_all_vector)(words, 4, NULL, SHMEM_CMP_EQ, mixed) == 1); \
   }
-ONESIDE_SHMEM_WAIT_ALL(WAITS, )
+WAIT_TYPES(WAITS, )

@@ -21,10 +21,10 @@ static void enter(shmem_team_t chosen) {
 }
 
 static void walk_one_sided(void) {
-  ONESIDE_SHMEM_RMA_ALL(RUN, transfers)
-  ONESIDE_SHMEM_EXTENDED_ALL(RUN, extended_atomics)
-  ONESIDE_SHMEM_ATOMIC_ALL(RUN, standard_atomics)
-  ONESIDE_SHMEM_BITWISE_ALL(RUN, bitwise_atomics)
+  RMA_TYPES(RUN, transfers)
+  EXTENDED_TYPES(RUN, extended_atomics)
+  ATOMIC_TYPES(RUN, standard_atomics)
+  BITWISE_TYPES(RUN, bitwise_atomics)
 #ifdef WALKS_SIZED_NAMES
   ONESIDE_SHMEM_SIZES(RUN_SIZED)
   byte_transfers();
@@ -32,7 +32,7 @@ static void walk_one_sided(void) {
 }
 
 static void walk_collectives(void) {
-  ONESIDE_SHMEM_RMA_ALL(RUN, moves)
+  RMA_TYPES(RUN, moves)
   EACH_TEAM_REDUCTION(RUN_REDUCE)
   CHECK(shmem_sync(team) == 0);
   shmem_sync(shmem_my_pe() - me, 0, npes, sync_work);
@@ -50,7 +50,7 @@ int main(void) {
   const int all = shmem_n_pes();
   CHECK(all <= MOST_PES);
   enter(SHMEM_TEAM_WORLD);
-  ONESIDE_SHMEM_WAIT_ALL(RUN, waits)
+  WAIT_TYPES(RUN, waits)
   walk_one_sided();
   walk_collectives();
 

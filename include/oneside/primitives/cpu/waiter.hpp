@@ -40,6 +40,11 @@ class Waiter {
   /// With more PEs than CPUs, spinning only keeps the awaited PE from running.
   static void set_crowded(bool crowded) { store(spin_limit_, crowded ? 0 : kSpins); }
 
+  /// For a test that failed, and that the program will probably repeat.
+  static void give_way() {
+    if (load(spin_limit_) == 0) ::sched_yield();
+  }
+
   /// One for the process. A record belongs to the job whose memory its address is in.
   static Board& board() { return board_; }
   static BoardClaims& claims() { return claims_; }
