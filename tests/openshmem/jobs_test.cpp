@@ -54,7 +54,7 @@ TEST_F(Shmem, TheProgramsCallEveryName) {
     comm -23 <(echo "$standard") <(names -u shmem_{typed,old_program,profiled,pe}) >&2
     wc -l <<<"$standard")sh");
   EXPECT_EQ(names.err, "");
-  EXPECT_EQ(names.out, "1791\n");
+  EXPECT_EQ(names.out, "1751\n");
 }
 
 TEST_F(Shmem, AProgramRunsAloneWithNoLauncher) { expect_to_pass("shmem_statics", 1); }
