@@ -1,7 +1,7 @@
 #pragma once
 
-#include "api/shmem/runtime.hpp"
 #include "api/shmem/setup.hpp"
+#include "api/shmem/windows.hpp"
 
 // OpenSHMEM's atomics. The non-blocking ones are done on return.
 
@@ -18,7 +18,7 @@ namespace oneside::openshmem {
 template <AtomicOp Op, size_t Width>
 [[gnu::noinline]] uint64_t atomic(Via via, const void* word, uint64_t operand, int pe,
                                   uint64_t expected) noexcept {
-  char* const mapped = shortcut(via, word, Width, pe);
+  char* const mapped = windows.find(via.ctx, word, Width, pe);
   if (mapped == nullptr || address_of(word) % Width != 0) [[unlikely]] {
     return atomic_slowly(via, word, {Op, Width, operand, expected}, pe);
   }

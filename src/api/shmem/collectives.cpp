@@ -46,7 +46,13 @@ void broadcast_to_others(Job& job, const Party& party, Collective call) {
 
 }  // namespace
 
-int barrier(const char* call, const Callers& callers) noexcept {
+[[gnu::flatten]] int barrier(const char* call, const Callers& callers) noexcept {
+  if (Job* const job = session.job();
+      job != nullptr && callers.team == SHMEM_TEAM_WORLD && !checking(*job)) {
+    meet(Thread{}, job->teams().on_cpu(kWorldTeam),
+         {.kind = CollectiveKind::barrier, .call = call});
+    return 0;
+  }
   return among(call, callers, [&](Job& job, const Party& party) {
     // Otherwise the meeting's own release is all that a mapped peer needs.
     if (checking(job)) job.engine().quiet({call});
@@ -131,7 +137,10 @@ int reduce(const char* call, const Callers& callers, const Buffers& buffers,
                           .call = call};
     if (collective.bytes != 0) {
       collective.dest = job.locate(buffers.dest, collective.bytes);
-      collective.source = locate_readable(job, buffers.source, collective.bytes);
+      collective.source = job.find(buffers.source, collective.bytes);
+      if (collective.source.local == nullptr) {
+        collective.source = locate_readable(job, buffers.source, collective.bytes);
+      }
     }
     party.run(collective);
   });

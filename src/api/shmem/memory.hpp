@@ -1,21 +1,31 @@
 #pragma once
 
-#include "api/shmem/runtime.hpp"
+#include "api/shmem/windows.hpp"
 
 // OpenSHMEM's symmetric heap, and pointers into peers.
 
 namespace oneside::openshmem {
 
+/// Returns `body(job)`, which may have made the heap grow.
+template <class Body>
+void* growing(const char* call, Body body) noexcept {
+  return session.run(call, [&](Job& job) {
+    void* const address = body(job);
+    windows.follow_heap(job);
+    return address;
+  });
+}
+
 inline void* allocate(const char* call, size_t bytes, size_t alignment) noexcept {
-  return session.run(call, [&](Job& job) { return job.allocate(call, bytes, alignment); });
+  return growing(call, [&](Job& job) { return job.allocate(call, bytes, alignment); });
 }
 
 inline void* allocate_zeroed(const char* call, size_t count, size_t size) noexcept {
-  return session.run(call, [&](Job& job) { return job.allocate_zeroed(call, count, size); });
+  return growing(call, [&](Job& job) { return job.allocate_zeroed(call, count, size); });
 }
 
 inline void* reallocate(const char* call, void* address, size_t bytes) noexcept {
-  return session.run(call, [&](Job& job) { return job.reallocate(call, address, bytes); });
+  return growing(call, [&](Job& job) { return job.reallocate(call, address, bytes); });
 }
 
 inline void deallocate(const char* call, void* address) noexcept {

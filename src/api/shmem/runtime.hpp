@@ -64,32 +64,6 @@ inline bool checking(const Job& job) { return __builtin_expect(job.settings().ch
 /// As Job::locate, but a constant of the program will do too: every PE's copy is the same.
 Symmetric locate_readable(const Job& job, const void* address, size_t bytes);
 
-/// Where `pe`'s copy of `bytes` at `address` is mapped, in the usual case: a right call through a
-/// context of the whole job, which is not checking. Otherwise null, and the caller takes its long
-/// way. This calls nothing, so that a caller's short way needs no stack frame.
-[[gnu::always_inline]] inline char* shortcut(Via via, const void* address, size_t bytes, int pe) {
-  const Job* const job = session.job();
-  if (job == nullptr || team_of(via.ctx) != kWorldTeam || checking(*job) || !job->has_pe(pe))
-      [[unlikely]] {
-    return nullptr;
-  }
-  Symmetric shared = job->heap_start();
-  size_t offset = address_of(address) - address_of(shared.local);
-  size_t size = job->heap().size();
-  if (offset >= size) [[unlikely]] {
-    const StaticSegment& statics = job->static_segment();
-    shared = statics.shared;
-    offset = address_of(address) - address_of(statics.begin);
-    size = statics.bytes;
-    if (offset >= size) return nullptr;
-  }
-  if (bytes > size - offset) [[unlikely]]
-    return nullptr;
-  char* const mapped = shared.at(pe - job->my_pe()) + offset;
-  if (mapped == nullptr) __builtin_unreachable();
-  return mapped;
-}
-
 [[noreturn]] void fail_null(const char* what);
 
 inline void check_local(const void* buffer, size_t bytes) {

@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "api/shmem/runtime.hpp"
+#include "api/shmem/windows.hpp"
 
 namespace oneside::openshmem {
 namespace {
@@ -26,6 +26,7 @@ int init(const char* call, int requested_thread_level, int* provided) noexcept {
     if (settings.bootstrap == Bootstrap::openshmem) settings.bootstrap = Bootstrap::automatic;
     auto job = std::make_unique<Job>(Memory::host, ticket_from_environment(settings), settings);
     current = new Runtime(*job, requested_thread_level, had_threads);
+    windows.open(*job);
     return job;
   });
   if (provided != nullptr) *provided = current->thread_level;
@@ -47,6 +48,7 @@ void init_until_exit(const char* call) noexcept {
 
 void finalize(const char* call) noexcept {
   session.finalize(call, [](Job& job) {
+    windows.close();
     job.set_static_segment({});
     delete std::exchange(current, nullptr);
   });

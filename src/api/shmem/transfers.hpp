@@ -1,6 +1,6 @@
 #pragma once
 
-#include "api/shmem/runtime.hpp"
+#include "api/shmem/windows.hpp"
 
 // OpenSHMEM's puts and gets. One copy of each template serves all the names of its width.
 
@@ -15,7 +15,7 @@ void get_slowly(Via via, void* dest, const void* source, size_t count, size_t wi
 template <size_t Width>
 [[gnu::noinline]] void put(Via via, void* dest, const void* source, size_t count, int pe,
                            Release release) noexcept {
-  char* const to = shortcut(via, dest, count * Width, pe);
+  char* const to = windows.find(via.ctx, dest, count * Width, pe);
   if (to == nullptr || source == nullptr || count > SIZE_MAX / Width) [[unlikely]] {
     return put_slowly(via, dest, source, count, Width, pe, release);
   }
@@ -25,7 +25,7 @@ template <size_t Width>
 template <size_t Width>
 [[gnu::noinline]] void get(Via via, void* dest, const void* source, size_t count, int pe,
                            Release release) noexcept {
-  const char* const from = shortcut(via, source, count * Width, pe);
+  const char* const from = windows.find(via.ctx, source, count * Width, pe);
   if (from == nullptr || dest == nullptr || count > SIZE_MAX / Width) [[unlikely]] {
     return get_slowly(via, dest, source, count, Width, pe, release);
   }
@@ -33,17 +33,26 @@ template <size_t Width>
 }
 
 template <class T>
-[[gnu::noinline]] void put_value(Via via, T* dest, T value, int pe) noexcept {
-  if (char* const to = shortcut(via, dest, sizeof value, pe)) [[likely]] {
-    return copy_bytes(to, &value, sizeof value);
-  }
+[[gnu::noinline]] void put_value_slowly(Via via, T* dest, T value, int pe) noexcept {
   put_slowly(via, dest, &value, 1, sizeof value, pe, Release::on_return);
+}
+
+/// Inlined, as one more jump would be a good part of its time.
+template <class T>
+[[gnu::always_inline]] inline void put_value(Via via, T* dest, T value, int pe) noexcept {
+  if constexpr (sizeof value <= sizeof(uint64_t)) {
+    char* const to = windows.find(via.ctx, dest, sizeof value, pe);
+    if (to != nullptr && address_of(dest) % sizeof value == 0) [[likely]] {
+      return store_word(to, to_bits(value), sizeof value);
+    }
+  }
+  put_value_slowly(via, dest, value, pe);
 }
 
 template <class T>
 [[gnu::noinline]] T get_value(Via via, const T* source, int pe) noexcept {
   T value;
-  if (const char* const from = shortcut(via, source, sizeof value, pe)) [[likely]] {
+  if (const char* const from = windows.find(via.ctx, source, sizeof value, pe)) [[likely]] {
     copy_bytes(&value, from, sizeof value);
   } else {
     get_slowly(via, &value, source, 1, sizeof value, pe, Release::on_return);

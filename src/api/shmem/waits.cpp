@@ -1,7 +1,5 @@
 #include "api/shmem/waits.hpp"
 
-#include <random>
-
 namespace oneside::openshmem {
 namespace {
 
@@ -11,22 +9,6 @@ static_assert(SHMEM_CMP_NE == static_cast<int>(Compare::unequal) &&
               SHMEM_CMP_LT == static_cast<int>(Compare::less) &&
               SHMEM_CMP_GE == static_cast<int>(Compare::at_least));
 
-/// A series of calls must return every satisfied word in the end. A start that went round in turn
-/// could fall into step with a program that alternates between sets.
-size_t fair_start(const WaitSet& set) {
-  thread_local std::minstd_rand random;
-  return random() % set.count;
-}
-
-uint64_t look(Job& job, Query which, const WaitSet& set, size_t* indices) {
-  if (which == Query::test_any || which == Query::wait_any) {
-    const size_t found = test_any(set, fair_start(set));
-    if (found != kNoIndex || which == Query::test_any) return found;
-  }
-  if (!checking(job)) return answer(which, set, indices);
-  return job.engine().query({set.call}, which, set, indices);
-}
-
 bool is_failed_test(Query which, uint64_t result) {
   if (which == Query::test_any) return result == kNoIndex;
   return (which == Query::test_all || which == Query::test_some) && result == 0;
@@ -34,7 +16,7 @@ bool is_failed_test(Query which, uint64_t result) {
 
 }  // namespace
 
-uint64_t ask(Query which, WaitSet& set, int cmp, size_t* indices) noexcept {
+[[gnu::flatten]] uint64_t ask(Query which, WaitSet& set, int cmp, size_t* indices) noexcept {
   return session.run(set.call, [&](Job& job) -> uint64_t {
     if (cmp < SHMEM_CMP_EQ || cmp > SHMEM_CMP_GE) {
       fail(Errc::invalid_argument, "{} is no comparison; pass one of the SHMEM_CMP_* constants",
@@ -47,7 +29,8 @@ uint64_t ask(Query which, WaitSet& set, int cmp, size_t* indices) noexcept {
     if (indices == nullptr && (which == Query::test_some || which == Query::wait_some)) {
       fail_null("`indices`");
     }
-    const uint64_t result = look(job, which, set, indices);
+    const uint64_t result = checking(job) ? job.engine().query({set.call}, which, set, indices)
+                                          : answer(which, set, indices);
     if (is_failed_test(which, result)) Waiter::give_way();
     return result;
   });

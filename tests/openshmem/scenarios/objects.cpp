@@ -82,6 +82,9 @@ SCENARIO(teams) {
   CHECK(shmem_team_split_strided(SHMEM_TEAM_WORLD, 0, 1, npes + 1, nullptr, 0, &made) != 0);
   CHECK(made == SHMEM_TEAM_INVALID && shmem_team_sync(made) != 0);
 
+  CHECK(shmem_team_split_strided(SHMEM_TEAM_WORLD, me, 1, 1, nullptr, 0, &made) == 0);
+  CHECK(shmem_team_translate_pe(made, 0, SHMEM_TEAM_WORLD) == me);
+
   for (const int length : {1, 2, 3, npes + 5}) {
     shmem_team_t row;
     shmem_team_t column;

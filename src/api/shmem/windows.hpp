@@ -1,0 +1,69 @@
+#pragma once
+
+#include <atomic>
+
+#include "api/shmem/runtime.hpp"
+
+namespace oneside::openshmem {
+
+/// The job's symmetric memory, copied to where a call finds it with no pointer to follow.
+class Windows {
+ public:
+  /// A job that is checking stays closed.
+  void open(const Job& job) {
+    const StaticSegment& statics = job.static_segment();
+    heap_.open(job, job.heap_start().local, job.heap().size(), job.heap_start());
+    statics_.open(job, statics.begin, statics.bytes, statics.shared);
+    n_pes_ = checking(job) ? 0 : job.n_pes();
+  }
+  void follow_heap(const Job& job) {
+    heap_.size.store(job.heap().size(), std::memory_order_relaxed);
+  }
+  void close() { n_pes_ = 0; }
+
+  /// Where `pe`'s copy of `bytes` at `address` is mapped, for a right call through a context of the
+  /// whole job. Otherwise null, and the caller takes its long way.
+  [[gnu::always_inline]] char* find(shmem_ctx_t ctx, const void* address, size_t bytes,
+                                    int pe) const {
+    if (team_of(ctx) != kWorldTeam || static_cast<unsigned>(pe) >= n_pes_) [[unlikely]] {
+      return nullptr;
+    }
+    if (heap_.holds(address, bytes)) [[likely]] {
+      return heap_.at(address, pe);
+    }
+    return statics_.holds(address, bytes) ? statics_.at(address, pe) : nullptr;
+  }
+
+ private:
+  struct Window {
+    uint64_t begin = 0;
+    std::atomic<size_t> size = 0;
+    uint64_t shift = 0;  ///< From an address here to PE 0's copy.
+    int64_t stride = 0;
+
+    void open(const Job& job, const char* first, size_t bytes, Symmetric shared) {
+      begin = address_of(first);
+      size = bytes;
+      shift = address_of(shared.at(-job.my_pe())) - begin;
+      stride = shared.stride;
+    }
+    [[gnu::always_inline]] bool holds(const void* address, size_t bytes) const {
+      const size_t offset = address_of(address) - begin;
+      const size_t all = size.load(std::memory_order_relaxed);
+      return offset < all && bytes <= all - offset;
+    }
+    [[gnu::always_inline]] char* at(const void* address, int pe) const {
+      auto* const mapped = reinterpret_cast<char*>(address_of(address) + shift + pe * stride);
+      if (mapped == nullptr) __builtin_unreachable();
+      return mapped;
+    }
+  };
+
+  unsigned n_pes_ = 0;
+  Window heap_;
+  Window statics_;
+};
+
+[[gnu::visibility("hidden")]] inline constinit Windows windows;
+
+}  // namespace oneside::openshmem
