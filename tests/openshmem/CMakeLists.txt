@@ -1,7 +1,8 @@
 oneside_unit_test(openshmem SOURCES building_test.cpp jobs_test.cpp LIBRARIES test_support)
 add_dependencies(openshmem_test oshrun)
-target_compile_definitions(openshmem_test PRIVATE SOURCES="${CMAKE_CURRENT_SOURCE_DIR}"
-  SANITIZE="$<$<BOOL:${ONESIDE_SANITIZE}>:-fsanitize=${ONESIDE_SANITIZE}>")
+list(TRANSFORM ONESIDE_SANITIZE PREPEND -fsanitize= OUTPUT_VARIABLE sanitize)
+target_compile_definitions(openshmem_test PRIVATE
+  SOURCES="${CMAKE_CURRENT_SOURCE_DIR}" SANITIZE="${sanitize}")
 
 # shmem_program(NAME SOURCES...): shmem_NAME, which the tests run as PEs.
 function(shmem_program name)

@@ -119,15 +119,17 @@
   ONESIDE_SHMEM_SET(int, type, T, _test_all##suffix, test_all, Operand) \
   ONESIDE_SHMEM_SET(size_t, type, T, _test_any##suffix, test_any, Operand) \
   ONESIDE_SHMEM_SOME(type, T, _test_some##suffix, test_some, Operand)
-#define ONESIDE_SHMEM_WORD(R, type, T, stem, which) \
-  ONESIDE_SHMEM_TYPED(R, type, stem, (T* ivar, int cmp, T cmp_value), \
-                      query<R>(call, oneside::Query::which, ivar, 1, nullptr, cmp, cmp_value))
+#define ONESIDE_SHMEM_WAIT_UNTIL(R, type, T) \
+  ONESIDE_SHMEM_TYPED(R, type, _wait_until, (T* ivar, int cmp, T cmp_value), \
+                      wait_until(call, ivar, cmp, cmp_value))
 #define ONESIDE_SHMEM_WORD_WAITS(type, T) \
-  ONESIDE_SHMEM_WORD(void, type, T, _wait_until, wait_word) \
+  ONESIDE_SHMEM_WAIT_UNTIL(void, type, T) \
   ONESIDE_SHMEM_TYPED(void, type, _wait, (T* ivar, T cmp_value), \
-                      query<void>(call, oneside::Query::wait_word, ivar, 1, nullptr, SHMEM_CMP_NE, cmp_value))
+                      wait_until(call, ivar, SHMEM_CMP_NE, cmp_value))
 #define ONESIDE_SHMEM_WAITS(type, T, unused) \
-  ONESIDE_SHMEM_WORD_WAITS(type, T) ONESIDE_SHMEM_WORD(int, type, T, _test, test_all) \
+  ONESIDE_SHMEM_WORD_WAITS(type, T) \
+  ONESIDE_SHMEM_TYPED(int, type, _test, (T* ivar, int cmp, T cmp_value), \
+                      query<int>(call, oneside::Query::test_all, ivar, 1, nullptr, cmp, cmp_value)) \
   ONESIDE_SHMEM_SETS(type, T, , T) ONESIDE_SHMEM_SETS(type, T, _vector, T*)
 
 /* Collectives. Each is stated for a team and for an active set at once: OVER is one of these. */
@@ -202,6 +204,6 @@
   ONESIDE_SHMEM_OLD_MASKS(ONESIDE_SHMEM_BY_BITS, ONESIDE_SHMEM_TO_ALL) \
   ONESIDE_SHMEM_OLD_ORDERED(ONESIDE_SHMEM_BY_ORDER, ONESIDE_SHMEM_TO_ALL) \
   ONESIDE_SHMEM_OLD_SUMS(ONESIDE_SHMEM_BY_ARITHMETIC, ONESIDE_SHMEM_TO_ALL) \
-  ONESIDE_SHMEM_WORD(uint64_t, _signal, uint64_t, _wait_until, wait_word) \
+  ONESIDE_SHMEM_WAIT_UNTIL(uint64_t, _signal, uint64_t) \
   ONESIDE_SHMEM_UNTYPED_CALLS(ONESIDE_SHMEM_PLAIN)
 /* clang-format on */

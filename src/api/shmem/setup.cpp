@@ -25,7 +25,7 @@ int init(const char* call, int requested_thread_level, int* provided) noexcept {
     // That tells an NVSHMEM job to start from this one.
     if (settings.bootstrap == Bootstrap::openshmem) settings.bootstrap = Bootstrap::automatic;
     auto job = std::make_unique<Job>(Memory::host, ticket_from_environment(settings), settings);
-    current = new Runtime(*job, requested_thread_level, had_threads);
+    current = std::make_unique<Runtime>(*job, requested_thread_level, had_threads).release();
     windows.open(*job);
     return job;
   });

@@ -16,7 +16,7 @@ bool is_failed_test(Query which, uint64_t result) {
 
 }  // namespace
 
-[[gnu::flatten]] uint64_t ask(Query which, WaitSet& set, int cmp, size_t* indices) noexcept {
+uint64_t ask(Query which, WaitSet& set, int cmp, size_t* indices) noexcept {
   return session.run(set.call, [&](Job& job) -> uint64_t {
     if (cmp < SHMEM_CMP_EQ || cmp > SHMEM_CMP_GE) {
       fail(Errc::invalid_argument, "{} is no comparison; pass one of the SHMEM_CMP_* constants",
