@@ -21,6 +21,7 @@ constexpr uint32_t kInboxPackets = 2048;
 constexpr size_t kTeamBytes = TeamArea::bytes(kInboxPackets);
 /// The library's own memory holds the BoardClaims, then the teams.
 constexpr size_t kClaimsBytes = round_up(sizeof(BoardClaims), alignof(TeamArea));
+constexpr size_t kBoardBytes = round_up(sizeof(Board), 64 * KiB);  ///< Whole pages of any size.
 
 size_t own_bytes(const Teams& teams) { return kClaimsBytes + teams.capacity() * kTeamBytes; }
 
@@ -31,7 +32,7 @@ GpuEngine::GpuEngine(Meeting& meeting, Teams& teams, const Settings& settings)
       device_(meeting, settings),
       most_blocks_(settings.max_blocks != 0 ? settings.max_blocks : device_.multiprocessors()),
       arena_(meeting, device_.context(), device_.handle(), own_bytes(teams)),
-      board_(static_cast<Board*>(allocate_pinned_zeros(sizeof(Board)))),
+      board_(create_memory_file("oneside-board", kBoardBytes), kBoardBytes),
       deferred_(create_stream()) {
   const Arena::Layout& layout = arena_.layout();
   state_.my_pe = meeting.pe();
@@ -42,7 +43,8 @@ GpuEngine::GpuEngine(Meeting& meeting, Teams& teams, const Settings& settings)
   state_.teams = arena_.own() + kClaimsBytes;
   state_.team_bytes = kTeamBytes;
   state_.team_count = teams.capacity();
-  state_.board = board_.get();
+  board_pin_ = pin(board_.data(), board_.size());
+  state_.board = &board();
   state_.claims = reinterpret_cast<BoardClaims*>(arena_.own());
 
   zero(arena_.own(), own_bytes(teams));

@@ -4,6 +4,7 @@
 
 #include "heap/gpu_arena.hpp"
 #include "oneside/primitives/device_state.hpp"
+#include "platform/mapping.hpp"
 #include "runtime/engine.hpp"
 #include "runtime/gpu/device.hpp"
 #include "runtime/gpu/kernels.hpp"
@@ -24,7 +25,7 @@ class GpuEngine final : public Engine {
   Arena& arena() { return arena_; }
   const Device& device() const { return device_; }
   /// Where this PE's kernels record their waits and faults.
-  Board& board() const { return *board_; }
+  Board& board() const { return *reinterpret_cast<Board*>(board_.data()); }
   /// The team whose area on the GPU holds `address`, or kNoTeam.
   int owner_of(const void* address) const;
 
@@ -82,7 +83,9 @@ class GpuEngine final : public Engine {
   GpuArena arena_;
   Kernels kernels_;
   Lanes lanes_;
-  Pinned<Board> board_;
+  /// Not the driver's memory: the watchdog reads it even after the program has reset the device.
+  Mapping board_;
+  std::shared_ptr<void> board_pin_;
   DeviceState state_{};
   /// Carries the host calls that complete at quiet.
   OwnedStream deferred_;
