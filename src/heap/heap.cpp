@@ -6,10 +6,18 @@
 #include "platform/error.hpp"
 
 namespace oneside {
+namespace {
 
-Heap::Heap(Arena& arena, size_t limit)
+constexpr size_t kGapBytes = 256;
+constexpr size_t kQuarantineAllocations = 1024;
+constexpr size_t kQuarantineBytes = 64 * MiB;
+
+}  // namespace
+
+Heap::Heap(Arena& arena, size_t limit, bool wary)
     : arena_(arena),
-      capacity_(limit == 0 ? arena.layout().capacity : std::min(limit, arena.layout().capacity)) {}
+      capacity_(limit == 0 ? arena.layout().capacity : std::min(limit, arena.layout().capacity)),
+      wary_(wary) {}
 
 char* Heap::allocate(size_t bytes, size_t alignment) {
   const Arena::Layout& layout = arena_.layout();
@@ -18,16 +26,27 @@ char* Heap::allocate(size_t bytes, size_t alignment) {
          format_size(layout.most_alignment));
   }
   alignment = std::max(alignment, layout.least_alignment);
+  if (!wary_) return place(bytes, 0, alignment);
+  try {
+    return place(bytes, kGapBytes, alignment);
+  } catch (const Error& error) {
+    if (error.code() != Errc::no_memory) throw;
+  }
+  shrink_quarantine(0);
+  return place(bytes, 0, alignment);
+}
+
+char* Heap::place(size_t bytes, size_t gap, size_t alignment) {
   // Clamping keeps the sums below from overflowing; such a size fails either way.
-  const size_t taken = footprint(std::min(bytes, capacity_ + 1));
+  const size_t taken = footprint(std::min(bytes, capacity_ + 1) + gap);
   std::optional<size_t> offset = room_.take(taken, alignment);
   if (!offset) {
     grow(taken, alignment);
     offset = room_.take(taken, alignment);
   }
-  char* const address = layout.base + offset.value();
+  char* const address = arena_.layout().base + offset.value();
   const std::lock_guard lock(mutex_);
-  live_.emplace(address, Allocation{address, bytes, ++allocations_made_});
+  known_.emplace(address, Allocation{address, bytes, ++allocations_made_, taken});
   return address;
 }
 
@@ -63,9 +82,28 @@ void Heap::grow(size_t bytes, size_t alignment) {
 
 void Heap::free(const void* address) {
   const Allocation allocation = at(address);
-  room_.give(allocation.address - arena_.layout().base, footprint(allocation.bytes));
+  if (!wary_ || allocation.room > kQuarantineBytes) return release(allocation);
+  {
+    const std::lock_guard lock(mutex_);
+    known_.at(address).freed = true;
+  }
+  quarantine_.push_back(allocation);
+  quarantined_bytes_ += allocation.room;
+  shrink_quarantine(kQuarantineAllocations);
+}
+
+void Heap::release(const Allocation& allocation) {
+  room_.give(allocation.address - arena_.layout().base, allocation.room);
   const std::lock_guard lock(mutex_);
-  live_.erase(address);
+  known_.erase(allocation.address);
+}
+
+void Heap::shrink_quarantine(size_t most_allocations) {
+  while (quarantine_.size() > most_allocations || quarantined_bytes_ > kQuarantineBytes) {
+    release(quarantine_.front());
+    quarantined_bytes_ -= quarantine_.front().room;
+    quarantine_.pop_front();
+  }
 }
 
 Allocation Heap::at(const void* address) const {
@@ -87,12 +125,24 @@ Allocation Heap::at(const void* address) const {
 }
 
 std::optional<Allocation> Heap::find(const void* address) const {
+  const std::optional<Allocation> last = at_or_below(address);
+  return last && !last->freed && address < last->address + last->bytes ? last : std::nullopt;
+}
+
+std::optional<Allocation> Heap::at_or_below(const void* address) const {
   const std::lock_guard lock(mutex_);
-  auto after = live_.upper_bound(address);
-  if (after == live_.begin()) return std::nullopt;
-  const Allocation& allocation = (--after)->second;
-  if (address >= allocation.address + allocation.bytes) return std::nullopt;
-  return allocation;
+  const auto after = known_.upper_bound(address);
+  if (after == known_.begin()) return std::nullopt;
+  return std::prev(after)->second;
+}
+
+std::vector<Allocation> Heap::allocations() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<Allocation> live;
+  for (const auto& [address, allocation] : known_) {
+    if (!allocation.freed) live.push_back(allocation);
+  }
+  return live;
 }
 
 }  // namespace oneside

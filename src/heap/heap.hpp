@@ -2,9 +2,11 @@
 
 #include <atomic>
 #include <cstdint>
+#include <deque>
 #include <map>
 #include <mutex>
 #include <optional>
+#include <vector>
 
 #include "heap/arena.hpp"
 #include "heap/range_allocator.hpp"
@@ -15,14 +17,18 @@ struct Allocation {
   char* address;
   size_t bytes;     ///< As asked for.
   uint64_t number;  ///< The job's first allocation is 1.
+  size_t room;      ///< With the padding after it.
+  bool freed = false;
 };
 
 /// A symmetric heap that grows on demand and reuses what is freed. Every PE makes the same calls in
 /// the same order; checking that is the caller's job. The queries are safe from any thread.
 class Heap {
  public:
-  /// `limit` is the most that it may grow to, or 0 for the arena's capacity.
-  Heap(Arena& arena, size_t limit);
+  /// `limit` is the most that it may grow to, or 0 for the arena's capacity. While there is room,
+  /// a `wary` heap leaves a gap after each allocation and is slow to reuse what is freed, so that a
+  /// stray access falls in no other allocation.
+  Heap(Arena& arena, size_t limit, bool wary = false);
 
   /// Throws on all PEs or on none, and then nothing has changed. `bytes` is not 0.
   char* allocate(size_t bytes, size_t alignment);
@@ -32,22 +38,32 @@ class Heap {
   Allocation at(const void* address) const;
   /// The allocation that `address` lies in.
   std::optional<Allocation> find(const void* address) const;
+  /// The last that starts at or below `address`, counting the freed ones that a wary heap keeps.
+  std::optional<Allocation> at_or_below(const void* address) const;
+  /// Those not freed, in the order of their addresses.
+  std::vector<Allocation> allocations() const;
 
   /// The bytes that have memory behind them.
   size_t size() const { return size_.load(std::memory_order_relaxed); }
   size_t capacity() const { return capacity_; }
 
  private:
+  char* place(size_t bytes, size_t gap, size_t alignment);
+  void release(const Allocation& allocation);
+  void shrink_quarantine(size_t most_allocations);
   void grow(size_t bytes, size_t alignment);
   size_t footprint(size_t bytes) const { return round_up(bytes, arena_.layout().least_alignment); }
 
   Arena& arena_;
   size_t capacity_;
+  bool wary_;
+  std::deque<Allocation> quarantine_;
+  size_t quarantined_bytes_ = 0;
   std::atomic<size_t> size_ = 0;
   RangeAllocator room_;
   uint64_t allocations_made_ = 0;
   mutable std::mutex mutex_;
-  std::map<const void*, Allocation> live_;
+  std::map<const void*, Allocation> known_;
 };
 
 }  // namespace oneside

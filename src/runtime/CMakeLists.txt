@@ -4,6 +4,8 @@ target_link_libraries(oneside_runtime PUBLIC oneside_heap)
 # The reduce loops need the vectoriser.
 set_property(SOURCE cpu_collectives.cpp PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
+target_sources(oneside_runtime PRIVATE
+  check/bounds.cpp check/checked_engine.cpp check/held_operations.cpp check/kernel_checks.cpp)
 include(diagnosis/sources.cmake)
 if(ONESIDE_WITH_CUDA)
   include(gpu/sources.cmake)

@@ -24,7 +24,7 @@ Collective Job::prepare(const char* call, const Request& request, int members) c
 
 void Job::collective(const Call& call, int team, const Request& request) {
   bind(call.name);
-  last_collective_.store(call.name, std::memory_order_relaxed);
+  note_collective(call.name);
   const Collective prepared = prepare(call.name, request, teams_.members(team).size);
   if (request.kind == CollectiveKind::barrier) engine_->quiet(call);
   engine_->collective(call, team, prepared);

@@ -28,6 +28,8 @@ class Engine {
   virtual uint64_t atomic(const Call& call, const Atomic& atomic, void* word) = 0;
   /// A stream takes only wait_word and wait_all, and returns nothing.
   virtual uint64_t query(const Call& call, Query query, const WaitSet& set, size_t* indices) = 0;
+  /// Keeps this PE's earlier host calls ahead of its later ones to the same PE.
+  virtual void fence(const Call& call) { quiet(call); }
   /// Completes this PE's earlier host calls.
   virtual void quiet(const Call& call) = 0;
   virtual void collective(const Call& call, int team, const Collective& collective) = 0;

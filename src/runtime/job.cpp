@@ -9,6 +9,7 @@
 #include "node/resources.hpp"
 #include "platform/error.hpp"
 #include "platform/log.hpp"
+#include "runtime/check/checked_engine.hpp"
 #include "runtime/cpu_collectives.hpp"
 #include "runtime/cpu_engine.hpp"
 #include "runtime/diagnosis/lookout.hpp"
@@ -82,7 +83,7 @@ Job::Job(Memory memory, const Ticket& ticket, const Settings& settings)
   watchdog_ = std::make_unique<Watchdog>(*this);
   if (memory == Memory::host) {
     host_arena_ = std::make_unique<HostArena>(meeting_);
-    engine_ = std::make_unique<CpuEngine>(teams_);
+    real_engine_ = std::make_unique<CpuEngine>(teams_);
     open_heap(*host_arena_);
     return;
   }
@@ -108,7 +109,7 @@ void Job::bind([[maybe_unused]] const char* call) {
                         "every PE to set up its GPU, at its first allocation or barrier");
   auto gpu = std::make_unique<GpuEngine>(meeting_, teams_, settings_);
   gpu_ = gpu.get();
-  engine_ = std::move(gpu);
+  real_engine_ = std::move(gpu);
   open_heap(gpu_->arena());
   watchdog_->watch(*gpu_);
 #endif
@@ -116,8 +117,10 @@ void Job::bind([[maybe_unused]] const char* call) {
 
 void Job::open_heap(Arena& arena) {
   arena_ = &arena;
-  heap_.emplace(arena, settings_.heap_limit);
+  heap_.emplace(arena, settings_.heap_limit, settings_.check);
   heap_start_ = {arena.layout().base, static_cast<int64_t>(arena.layout().stride)};
+  if (settings_.check) checked_ = std::make_unique<CheckedEngine>(*this, *real_engine_, gpu_);
+  engine_ = checked_ ? checked_.get() : real_engine_.get();
   bound_.store(true, std::memory_order_release);
   if (my_pe_ == 0 && settings_.symmetric_size > heap_->capacity()) {
     say(fmt::format("a symmetric size of {} was asked for, but each heap can grow only to {}",
@@ -126,7 +129,9 @@ void Job::open_heap(Arena& arena) {
 }
 
 void Job::meet(const char* call, CollectiveKind kind, size_t value, int detail) {
-  last_collective_.store(call, std::memory_order_relaxed);
+  note_collective(call);
+  std::optional<CheckedEngine::TeamClaim> claim;
+  if (checked_) claim.emplace(*checked_, kWorldTeam, call);
   if (bound()) engine_->quiet({call});
   run_on_cpu(teams_.on_cpu(kWorldTeam),
              {.kind = kind, .bytes = value, .root = detail, .call = call});

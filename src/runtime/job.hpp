@@ -11,6 +11,7 @@
 
 namespace oneside {
 
+class CheckedEngine;
 class GpuEngine;
 class Watchdog;
 
@@ -48,6 +49,9 @@ class Job {
   bool inherited() const { return ::getpid() != pid_; }
   /// The name of the collective call that this PE began last, for reports; "" if none.
   const char* last_collective() const { return last_collective_.load(std::memory_order_relaxed); }
+  void note_collective(const char* call) {
+    last_collective_.store(call, std::memory_order_relaxed);
+  }
 
   /// Whether there is a heap yet.
   bool bound() const { return bound_.load(std::memory_order_acquire); }
@@ -77,6 +81,13 @@ class Job {
     if (found.local == nullptr) fail_not_symmetric(address, bytes);
     return found;
   }
+  struct Copy {
+    int pe;
+    size_t offset;
+  };
+  /// Whose copy of `object` holds `address`, taking each to reach as far as the next.
+  std::optional<Copy> copy_at(Symmetric object, const void* address) const;
+
   bool has_pe(int pe) const { return static_cast<unsigned>(pe) < static_cast<unsigned>(n_pes_); }
   void check_pe(int pe) const {
     if (!has_pe(pe)) fail_no_pe(pe);
@@ -96,6 +107,8 @@ class Job {
   }
   /// What shmem_ptr gives: null for a bad PE or address.
   void* pointer_to(const void* address, int pe) const;
+  /// Under --check, whether pointer_to() has given out a peer's address.
+  bool has_lent_pointers() const { return lent_pointers_; }
 
   // A failure is said once and gives null on every PE. A size of 0 gives null and meets nobody.
   void* allocate(const char* call, size_t bytes, size_t alignment = 1);
@@ -144,10 +157,13 @@ class Job {
   Settings settings_;
   Teams teams_;
   std::unique_ptr<Arena> host_arena_;
-  std::unique_ptr<Engine> engine_;
+  std::unique_ptr<Engine> real_engine_;
   GpuEngine* gpu_ = nullptr;
   Arena* arena_ = nullptr;
   std::optional<Heap> heap_;
+  std::unique_ptr<CheckedEngine> checked_;
+  Engine* engine_ = nullptr;  ///< The checked one if there is one.
+  mutable std::atomic<bool> lent_pointers_ = false;
   std::atomic<bool> bound_ = false;
   std::atomic<const char*> last_collective_ = "";
   std::unique_ptr<Watchdog> watchdog_;

@@ -5,6 +5,7 @@
 
 #include "platform/error.hpp"
 #include "platform/log.hpp"
+#include "runtime/check/checked_engine.hpp"
 #include "runtime/job.hpp"
 
 namespace oneside {
@@ -24,6 +25,14 @@ Symmetric Job::find_outside_heap(const void* address, size_t bytes) const {
     return {const_cast<char*>(static_cast<const char*>(address)), heap_start_.stride};
   }
   return {};
+}
+
+std::optional<Job::Copy> Job::copy_at(Symmetric object, const void* address) const {
+  if (object.local == nullptr) return std::nullopt;
+  const uint64_t from_first = address_of(address) - address_of(object.at(-my_pe_));
+  const auto stride = static_cast<uint64_t>(object.stride);
+  if (from_first / stride >= static_cast<uint64_t>(n_pes_)) return std::nullopt;
+  return Copy{static_cast<int>(from_first / stride), from_first % stride};
 }
 
 void Job::fail_not_symmetric(const void* address, size_t bytes) const {
@@ -58,6 +67,7 @@ void* Job::remote_strided(const void* address, int64_t stride, size_t count, siz
 void* Job::pointer_to(const void* address, int pe) const {
   const Symmetric found = find(address, 1);
   if (found.local == nullptr || !has_pe(pe)) return nullptr;
+  if (settings_.check && pe != my_pe_) lent_pointers_ = true;
   return pe == my_pe_ ? const_cast<void*>(address) : found.at(pe - my_pe_);
 }
 
@@ -67,6 +77,7 @@ void* Job::take(const char* call, size_t bytes, size_t alignment) {
     if (heap_size_.exchange(heap_->size()) != heap_->size() && settings_.debug && my_pe_ == 0) {
       say(fmt::format("{}: each heap grew to {}", call, format_size(heap_->size())));
     }
+    if (checked_) checked_->heap_changed();
     return address;
   } catch (const Error& error) {
     if (error.code() == Errc::peer_lost) throw;
@@ -115,6 +126,7 @@ void Job::free(const char* call, void* address) {
   bind(call);
   meet(call, CollectiveKind::free, heap_->at(address).number);
   heap_->free(address);
+  if (checked_) checked_->heap_changed();
 }
 
 void* Job::adopt(const char* call, void* buffer, size_t bytes) {

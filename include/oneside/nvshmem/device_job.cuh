@@ -10,6 +10,26 @@
 namespace oneside::nvshmem {
 
 /// Hands the fault to the host, which says what happened, and waits there for the end of the job.
+[[noreturn]] ONESIDE_INLINE void publish_fault(FaultKind kind, int64_t value,
+                                               [[maybe_unused]] uint64_t bytes) {
+  if (claim(Waiter::claims().fault)) {
+    Fault& fault = Waiter::board().fault;
+    fault.block = Waiter::block();
+    fault.thread = Waiter::thread();
+    fault.value = value;
+#ifdef ONESIDE_CHECK
+    fault.bytes = bytes;
+#endif
+    release_fence();
+    store(fault.kind, kind);
+  }
+  while (true) {
+    Waiter::leave_if_told();
+    __nanosleep(500000);
+  }
+}
+
+/// As publish_fault(), also outside a job.
 [[noreturn]] static __device__ __noinline__ void raise_fault(FaultKind kind, int value) {
   if (oneside_device_state.n_pes == 0) {
     // There is no host to tell. An assertion prints, and fails the launch.
@@ -23,18 +43,7 @@ namespace oneside::nvshmem {
 #endif
     __trap();
   }
-  if (claim(Waiter::claims().fault)) {
-    Fault& fault = Waiter::board().fault;
-    fault.block = Waiter::block();
-    fault.thread = Waiter::thread();
-    fault.value = value;
-    release_fence();
-    store(fault.kind, kind);
-  }
-  while (true) {
-    Waiter::leave_if_told();
-    __nanosleep(500000);
-  }
+  publish_fault(kind, value, 0);
 }
 
 ONESIDE_INLINE bool is_below(int value, int end) {

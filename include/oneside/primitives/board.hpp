@@ -30,7 +30,18 @@ struct WaitRecord {
   uint32_t thread;
 };
 
-enum class FaultKind : uint32_t { none, global_exit, bad_pe, bad_team, bad_root, bad_operator };
+enum class FaultKind : uint32_t {
+  none,
+  global_exit,
+  bad_pe,
+  bad_team,
+  bad_root,
+  bad_operator,
+  // Only under ONESIDE_CHECK.
+  bad_range,
+  misaligned,
+  team_in_use
+};
 
 /// Why a kernel ends the job. The first one wins, and `kind` is written last.
 struct Fault {
@@ -38,13 +49,15 @@ struct Fault {
   uint32_t block;
   uint32_t thread;
   int64_t value;
+  uint64_t bytes;  ///< Where `value` is an address.
 };
 
 inline constexpr unsigned kWaitRecords = 64;
 
 /// For a GPU this is in pinned host memory. Waits beyond kWaitRecords go unrecorded.
 struct Board {
-  uint32_t leave;  ///< Set by the host: waiting threads exit.
+  uint32_t leave;        ///< Set by the host: waiting threads exit.
+  uint32_t has_backlog;  ///< Set by a kernel that holds a delivery back; the host clears it.
   Fault fault;
   WaitRecord records[kWaitRecords];
 };

@@ -4,6 +4,8 @@
 
 namespace oneside {
 
+struct CheckState;
+
 /// All that a kernel knows of its job. It is zero outside a job.
 ///
 /// Programs carry this layout, so it grows only into `reserved`.
@@ -18,7 +20,8 @@ struct DeviceState {
   int team_count;
   Board* board;
   BoardClaims* claims;
-  uint64_t reserved[8];
+  CheckState* check;  ///< Null unless the job runs with checks.
+  uint64_t reserved[7];
 };
 
 }  // namespace oneside

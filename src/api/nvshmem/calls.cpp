@@ -18,7 +18,7 @@ void check_local(const void* buffer, size_t bytes) {
 
 }  // namespace
 
-constinit Session session("nvshmem_init");
+constinit TracedSession session("nvshmem_init");
 
 void put(const Call& call, void* dest, const void* source, size_t count, size_t width, int pe,
          Release release) noexcept {
@@ -88,6 +88,12 @@ uint64_t atomic(const Call& call, const Atomic& operation, const void* word, int
   });
 }
 
+void fence(const Call& call) noexcept {
+  session.run(call.name, [&](Job& job) {
+    if (job.bound()) job.engine().fence(call);
+  });
+}
+
 void quiet(const Call& call) noexcept {
   session.run(call.name, [&](Job& job) {
     if (job.bound()) job.engine().quiet(call);
@@ -95,7 +101,7 @@ void quiet(const Call& call) noexcept {
 }
 
 Compare comparison(const Call& call, int cmp) noexcept {
-  return session.run(call.name, [&](Job&) {
+  return session.look_up(call.name, [&](Job&) {
     if (cmp < NVSHMEM_CMP_EQ || cmp > NVSHMEM_CMP_GE) {
       fail(Errc::invalid_argument,
            "{} is no comparison; pass one of NVSHMEM_CMP_EQ to NVSHMEM_CMP_GE", cmp);
@@ -123,19 +129,19 @@ int collective(const Call& call, nvshmem_team_t team, Job::Request request, size
 }
 
 int my_pe(const Call& call) noexcept {
-  return session.run(call.name, [](Job& job) { return job.my_pe(); });
+  return session.look_up(call.name, [](Job& job) { return job.my_pe(); });
 }
 
 int n_pes(const Call& call) noexcept {
-  return session.run(call.name, [](Job& job) { return job.n_pes(); });
+  return session.look_up(call.name, [](Job& job) { return job.n_pes(); });
 }
 
 Members members_or_none(const Call& call, nvshmem_team_t team) noexcept {
-  return session.run(call.name, [&](Job& job) { return job.teams().members_or_none(team); });
+  return session.look_up(call.name, [&](Job& job) { return job.teams().members_or_none(team); });
 }
 
 void* pointer_to(const Call& call, const void* address, int pe) noexcept {
-  return session.run(call.name, [&](Job& job) { return job.pointer_to(address, pe); });
+  return session.look_up(call.name, [&](Job& job) { return job.pointer_to(address, pe); });
 }
 
 void exit_job(const Call& call, int status) noexcept {

@@ -1,13 +1,13 @@
 #pragma once
 
-#include "api/session.hpp"
+#include "api/nvshmem/traced_session.hpp"
 #include "oneside/nvshmem/constants.h"
 
 // What the API's names forward to on the host. oneside/nvshmem/device_calls.cuh is a kernel's twin.
 
 namespace oneside::nvshmem {
 
-extern constinit Session session;
+extern constinit TracedSession session;
 
 /// Runs `body(job)` for a call that reports failure by its status.
 template <class Body>
@@ -33,7 +33,7 @@ void signal_op(const Call& call, uint64_t* word, uint64_t value, int op, int pe)
 uint64_t signal_fetch(const Call& call, const uint64_t* word) noexcept;
 uint64_t atomic(const Call& call, const Atomic& operation, const void* word, int pe) noexcept;
 void quiet(const Call& call) noexcept;
-inline void fence(const Call& call) noexcept { quiet(call); }
+void fence(const Call& call) noexcept;
 
 Compare comparison(const Call& call, int cmp) noexcept;
 uint64_t ask(const Call& call, Query query, WaitSet set, size_t* indices) noexcept;

@@ -1,5 +1,5 @@
 target_sources(oneside PRIVATE
   nvshmem/calls.cpp nvshmem/memory.cpp nvshmem/modules.cpp nvshmem/names.cpp nvshmem/setup.cpp
-  nvshmem/teams.cpp)
+  nvshmem/teams.cpp nvshmem/traced_session.cpp)
 # The library needs none of CUDA's runtime headers, which are slow to compile.
 target_compile_definitions(oneside PRIVATE ONESIDE_NO_CUDA)

@@ -34,6 +34,7 @@ Members members_of_active_set(const Job& job, const Callers& set) {
 
 Party::Party(Job& job, const char* call, const Callers& callers)
     : job_(job), call_(call), team_(number_of(callers.team)), sync_(callers.sync) {
+  job.note_collective(call);
   if (!callers.is_active_set) {
     members_ = job.teams().members(team_);
     return;

@@ -68,7 +68,7 @@ void fence(Via via) noexcept {
   if (via.ctx == SHMEM_CTX_INVALID) return;
   session.run(via.call, [&](Job& job) {
     if (!checking(job)) return release_fence();
-    job.engine().quiet({via.call});
+    job.engine().fence({via.call});
   });
 }
 

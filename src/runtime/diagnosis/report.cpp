@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
-#include <fstream>
 #include <map>
 
 #include "bootstrap/pe_list.hpp"
+#include "runtime/diagnosis/process_facts.hpp"
 
 namespace oneside {
 namespace {
@@ -68,14 +68,6 @@ std::string describe_wait(std::span<const PeState> pes, const Wait& wait) {
                      absent.empty() ? "" : "; not arrived: " + name_pes(absent));
 }
 
-/// The letter that `ps` shows for the main thread, or 0.
-char scheduler_state(int pid) {
-  std::string line;
-  std::getline(std::ifstream(fmt::format("/proc/{}/stat", pid)), line);
-  const size_t name_end = line.rfind(") ");
-  return name_end != std::string::npos ? line[name_end + 2] : '\0';
-}
-
 std::string describe_absence(const PeState& state) {
   switch (state.presence) {
     case Presence::starting: return "starting";
@@ -114,7 +106,7 @@ std::string hang_report(std::span<const PeState> pes) {
       groups.add(pe, describe_absence(state));
       continue;
     }
-    const char scheduler = scheduler_state(state.pid);
+    const char scheduler = facts_of(state.pid).state;
     if (scheduler == 'T' || scheduler == 't') {
       groups.add(pe, "stopped by a signal or a debugger");
     } else if (state.sighting.waits().empty()) {

@@ -1,5 +1,6 @@
 # What `oneside inspect` shares with the library.
-oneside_layer(report diagnosis/bulletin.cpp diagnosis/report.cpp)
+oneside_layer(report
+  diagnosis/bulletin.cpp diagnosis/process_facts.cpp diagnosis/report.cpp diagnosis/running_jobs.cpp)
 target_link_libraries(oneside_report PUBLIC oneside_bootstrap)
 target_link_libraries(oneside_runtime PUBLIC oneside_report Threads::Threads)
 

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "runtime/check/bounds.hpp"
 #include "runtime/diagnosis/symbols.hpp"
 #include "runtime/job.hpp"
 
@@ -21,20 +22,6 @@ const char* name_in(const std::array<const char*, Count>& names, size_t index) {
 
 std::string at_offset(std::string_view object, size_t offset) {
   return offset == 0 ? std::string(object) : fmt::format("{} + {}", object, offset);
-}
-
-struct Copy {
-  int pe;
-  size_t offset;
-};
-
-/// Whose copy of `object` holds `address`, and where.
-std::optional<Copy> copy_at(const Job& job, Symmetric object, const void* address) {
-  if (object.local == nullptr) return std::nullopt;
-  const uint64_t from_first = address_of(address) - address_of(object.at(-job.my_pe()));
-  const auto stride = static_cast<uint64_t>(object.stride);
-  if (from_first / stride >= static_cast<uint64_t>(job.n_pes())) return std::nullopt;
-  return Copy{static_cast<int>(from_first / stride), from_first % stride};
 }
 
 std::string place_in_heap(const Job& job, size_t offset) {
@@ -64,7 +51,7 @@ std::string team_terms(uint32_t form, uint64_t packed) {
 std::optional<std::string> place_of(const Job& job, const void* address) {
   if (!job.bound()) return std::nullopt;
   const auto on = [&](int pe) { return pe == job.my_pe() ? "" : fmt::format(" on PE {}", pe); };
-  if (const std::optional<Copy> copy = copy_at(job, job.heap_start(), address)) {
+  if (const std::optional<Job::Copy> copy = job.copy_at(job.heap_start(), address)) {
     return place_in_heap(job, copy->offset) + on(copy->pe);
   }
   const StaticSegment& statics = job.static_segment();
@@ -72,7 +59,7 @@ std::optional<std::string> place_of(const Job& job, const void* address) {
       offset < statics.bytes) {
     return place_in_statics(job, offset);
   }
-  const std::optional<Copy> copy = copy_at(job, statics.shared, address);
+  const std::optional<Job::Copy> copy = job.copy_at(statics.shared, address);
   if (!copy) return std::nullopt;
   return place_in_statics(job, copy->offset) + on(copy->pe);
 }
@@ -129,6 +116,7 @@ std::string fault_line(const Job& job, const Fault& fault) {
   const auto mistake = [&](const std::string& what) {
     return fmt::format("PE {}: {}: {}", job.my_pe(), who, what);
   };
+  const auto* const address = reinterpret_cast<const void*>(fault.value);
   switch (fault.kind) {
     case FaultKind::global_exit:
       return fmt::format("PE {} called nvshmem_global_exit({}) in {}", job.my_pe(), fault.value,
@@ -141,6 +129,19 @@ std::string fault_line(const Job& job, const Fault& fault) {
           "this PE is in no team {}; it was never made or has been destroyed", fault.value));
     case FaultKind::bad_root:
       return mistake(fmt::format("the root is {}; give a rank in the team", fault.value));
+    case FaultKind::bad_range:
+      return mistake(
+          range_mistake(job, address, fault.bytes)
+              .value_or(fmt::format(
+                  "{} is not a symmetric address; pass memory from nvshmem_malloc", address)));
+    case FaultKind::misaligned:
+      return mistake(fmt::format("{} is not aligned to its size; pass a multiple of {}", address,
+                                 fault.bytes));
+    case FaultKind::team_in_use:
+      return mistake(
+          fmt::format("another thread, warp or block of this PE is in a collective of team {}; "
+                      "give each a team of its own",
+                      fault.value));
     default:
       return mistake(
           fmt::format("{} is no comparison or signal operation; pass an NVSHMEM_CMP_ or "

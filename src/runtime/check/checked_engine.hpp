@@ -1,0 +1,66 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+
+#include "runtime/check/held_operations.hpp"
+#include "runtime/engine.hpp"
+
+namespace oneside {
+
+class GpuEngine;
+class Job;
+class KernelChecks;
+
+/// The engine of a job under --check. It checks each call against the allocations, and passes it on
+/// to the real engine as late as the memory model allows. A stream keeps its calls in order.
+class CheckedEngine final : public Engine {
+ public:
+  /// The job has its heap. `gpu` is `real`, or null.
+  CheckedEngine(const Job& job, Engine& real, GpuEngine* gpu);
+  ~CheckedEngine() override;
+
+  /// Call after each allocation and free.
+  void heap_changed();
+
+  /// While it lives, another thread that enters a collective of the team is an error.
+  class TeamClaim {
+   public:
+    TeamClaim(CheckedEngine& engine, int team, const char* call);
+    TeamClaim(const TeamClaim&) = delete;
+    TeamClaim& operator=(const TeamClaim&) = delete;
+    ~TeamClaim() { user_ = nullptr; }
+
+   private:
+    std::atomic<const char*>& user_;
+  };
+
+  void copy(const Call& call, void* to, const void* from, size_t bytes, Release release) override;
+  void copy(const Call& call, const Strided& strided) override;
+  void put_with_signal(const Call& call, void* to, const void* from, size_t bytes,
+                       const Signal& signal, Release release) override;
+  uint64_t atomic(const Call& call, const Atomic& atomic, void* word) override;
+  uint64_t query(const Call& call, Query query, const WaitSet& set, size_t* indices) override;
+  void fence(const Call& call) override;
+  void quiet(const Call& call) override;
+  void collective(const Call& call, int team, const Collective& collective) override;
+  void zero(void* address, size_t bytes) override { real_.zero(address, bytes); }
+
+ private:
+  using Kind = HeldOperations::Kind;
+  using Operation = HeldOperations::Operation;
+
+  void check(const void* address, size_t bytes) const;
+  int pe_of(const void* address) const;
+  /// Has `send(source)` called now or later; if later, `source` is good for as long as it must be.
+  void put(const Call& call, const Operation& operation, const void* from, size_t bytes,
+           Release release, std::function<void(const void*)> send);
+
+  const Job& job_;
+  Engine& real_;
+  std::vector<std::atomic<const char*>> team_users_;
+  std::unique_ptr<KernelChecks> kernels_;
+  HeldOperations held_;
+};
+
+}  // namespace oneside

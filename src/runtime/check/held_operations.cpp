@@ -1,0 +1,124 @@
+#include "runtime/check/held_operations.hpp"
+
+#include <algorithm>
+
+#include "runtime/diagnosis/ending.hpp"
+#include "runtime/diagnosis/threads.hpp"
+
+namespace oneside {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr size_t kMostHeld = 64;
+constexpr auto kLeastDelay = 500us;
+constexpr auto kMostDelay = 2000us;
+constexpr auto kLingerTime = 200us;
+
+}  // namespace
+
+HeldOperations::HeldOperations(uint64_t seed, const std::function<void()>& start_thread)
+    : dice_(seed), order_(~seed), thread_(start_own_thread([this, start_thread] {
+        try {
+          start_thread();
+          serve();
+        } catch (const std::exception& error) {
+          end_for_error(nullptr, "a transfer that --check held back", error);
+        }
+      })) {}
+
+HeldOperations::~HeldOperations() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+  }
+  changed_.notify_one();
+  thread_.join();
+}
+
+bool HeldOperations::chooses(Kind kind) {
+  const std::lock_guard lock(mutex_);
+  // Data is nearly always held, and what may announce it half of the time.
+  return dice_() % 8 < (kind == Kind::put || kind == Kind::get ? 7U : 4U);
+}
+
+void HeldOperations::hold(const Operation& operation, std::function<void()> carry_out_later) {
+  const std::lock_guard lock(mutex_);
+  if (operation.word != nullptr) {
+    carry_out_each([&](const Held& held) { return held.operation.word == operation.word; });
+  }
+  const auto delay = kLeastDelay + dice_() % 1024 * (kMostDelay - kLeastDelay) / 1024;
+  held_.push_back({operation, fences_, Clock::now() + delay, std::move(carry_out_later)});
+  if (held_.size() == 1) changed_.notify_one();
+  if (held_.size() > kMostHeld) carry_out(order_() % held_.size());
+}
+
+/// In a random order.
+template <class Predicate>
+void HeldOperations::carry_out_each(Predicate chosen) {
+  while (!held_.empty()) {
+    std::ranges::rotate(held_, held_.begin() + order_() % held_.size());
+    const auto next = std::ranges::find_if(held_, chosen);
+    if (next == held_.end()) return;
+    carry_out(next - held_.begin());
+  }
+}
+
+void HeldOperations::carry_out_fenced(int pe, uint64_t fences) {
+  carry_out_each([=](const Held& held) {
+    return held.operation.pe == pe && held.operation.kind != Kind::get && held.fences < fences;
+  });
+}
+
+void HeldOperations::carry_out(size_t index) {
+  const Held held = std::move(held_[index]);
+  held_.erase(held_.begin() + static_cast<ptrdiff_t>(index));
+  carry_out_fenced(held.operation.pe, held.fences);
+  std::this_thread::sleep_until(linger_until_);
+  held.carry_out();
+  note_overtaking(held.operation.kind);
+}
+
+void HeldOperations::note_overtaking(Kind kind) {
+  if (kind != Kind::put && kind != Kind::get && !held_.empty()) {
+    linger_until_ = Clock::now() + kLingerTime;
+  }
+}
+
+void HeldOperations::make_way_for(const Operation& operation) {
+  const std::lock_guard lock(mutex_);
+  carry_out_fenced(operation.pe, fences_);
+  if (operation.word != nullptr) {
+    carry_out_each([&](const Held& held) { return held.operation.word == operation.word; });
+  }
+  note_overtaking(operation.kind);
+}
+
+void HeldOperations::fence() {
+  const std::lock_guard lock(mutex_);
+  ++fences_;
+}
+
+void HeldOperations::complete_puts() {
+  const std::lock_guard lock(mutex_);
+  carry_out_each([](const Held& held) { return held.operation.kind != Kind::get; });
+}
+
+void HeldOperations::complete_all() {
+  const std::lock_guard lock(mutex_);
+  carry_out_each([](const Held&) { return true; });
+}
+
+void HeldOperations::serve() {
+  std::unique_lock lock(mutex_);
+  while (!stopping_) {
+    carry_out_each([now = Clock::now()](const Held& held) { return held.due <= now; });
+    if (held_.empty()) {
+      changed_.wait(lock);
+    } else {
+      changed_.wait_until(lock, std::ranges::min_element(held_, {}, &Held::due)->due);
+    }
+  }
+}
+
+}  // namespace oneside
