@@ -55,7 +55,8 @@
   X(cuStreamBatchMemOp)             \
   X(cuStreamCreateWithPriority)     \
   X(cuStreamDestroy)                \
-  X(cuStreamSynchronize)
+  X(cuStreamSynchronize)            \
+  X(cuThreadExchangeStreamCaptureMode)
 
 namespace oneside {
 

@@ -13,7 +13,11 @@ namespace {
 
 /// Has the library fill this translation unit's DeviceState for as long as the unit is loaded.
 struct EnrolledUnit {
-  EnrolledUnit() { oneside_enrol_module(find_state); }
+#ifdef ONESIDE_CHECK
+  EnrolledUnit() { oneside_enrol_module(find_state, 1); }
+#else
+  EnrolledUnit() { oneside_enrol_module(find_state, 0); }
+#endif
   ~EnrolledUnit() { oneside_withdraw_module(find_state); }
 
   static void* find_state() {

@@ -56,8 +56,9 @@ int nvshmemx_culibrary_finalize(CUlibrary library);
 /* For these headers' own use. */
 
 /* `find_state` gives the address of one copy of oneside_device_state in the current context, or
- * null if CUDA cannot tell yet. The library keeps that copy filled until it is withdrawn. */
-void oneside_enrol_module(void* (*find_state)(void));
+ * null if CUDA cannot tell yet. The library keeps that copy filled until it is withdrawn.
+ * `checked` tells whether the code was compiled with ONESIDE_CHECK. */
+void oneside_enrol_module(void* (*find_state)(void), int checked);
 void oneside_withdraw_module(void* (*find_state)(void));
 /* Binds the GPU if need be, and gives the multiprocessors that this PE can count on; 0 with no GPU.
  */

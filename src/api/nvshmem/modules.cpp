@@ -4,6 +4,7 @@
 
 #include "api/nvshmem/calls.hpp"
 #include "platform/log.hpp"
+#include "runtime/check/kernel_checks.hpp"
 #include "runtime/enrolment.hpp"
 
 #if ONESIDE_WITH_CUDA
@@ -38,7 +39,8 @@ int nvshmemx_culibrary_finalize(CUlibrary library) {
   return set_up_module(__func__, library, false);
 }
 
-void oneside_enrol_module(void* (*find_state)()) {
+void oneside_enrol_module(void* (*find_state)(), int checked) {
+  if (checked == 0) note_unchecked_code();
   try {
     enrolment().enrol(find_state);
   } catch (const std::exception& error) {

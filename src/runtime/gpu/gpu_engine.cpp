@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "oneside/primitives/check_state.hpp"
 #include "oneside/primitives/run_collective.hpp"
 #include "platform/error.hpp"
 #include "runtime/enrolment.hpp"
@@ -19,11 +20,15 @@ constexpr unsigned kWarp = 32;
 /// 32 KiB of data in all: beyond that, two handshakes cost less than doubling the bytes.
 constexpr uint32_t kInboxPackets = 2048;
 constexpr size_t kTeamBytes = TeamArea::bytes(kInboxPackets);
-/// The library's own memory holds the BoardClaims, then the teams.
+/// The library's own memory holds the BoardClaims, then the teams, then any CheckState.
 constexpr size_t kClaimsBytes = round_up(sizeof(BoardClaims), alignof(TeamArea));
 constexpr size_t kBoardBytes = round_up(sizeof(Board), 64 * KiB);  ///< Whole pages of any size.
 
-size_t own_bytes(const Teams& teams) { return kClaimsBytes + teams.capacity() * kTeamBytes; }
+size_t check_offset(const Teams& teams) { return kClaimsBytes + teams.capacity() * kTeamBytes; }
+
+size_t own_bytes(const Teams& teams, const Settings& settings) {
+  return check_offset(teams) + (settings.check ? CheckState::bytes(teams.capacity()) : 0);
+}
 
 }  // namespace
 
@@ -31,7 +36,7 @@ GpuEngine::GpuEngine(Meeting& meeting, Teams& teams, const Settings& settings)
     : teams_(teams),
       device_(meeting, settings),
       most_blocks_(settings.max_blocks != 0 ? settings.max_blocks : device_.multiprocessors()),
-      arena_(meeting, device_.context(), device_.handle(), own_bytes(teams)),
+      arena_(meeting, device_.context(), device_.handle(), own_bytes(teams, settings)),
       board_(create_memory_file("oneside-board", kBoardBytes), kBoardBytes),
       deferred_(create_stream()) {
   const Arena::Layout& layout = arena_.layout();
@@ -46,8 +51,10 @@ GpuEngine::GpuEngine(Meeting& meeting, Teams& teams, const Settings& settings)
   board_pin_ = pin(board_.data(), board_.size());
   state_.board = &board();
   state_.claims = reinterpret_cast<BoardClaims*>(arena_.own());
+  if (settings.check)
+    state_.check = reinterpret_cast<CheckState*>(arena_.own() + check_offset(teams));
 
-  zero(arena_.own(), own_bytes(teams));
+  zero(arena_.own(), own_bytes(teams, settings));
   set_up_module(kernels_.module(), true);
   teams_.mirror_with([this](int team, const TeamArea& on_cpu) { mirror_team(team, on_cpu); });
   enrolment().open([this](Enrolment::FindState find_state) {
@@ -98,6 +105,11 @@ void GpuEngine::set_up_module(CUlibrary library, bool joining) {
   CUdeviceptr address = 0;
   const CUresult found = cuda().cuLibraryGetGlobal(&address, nullptr, library, kStateName);
   write_named_state(found, address, joining);
+}
+
+void GpuEngine::settle(const Call& call) {
+  submit(call, Release::on_return,
+         [&](CUstream stream) { launch(kernels_.settle, 1, 1, stream, state_.check); });
 }
 
 void GpuEngine::drain() {

@@ -36,6 +36,11 @@ class GpuEngine final : public Engine {
   /// Lets kernels reach pageable memory for as long as the result lives; null if they already can.
   std::shared_ptr<void> pin(void* address, size_t bytes);
 
+  /// On the GPU; null unless the job runs with checks.
+  CheckState* check_state() const { return state_.check; }
+  /// Delivers what checked kernels have held back.
+  void settle(const Call& call);
+
   /// Waits for everything in the context, the program's own kernels too.
   void drain();
 

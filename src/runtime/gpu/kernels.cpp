@@ -20,6 +20,7 @@ Kernels::Kernels() {
   wait = find("oneside_wait");
   meet = find("oneside_meet");
   move = find("oneside_move");
+  settle = find("oneside_settle");
 #define ONESIDE_FIND(name, T, op) \
   reduce_[{Element::name, Operator::op}] = find("oneside_reduce_" #name "_" #op);
   ONESIDE_REDUCTIONS(ONESIDE_FIND)

@@ -6,6 +6,8 @@
 
 // Only the device pass is used, but nvcc makes both.
 #ifdef __CUDA_ARCH__
+#include "oneside/primitives/gpu/backlog.hpp"
+
 namespace oneside {
 namespace {
 
@@ -68,6 +70,8 @@ ONESIDE_KERNEL(oneside_meet, CollectiveLaunch) {
   release_fence();  // The team's next collective may start before this kernel has ended.
   store(*launch.done, uint32_t{1});
 }
+
+extern "C" __global__ void oneside_settle(CheckState* check) { settle(*check); }
 
 ONESIDE_KERNEL(oneside_move, CollectiveLaunch) { run_launch(launch, NoReducer{}); }
 

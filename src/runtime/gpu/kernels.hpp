@@ -25,6 +25,7 @@ class Kernels {
   CUfunction wait;
   CUfunction meet;
   CUfunction move;
+  CUfunction settle;
 
  private:
   struct Unload {
