@@ -31,6 +31,12 @@ void while_others_wait(Deed deed) {
 
 SCENARIO(nothing) {}
 
+SCENARIO(traced) {
+  uint64_t* const word = words();
+  nvshmemx_uint64_p_on_stream(word, 1, me, nullptr);
+  nvshmem_uint64_wait_until(word, NVSHMEM_CMP_EQ, 1);
+}
+
 SCENARIO(crash) {
   const rlimit none{0, 0};
   ::setrlimit(RLIMIT_CORE, &none);
