@@ -23,13 +23,13 @@ void Session::finalize(const char* call,
     job.finish(call);
     if (before_destroying) before_destroying(job);
   });
+  last_place_ = {job_->my_pe(), job_->n_pes()};
   delete std::exchange(job_, nullptr);
-  finalized_ = true;
 }
 
 void Session::fail_outside_job() const {
   fail(Errc::invalid_argument, "called {}; call {} first",
-       finalized_ ? "after finalize" : "before init", init_name_);
+       last_place_ ? "after finalize" : "before init", init_name_);
 }
 
 void Session::say_or_rethrow(const char* call, const Error& error) const {

@@ -19,6 +19,13 @@ class Session {
   /// Null outside a job.
   Job* job() const { return job_; }
 
+  struct Place {
+    int pe;
+    int n_pes;
+  };
+  /// This process's place in the job that it has finalized; nothing before that, or in a new job.
+  std::optional<Place> former_place() const { return job_ == nullptr ? last_place_ : std::nullopt; }
+
   /// Inits nest: only the first calls `make`, and only the matching finalize ends the job, calling
   /// `before_destroying` once all PEs have met.
   void init(const char* call, const std::function<std::unique_ptr<Job>()>& make) noexcept;
@@ -55,7 +62,7 @@ class Session {
   Job* job_ = nullptr;
   const char* init_name_;
   int depth_ = 0;
-  bool finalized_ = false;
+  std::optional<Place> last_place_;
   std::mutex mutex_;
 };
 

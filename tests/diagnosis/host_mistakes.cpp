@@ -19,7 +19,9 @@ SCENARIO(raw_before_init) { nvshmem_barrier_all(); }
 
 SCENARIO(raw_after_finalize) {
   nvshmem_init();
+  const int pe = nvshmem_my_pe();
   nvshmem_finalize();
+  expect(nvshmem_my_pe() == pe && nvshmem_n_pes() == 2, "the place in the last job");
   nvshmem_malloc(8);
 }
 

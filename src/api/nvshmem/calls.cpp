@@ -128,11 +128,15 @@ int collective(const Call& call, nvshmem_team_t team, Job::Request request, size
   return NVSHMEMX_SUCCESS;
 }
 
+// Programs print these two after finalize.
+
 int my_pe(const Call& call) noexcept {
+  if (const auto former = session.former_place()) return former->pe;
   return session.look_up(call.name, [](Job& job) { return job.my_pe(); });
 }
 
 int n_pes(const Call& call) noexcept {
+  if (const auto former = session.former_place()) return former->n_pes;
   return session.look_up(call.name, [](Job& job) { return job.n_pes(); });
 }
 

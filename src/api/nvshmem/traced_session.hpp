@@ -32,6 +32,7 @@ class TraceRange {
 /// A Session whose calls show in a profiler.
 class TracedSession : private Session {
  public:
+  using Session::former_place;
   using Session::job;
   using Session::Session;
 
