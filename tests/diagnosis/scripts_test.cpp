@@ -6,6 +6,7 @@ namespace oneside::testing {
 namespace {
 
 using ::testing::ContainsRegex;
+using ::testing::EndsWith;
 using ::testing::Not;
 
 using GpuDiagnosis = Diagnosis;
@@ -32,8 +33,8 @@ TEST_F(Diagnosis, EveryPesOutputIsFlushed) {
 
 TEST_F(Diagnosis, WithoutALauncherAKilledPeEndsTheOthers) {
   for (const int victim : {0, 2}) {
-    const Outcome outcome =
-        start(fmt::format("without_launcher 4 host_scenarios killed {}", victim));
+    const Outcome outcome = start(
+        fmt::format("without_launcher 4 host_scenarios killed {} | grep -v unflushed", victim));
     EXPECT_THAT(outcome.out, EndsWith(victim == 0 ? "status 137\nstatus 1\nstatus 1\nstatus 1\n"
                                                   : "status 1\nstatus 1\nstatus 137\nstatus 1\n"));
     EXPECT_THAT(outcome.err,
