@@ -1,5 +1,7 @@
-add_executable(oneside_cli main.cpp info_command.cpp run_command.cpp)
-target_link_libraries(oneside_cli PRIVATE oneside_launch CLI11::CLI11)
+add_executable(oneside_cli
+  main.cpp bench_command.cpp info_command.cpp inspect_command.cpp run_command.cpp)
+target_link_libraries(oneside_cli PRIVATE
+  oneside_bench_plan oneside_launch oneside_report CLI11::CLI11)
 # Nothing here is hot, and CLI11 is slow to optimise.
 target_compile_options(oneside_cli PRIVATE -O0)
 set_target_properties(oneside_cli PROPERTIES OUTPUT_NAME oneside)
@@ -17,7 +19,6 @@ set_property(SOURCE info_command.cpp PROPERTY COMPILE_DEFINITIONS
   ONESIDE_BUILD_CUDA="${cuda_build}"
   ONESIDE_BUILD_COMPILER="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}, $<CONFIG>")
 
-file(GLOB commands CONFIGURE_DEPENDS *_command.cmake)
-foreach(command IN LISTS commands)
-  include(${command})
-endforeach()
+file(RELATIVE_PATH libexec ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBEXECDIR})
+set_property(SOURCE bench_command.cpp PROPERTY COMPILE_DEFINITIONS
+  ONESIDE_BENCH_WORKER="${libexec}/oneside/bench")

@@ -17,12 +17,8 @@ struct Command {
 
 constexpr Command kCommands[] = {
     {"run", "Start a program as a job of several PEs", declare_run},
-#ifdef ONESIDE_HAS_BENCH
     {"bench", "Measure latency and bandwidth, and check the data", declare_bench},
-#endif
-#ifdef ONESIDE_HAS_INSPECT
     {"inspect", "Show what each PE of a running job is waiting for", declare_inspect},
-#endif
     {"info", "Show the build, the devices and every setting", declare_info},
 };
 

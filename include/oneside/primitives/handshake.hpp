@@ -53,8 +53,9 @@ ONESIDE_INLINE void await_arrivals(Group group, const Team& team, Step step, Rou
   ONESIDE_NO_UNROLL
   for (int i = 1 + group.rank(); round.reaches(team, i); i += group.size()) {
     const uint64_t* const word = round.word(team, step, i);
-    poll_until([&](uint64_t& seen) { return (seen = acquire_word(word, 8)) == step.arrival(); },
+    poll_until([&](uint64_t& seen) { return (seen = poll_word(word, 8)) == step.arrival(); },
                [&] { return step.awaited(word); });
+    end_polling();
   }
 }
 

@@ -81,10 +81,13 @@ ONESIDE_INLINE void store_pair(WordPair* to, WordPair pair) {
                : "memory");
 }
 
-// A fence that only releases leaves the first-level cache alone. That needs Hopper and CUDA 12.8.
+// Fences that only release or only acquire need Hopper and CUDA 12.8. The first leaves the
+// first-level cache alone, and the second only empties it.
 #if __CUDA_ARCH__ >= 900 && __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208
+inline constexpr bool kCheapAcquireFence = true;
 #define ONESIDE_FENCE(order) "fence." order ".sys;"
 #else
+inline constexpr bool kCheapAcquireFence = false;
 #define ONESIDE_FENCE(order) "fence.acq_rel.sys;"
 #endif
 
@@ -95,6 +98,15 @@ ONESIDE_INLINE void release_fence() { asm volatile(ONESIDE_FENCE("release")::: "
 /// Makes this thread's earlier loads and atomics acquire.
 ONESIDE_INLINE void acquire_fence() { asm volatile(ONESIDE_FENCE("acquire")::: "memory"); }
 #undef ONESIDE_FENCE
+
+/// One look of a wait. The last, followed by end_polling(), acquires.
+ONESIDE_INLINE uint64_t poll_word(const void* from, unsigned width) {
+  return kCheapAcquireFence ? load_word(from, width) : acquire_word(from, width);
+}
+
+ONESIDE_INLINE void end_polling() {
+  if (kCheapAcquireFence) acquire_fence();
+}
 
 /// Earlier stores have arrived before any later access starts. A GPU's fence waits for that anyway.
 ONESIDE_INLINE void complete_stores() { release_fence(); }
@@ -117,6 +129,9 @@ inline uint64_t acquire_word(const void* from, unsigned width) {
 }
 
 inline uint64_t load_word(const void* from, unsigned width) { return acquire_word(from, width); }
+
+inline uint64_t poll_word(const void* from, unsigned width) { return acquire_word(from, width); }
+inline void end_polling() {}
 
 inline void store_word(void* to, uint64_t bits, unsigned width) {
   with_word_type(width, [=](auto zero) {

@@ -98,10 +98,11 @@ ONESIDE_INLINE uint64_t wait_word(const WaitSet& set, size_t i = 0) {
   uint64_t value = 0;
   poll_until(
       [&](uint64_t& seen) {
-        value = seen = acquire_word(set.word(i), set.width);
+        value = seen = poll_word(set.word(i), set.width);
         return set.holds(seen, wanted);
       },
       [&] { return set.awaited(WaitKind::all_words, i); });
+  end_polling();
   return value;
 }
 

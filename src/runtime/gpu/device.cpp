@@ -48,24 +48,24 @@ Device::Device(Meeting& meeting, const Settings& settings) {
   const CUuuid mine = uuid_of(device_);
   const std::vector<CUuuid> gpus = meeting.allgather(mine);
   const auto shares_mine = [&](const CUuuid& theirs) { return same(mine, theirs); };
-  const auto sharers = static_cast<int>(std::ranges::count_if(gpus, shares_mine));
+  sharers_ = static_cast<int>(std::ranges::count_if(gpus, shares_mine));
   const bool mps = attribute(kMpsEnabled) != 0;
   // Under a cap, the driver already counts only this PE's share.
   const char* const cap = std::getenv("CUDA_MPS_ACTIVE_THREAD_PERCENTAGE");
   const int percent = cap != nullptr ? std::clamp(std::atoi(cap), 1, 100) : 100;
   const int visible = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
-  multiprocessors_ = mps ? std::clamp(visible * 100 / (percent * sharers), 1, visible) : visible;
+  multiprocessors_ = mps ? std::clamp(visible * 100 / (percent * sharers_), 1, visible) : visible;
 
   if (settings.debug) {
     say(fmt::format("PE {}: GPU {}, shared by {} PEs {} MPS, {} multiprocessors", meeting.pe(),
-                    device_, sharers, mps ? "with" : "without", multiprocessors_));
+                    device_, sharers_, mps ? "with" : "without", multiprocessors_));
   }
   if (meeting.pe() != 0) return;
-  if (sharers > 1 && !mps) {
+  if (sharers_ > 1 && !mps) {
     say(fmt::format(
         "{} PEs share a GPU without MPS, so they take turns and a wait costs milliseconds; "
         "`oneside run` starts MPS for them",
-        sharers));
+        sharers_));
   }
   if (!std::ranges::all_of(
           gpus, [&](const CUuuid& gpu) { return shares_mine(gpu) || has_atomics_with(gpu); })) {

@@ -18,6 +18,8 @@ class Device {
   CUdevice handle() const { return device_; }
   /// Those that this PE can count on while the PEs that share its GPU are busy too.
   int multiprocessors() const { return multiprocessors_; }
+  /// The PEs on this GPU, this one included.
+  int sharers() const { return sharers_; }
 
  private:
   int attribute(CUdevice_attribute which) const;
@@ -26,6 +28,7 @@ class Device {
   CUcontext context_ = nullptr;
   CUdevice device_ = 0;
   int multiprocessors_ = 0;
+  int sharers_ = 1;
 };
 
 }  // namespace oneside

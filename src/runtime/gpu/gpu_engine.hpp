@@ -73,7 +73,7 @@ class GpuEngine final : public Engine {
   static void enqueue_copy(CUstream stream, void* to, const void* from, size_t bytes);
   void enqueue_update(const Call& call, CUstream stream, const Atomic& atomic, void* word) const;
   bool kernels_reach(const void* address) const;
-  static bool write_and_wait(const Lanes::Lease& lane, const Atomic& set, void* word);
+  bool write_and_wait(const Lanes::Lease& lane, const Atomic& set, void* word) const;
   void meet(const Call& call, int team, const Collective& collective);
   uint64_t poll(Query query, const WaitSet& set, size_t* indices);
   TeamArea* area(int team) const;

@@ -97,9 +97,11 @@ void GpuEngine::put_with_signal(const Call& call, void* to, const void* from, si
 }
 
 /// Stores a word, and then the lane's, in one submission that needs neither a kernel nor the copy
-/// engine. Returns false, having done nothing, where the driver has no such operation.
-bool GpuEngine::write_and_wait(const Lanes::Lease& lane, const Atomic& set, void* word) {
-  if (set.width < 4) return false;
+/// engine. Returns false, having done nothing, where a copy is the better way or the only one.
+bool GpuEngine::write_and_wait(const Lanes::Lease& lane, const Atomic& set, void* word) const {
+  // A GPU takes these one at a time, about 2 µs each, so among many busy PEs copies are quicker.
+  constexpr int kMostSharers = 3;
+  if (set.width < 4 || device_.sharers() > kMostSharers) return false;
   CUstreamBatchMemOpParams writes[2] = {};
   writes[0].operation =
       set.width == 8 ? CU_STREAM_MEM_OP_WRITE_VALUE_64 : CU_STREAM_MEM_OP_WRITE_VALUE_32;

@@ -1,3 +1,0 @@
-target_sources(oneside_cli PRIVATE inspect_command.cpp)
-target_compile_definitions(oneside_cli PRIVATE ONESIDE_HAS_INSPECT)
-target_link_libraries(oneside_cli PRIVATE oneside_report)
