@@ -49,6 +49,7 @@ void broadcast_to_others(Job& job, const Party& party, Collective call) {
 [[gnu::flatten]] int barrier(const char* call, const Callers& callers) noexcept {
   if (Job* const job = session.job();
       job != nullptr && callers.team == SHMEM_TEAM_WORLD && !checking(*job)) {
+    job->note_collective(call);
     meet(Thread{}, job->teams().on_cpu(kWorldTeam),
          {.kind = CollectiveKind::barrier, .call = call});
     return 0;
