@@ -7,7 +7,7 @@ target_link_libraries(shmem_scenarios PRIVATE oneside::oneside)
 add_executable(diagnosis_test cases_test.cpp held_operations_test.cpp scripts_test.cpp)
 target_link_libraries(diagnosis_test PRIVATE
   oneside_runtime test_support GTest::gmock GTest::gtest_main)
-add_dependencies(diagnosis_test host_scenarios shmem_scenarios)
+add_dependencies(diagnosis_test host_scenarios nvshmem_pe shmem_scenarios)
 set(discovery TEST_PREFIX diagnosis. NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
 gtest_discover_tests(diagnosis_test ${discovery} TEST_FILTER -Gpu*
   PROPERTIES TIMEOUT 120 LABELS diagnosis)

@@ -30,7 +30,8 @@ const std::vector<Case> kEndings{
    "PE 0 exited without finalizing, but PE . waits for it in nvshmem_barrier_all.*"},
   {"DesertedFinalize", "-n 3 host_scenarios desert_finalize 2", 1,
    "PE 2 exited without finalizing, but PE . waits for it in nvshmem_finalize.*"},
-  {"ForkedChildren", "-n 2 host_scenarios fork_children", 0, ""},
+  // To a leak checker in the child, what the parent's other threads hold is lost.
+  {"ForkedChildren", "-n 2 env ASAN_OPTIONS=detect_leaks=0 host_scenarios fork_children", 0, ""},
   {"SignalsStayTheProgramsOwn", "-n 2 --check host_scenarios own_signals", 0, ""},
 };
 

@@ -121,6 +121,23 @@ TEST_F(Diagnosis, InspectRefusesWhatIsNoJob) {
   EXPECT_EQ(start("oneside inspect minus").status, 2);
 }
 
+// OpenSHMEM's suite runs its own programs with --check.
+TEST_F(Diagnosis, TheNvshmemSuitePassesWhenChecked) {
+  // Freed memory is not reused at once, and the other tests left out end their jobs or need a GPU.
+  const Outcome outcome = start(
+      "oneside run -n 3 --check nvshmem_pe --gtest_filter='*-Heap.Reuses*:TwoStageInit.*:"
+      "FirstUse.*:Loading.*:WholeCard.*:BesideNvshmem.*:*Ending.*:Life.*'");
+  EXPECT_EQ(outcome.status, 0) << outcome.out << outcome.err;
+  EXPECT_THAT(outcome.out, ContainsRegex("PE 0: [1-9][0-9]+ passed"));
+}
+
+TEST_F(GpuDiagnosis, TheNvshmemSuitesOrderingsHoldWhenChecked) {
+  const Outcome outcome = start(
+      "oneside run -n 3 --check nvshmem_pe --gtest_filter='Ordering.*/host:Ordering.*/stream'");
+  EXPECT_EQ(outcome.status, 0) << outcome.out << outcome.err;
+  EXPECT_THAT(outcome.out, ContainsRegex("PE 0: [1-9][0-9]+ passed"));
+}
+
 TEST_F(Diagnosis, AProfilerSeesOneRangeForEachCall) {
   if (!ONESIDE_WITH_CUDA) GTEST_SKIP() << "NVTX comes with the CUDA toolkit";
   const Outcome outcome = start(

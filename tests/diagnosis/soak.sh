@@ -12,7 +12,11 @@ gpu=0 percent=
 while (($# > 0)); do
   case $1 in
     --gpu) gpu=1 ;;
-    --scale) percent=${2-} && [[ $percent =~ ^[1-9][0-9]{0,4}$ ]] && shift || usage ;;
+    --scale)
+      [[ ${2-} =~ ^[1-9][0-9]{0,4}$ ]] || usage
+      percent=$2
+      shift
+      ;;
     *) usage ;;
   esac
   shift

@@ -2,9 +2,9 @@
 
 #include <bit>
 
-#include "api/shmem/waits.hpp"
 #include "oneside/primitives/handshake.hpp"
 #include "runtime/cpu_collectives.hpp"
+#include "runtime/diagnosis/lookout.hpp"
 
 namespace oneside::openshmem {
 namespace {
@@ -74,7 +74,8 @@ void Party::meet_in_sync(const Collective& purpose) const {
   const auto await = [&](int member, uint64_t wanted) {
     Stall stall;
     for (uint64_t seen; (seen = acquire_word(word(member), sizeof seen)) != wanted;) {
-      stall.again(awaiting(call_, sync_, wanted), seen);
+      stall.again(awaiting_other(job_, call_, "the rest of the active set to make the same call"),
+                  seen);
     }
   };
   if (members_.rank != 0) {

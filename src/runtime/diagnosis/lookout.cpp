@@ -132,7 +132,7 @@ Sighting Lookout::look(const Board* gpu) {
 }
 
 Blocked::Blocked(const Job& job, const char* call, const char* what)
-    : index_(record_wait(kUnrecorded, {&job, address_of(what), 0, 0, WaitKind::other, call}, 0)) {}
+    : index_(record_wait(kUnrecorded, awaiting_other(job, call, what), 0)) {}
 
 Blocked::~Blocked() {
   if (index_ != kUnrecorded) withdraw_wait(index_);

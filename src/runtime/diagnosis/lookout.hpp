@@ -2,6 +2,7 @@
 
 #include <array>
 #include <optional>
+#include <vector>
 
 #include "runtime/diagnosis/pe_state.hpp"
 
@@ -34,8 +35,13 @@ class Lookout {
   KnownRecords on_gpu_;
 };
 
+/// A wait in `call` that reports describe as `what`. Both strings are literals.
+inline Awaited awaiting_other(const Job& job, const char* call, const char* what) {
+  return {&job, address_of(what), 0, 0, WaitKind::other, call};
+}
+
 /// While it lives, the calling thread shows in reports as waiting in `call` for `what`. It is for
-/// waits in the operating system or the driver. Both strings are literals.
+/// waits in the operating system or the driver.
 class Blocked {
  public:
   Blocked(const Job& job, const char* call, const char* what);
