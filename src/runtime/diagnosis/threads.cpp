@@ -31,6 +31,8 @@ std::thread start_own_thread(std::function<void()> body) {
     NoSignals() {
       sigset_t all;
       ::sigfillset(&all);
+      // A fault that is blocked kills at once, though a handler might have mended or reported it.
+      for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) ::sigdelset(&all, fault);
       ::pthread_sigmask(SIG_SETMASK, &all, &previous);
     }
     ~NoSignals() { ::pthread_sigmask(SIG_SETMASK, &previous, nullptr); }

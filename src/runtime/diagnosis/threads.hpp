@@ -8,7 +8,7 @@
 
 namespace oneside {
 
-/// A thread that takes none of the program's signals.
+/// A thread that takes no signal but for its own faults.
 std::thread start_own_thread(std::function<void()> body);
 
 /// Runs `task`, which may block for ever, on such a thread. The result can be dropped at any time.
