@@ -5,7 +5,7 @@ string(COMPARE NOTEQUAL ${ONESIDE_NVIDIA_SMI} ONESIDE_NVIDIA_SMI-NOTFOUND have_d
 option(ONESIDE_TEST_EVERY_KERNEL_NAME "Build the test kernels that call every name, which is slow"
   ${have_driver})
 set_property(SOURCE harness/run.cpp jobs_test.cpp PROPERTY COMPILE_DEFINITIONS
-  WITH_EVERY_KERNEL_NAME=$<IF:$<BOOL:${ONESIDE_TEST_EVERY_KERNEL_NAME}>,true,false>)
+  WITH_EVERY_KERNEL_NAME=$<BOOL:${ONESIDE_TEST_EVERY_KERNEL_NAME}>)
 
 add_library(nvshmem_job STATIC harness/job.cpp harness/memory.cpp)
 target_link_libraries(nvshmem_job PUBLIC oneside::oneside oneside_platform GTest::gtest)

@@ -111,7 +111,7 @@ TEST_P(Waits, EveryWaitBlocksUntilAPeerWrites) {
 
 SUITE_OF_FORMS(WaitsForAny, {Form::host, Form::thread});
 
-TEST_P(WaitsForAny, DISABLED_ComeToEveryElementThatIsReadyInTime) {
+TEST_P(WaitsForAny, ComeToEveryElementThatIsReadyInTime) {
   const Array<int> flags({1, 0, 1, 1, 0});
   for (const Op op : {Op::wait_until_any, Op::test_any}) {
     const Call call{
