@@ -52,13 +52,13 @@ on_gpu() {
 
 # on_cpus NAME SIDE PES MODE
 on_cpus() {
-  local launcher=("$oneside/bin/oneside" run -n "$3" --cpu) binding=(--bind-to core)
+  local launcher=("$oneside/bin/oshrun") binding=(--bind-to core)
+  (($3 <= $(nproc))) || binding=(--oversubscribe --bind-to none)
   if [[ $2 == peer ]]; then
-    (($3 <= $(nproc))) || binding=(--oversubscribe --bind-to none)
     launcher=(env 'UCX_TLS=sm,self' SHMEM_SYMMETRIC_SIZE=256M "$(open_mpi oshrun)"
-      --allow-run-as-root --mca memory ^patcher --mca oob_tcp_if_include lo -np "$3" "${binding[@]}")
+      --allow-run-as-root --mca memory ^patcher --mca oob_tcp_if_include lo)
   fi
-  attempt "$1" "$2" "${launcher[@]}" "$work/cpu.$2" "$4"
+  attempt "$1" "$2" "${launcher[@]}" -np "$3" "${binding[@]}" "$work/cpu.$2" "$4"
 }
 
 rows_in_log() { awk 'NF == 3 && $2 ~ /^[0-9][0-9.e+-]*$/' "$log"; }

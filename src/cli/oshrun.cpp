@@ -21,12 +21,13 @@ Usage: oshrun [OPTIONS] PROGRAM ARGS...
 
   -np N, -n N       Number of PEs; by default one for each CPU
   -x NAME[=VALUE]   Set a variable for the PEs, which inherit all the others
+  --bind-to core    Keep each PE on a core of its own, as far as there are cores
   -wdir FOLDER      Run the PEs there
   -H, --host HOSTS  Accepted if every one is this machine
   --help, --version
 
-Open MPI's options for placing and tuning processes are accepted and ignored, among them
---allow-run-as-root, --oversubscribe, --bind-to X, --map-by X and --mca NAME VALUE.
+Open MPI's other options for placing and tuning processes are accepted and ignored, among them
+--allow-run-as-root, --oversubscribe, --map-by X and --mca NAME VALUE.
 )";
 
 struct IgnoredOption {
@@ -41,7 +42,6 @@ constexpr IgnoredOption kIgnoredOptions[] = {
     {"report-bindings", 0},
     {"quiet", 0},
     {"q", 0},
-    {"bind-to", 1},
     {"map-by", 1},
     {"rank-by", 1},
     {"mca", 2},
@@ -103,6 +103,10 @@ void apply_option(const std::string& name, CommandLine& line, LaunchPlan& plan) 
   } else if (name == "wdir" || name == "wd") {
     const std::string folder = line.take();
     if (::chdir(folder.c_str()) != 0) fail_errno("enter " + folder);
+  } else if (name == "bind-to") {
+    const std::string place = normalised(line.take());
+    const bool one_cpu = place.starts_with("core") || place.starts_with("hwthread");
+    plan.cpus = one_cpu ? cpus_by_core() : std::vector<int>{};
   } else if (name == "H" || name == "host") {
     require_this_machine(line.take());
   } else {

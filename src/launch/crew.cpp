@@ -29,8 +29,9 @@ void Crew::start(const LaunchPlan& plan, int node_size, JobFolder& folder, int i
     }
     // What keeps the program from running shows on the first PE.
     const bool confirm = pe == 0;
+    const int cpu = plan.cpus.empty() ? -1 : plan.cpus[pe % plan.cpus.size()];
     children_[spawn(
-        {plan.command, variables_of_pe(pe, node_size), streams_of(pe, inlets), confirm})] = pe;
+        {plan.command, variables_of_pe(pe, node_size), streams_of(pe, inlets), confirm, cpu})] = pe;
   }
   if (!plan.mpi || readable(interrupt)) return;
   Spawn mpirun = through_mpirun(plan, folder);

@@ -20,7 +20,8 @@ struct LaunchPlan {
   bool check = false;
   std::optional<Seconds> timeout;  ///< For a wait inside the job, not for the job.
   bool use_gpus = true;            ///< False leaves the driver and MPS alone, as `cpu` does.
-  Variables variables;             ///< Added to every PE's environment.
+  std::vector<int> cpus;  ///< PEs are bound to these in turn; with none they are not bound.
+  Variables variables;    ///< Added to every PE's environment.
 };
 
 /// Runs a job to its end and returns its exit status, having said why if it failed. Nothing of the

@@ -1,6 +1,7 @@
 #include "launch/process.hpp"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -30,6 +31,13 @@ bool is_executable(const fs::path& file) {
 }
 
 /// Forks. The child runs `work` and exits: with 0, or with 1 after passing the error to `report`.
+void bind_to(int cpu) {
+  cpu_set_t one;
+  CPU_ZERO(&one);
+  CPU_SET(cpu, &one);
+  if (::sched_setaffinity(0, sizeof one, &one) != 0) fail_errno("bind a PE to its core");
+}
+
 pid_t fork_child(const std::function<void()>& work, int report) {
   const pid_t parent = ::getpid();
   const pid_t child = ::fork();
@@ -130,6 +138,7 @@ pid_t spawn(const Spawn& what) {
       [&] {
         for (int stream = 0; stream < 3; ++stream) ::dup2(what.streams[stream], stream);
         set_variables(what.variables);
+        if (what.cpu >= 0) bind_to(what.cpu);
         execute(what.command);
       },
       what.confirm ? complaint.write_end.get() : STDERR_FILENO);

@@ -47,6 +47,7 @@ struct Spawn {
   Streams streams{STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO};
   /// Wait until the program has replaced the child, and throw CannotRun if it could not.
   bool confirm = true;
+  int cpu = -1;  ///< The one CPU to run on, or any.
 };
 
 /// Starts a child that leads a new process group and dies with this thread. It gets the signal

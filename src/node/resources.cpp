@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <fstream>
+#include <set>
 #include <string>
 
 namespace oneside {
@@ -42,6 +43,16 @@ size_t cgroup_memory_limit() {
   return limit;
 }
 
+std::vector<int> allowed_cpus() {
+  cpu_set_t allowed;
+  const bool known = ::sched_getaffinity(0, sizeof allowed, &allowed) == 0;
+  std::vector<int> cpus;
+  for (int cpu = 0; cpu < (known ? CPU_SETSIZE : get_nprocs()); ++cpu) {
+    if (!known || CPU_ISSET(cpu, &allowed)) cpus.push_back(cpu);
+  }
+  return cpus;
+}
+
 }  // namespace
 
 size_t usable_memory() {
@@ -51,9 +62,23 @@ size_t usable_memory() {
                           cgroup_memory_limit());
 }
 
-int usable_cpus() {
-  cpu_set_t allowed;
-  return ::sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : get_nprocs();
+int usable_cpus() { return static_cast<int>(allowed_cpus().size()); }
+
+int first_cpu() { return allowed_cpus().front(); }
+
+std::vector<int> cpus_by_core() {
+  std::vector<int> cpus;
+  std::vector<int> siblings;
+  std::set<int> cores;
+  for (const int cpu : allowed_cpus()) {
+    int core = cpu;  // A core goes by its lowest thread.
+    std::ifstream("/sys/devices/system/cpu/cpu" + std::to_string(cpu) +
+                  "/topology/thread_siblings_list") >>
+        core;
+    (cores.insert(core).second ? cpus : siblings).push_back(cpu);
+  }
+  cpus.insert(cpus.end(), siblings.begin(), siblings.end());
+  return cpus;
 }
 
 }  // namespace oneside

@@ -1,7 +1,5 @@
 #include "runtime/job.hpp"
 
-#include <sched.h>
-
 #include <algorithm>
 
 #include "heap/host_arena.hpp"
@@ -22,14 +20,6 @@
 
 namespace oneside {
 namespace {
-
-int first_cpu() {
-  cpu_set_t allowed;
-  if (::sched_getaffinity(0, sizeof allowed, &allowed) != 0) return 0;
-  int cpu = 0;
-  while (!CPU_ISSET(cpu, &allowed)) ++cpu;
-  return cpu;
-}
 
 /// Settles what the PEs must have in common, and returns the settings that the job runs under.
 Settings settle(Meeting& meeting, Memory memory, Settings settings) {

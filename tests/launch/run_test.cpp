@@ -96,5 +96,12 @@ TEST_F(Launching, OshrunTakesOpenMpisOptions) {
   EXPECT_EQ(job.err, "");
 }
 
+TEST_F(Launching, OshrunBindsEachPeToItsOwnCore) {
+  const Outcome job =
+      run("oshrun --bind-to core grep Cpus_allowed_list /proc/self/status | sort -u | "
+          "grep -cE '^Cpus_allowed_list:\\s[0-9]+$'");
+  EXPECT_EQ(job.out, run("nproc").out);
+}
+
 }  // namespace
 }  // namespace oneside::testing
