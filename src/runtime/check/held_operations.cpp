@@ -57,7 +57,7 @@ void HeldOperations::hold(const Operation& operation, std::function<void()> carr
 template <class Predicate>
 void HeldOperations::carry_out_each(Predicate chosen) {
   while (!held_.empty()) {
-    std::ranges::rotate(held_, held_.begin() + order_() % held_.size());
+    std::rotate(held_.begin(), held_.begin() + order_() % held_.size(), held_.end());
     const auto next = std::ranges::find_if(held_, chosen);
     if (next == held_.end()) return;
     carry_out(next - held_.begin());

@@ -71,7 +71,7 @@ std::string word_value(uint32_t code, uint64_t bits) {
 }
 
 std::string word_condition(const Job& job, const Awaited& awaited) {
-  const std::string condition = fmt::format(
+  std::string condition = fmt::format(
       "{} {} {}",
       place_of(job, awaited.address).value_or(fmt::format("{} (not symmetric)", awaited.address)),
       name_in(kComparisons, awaited.code & 0xff), word_value(awaited.code, awaited.wanted));
