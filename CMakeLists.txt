@@ -5,7 +5,7 @@ project(Oneside VERSION 0.1.0 LANGUAGES C CXX
 option(ONESIDE_BUILD_TESTS "Build the tests" ON)
 option(ONESIDE_BUILD_EXAMPLES "Build the examples" ON)
 
-set(CMAKE_INSTALL_LIBDIR lib CACHE PATH "Where libraries go; projects built for NVSHMEM expect lib")
+set(CMAKE_INSTALL_LIBDIR lib CACHE STRING "Where libraries go; projects built for NVSHMEM expect lib")
 include(GNUInstallDirs)
 include(cmake/Compilers.cmake)
 include(cmake/Cuda.cmake)
