@@ -23,7 +23,7 @@ SCENARIO(ring) {
   uint64_t* const word = words();
   nvshmem_uint64_p(word, me + 1, (me + 1) % n_pes);
   nvshmem_barrier_all();
-  expect(nvshmem_uint64_g(word, me) == static_cast<uint64_t>((me + n_pes - 1) % n_pes + 1), "ring");
+  expect(static_cast<int>(nvshmem_uint64_g(word, me)) == (me + n_pes - 1) % n_pes + 1, "ring");
   nvshmem_uint64_sum_reduce(NVSHMEM_TEAM_WORLD, word, word, 1);
   expect(nvshmem_uint64_g(word, me) == static_cast<uint64_t>(n_pes * (n_pes + 1) / 2), "sum");
 }

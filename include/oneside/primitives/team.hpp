@@ -42,7 +42,7 @@ struct Members {
   }
 
   /// Of a team that does not exist, as the standards report it.
-  static ONESIDE_INLINE Members none() { return {-1, -1, 0, 0, nullptr}; }
+  static ONESIDE_INLINE Members none() { return {-1, -1, 0, 1, nullptr}; }
 };
 
 /// A handshake talks to kRadix - 1 members at a time, in at most two rounds.

@@ -36,7 +36,7 @@ struct WaitSet {
 
   ONESIDE_INLINE bool holds(uint64_t seen, uint64_t wanted) const {
     // With the sign bit flipped, signed values order as unsigned ones.
-    const uint64_t flip = is_signed ? uint64_t{1} << (8 * width - 1) : 0;
+    const uint64_t flip = is_signed ? uint64_t{1} << (8U * width - 1) % 64 : 0;
     switch (compare) {
       case Compare::equal: return seen == wanted;
       case Compare::unequal: return seen != wanted;

@@ -75,22 +75,24 @@ void forget_local_buffers() { local_buffers().clear(); }
 extern "C" {
 
 void* nvshmem_malloc(size_t size) {
-  return session.run(__func__, [&, call = __func__](Job& job) { return job.allocate(call, size); });
+  const char* const call = __func__;
+  return session.run(call, [&](Job& job) { return job.allocate(call, size); });
 }
 
 void* nvshmem_calloc(size_t count, size_t size) {
-  return session.run(
-      __func__, [&, call = __func__](Job& job) { return job.allocate_zeroed(call, count, size); });
+  const char* const call = __func__;
+  return session.run(call, [&](Job& job) { return job.allocate_zeroed(call, count, size); });
 }
 
 void* nvshmem_align(size_t alignment, size_t size) {
-  return session.run(
-      __func__, [&, call = __func__](Job& job) { return job.allocate(call, size, alignment); });
+  const char* const call = __func__;
+  return session.run(call, [&](Job& job) { return job.allocate(call, size, alignment); });
 }
 
 void nvshmem_free(void* ptr) {
+  const char* const call = __func__;
   if (ptr == nullptr) return;
-  session.run(__func__, [&, call = __func__](Job& job) { job.free(call, ptr); });
+  session.run(call, [&](Job& job) { job.free(call, ptr); });
 }
 
 int nvshmemx_buffer_register(void* address, size_t length) {
@@ -104,13 +106,14 @@ int nvshmemx_buffer_unregister(void* address) {
 void nvshmemx_buffer_unregister_all() { forget_local_buffers(); }
 
 void* nvshmemx_buffer_register_symmetric(void* buffer, size_t size, int /*flags*/) {
-  return session.attempt<void*>(
-      __func__, nullptr, [&, call = __func__](Job& job) { return job.adopt(call, buffer, size); });
+  const char* const call = __func__;
+  return session.attempt<void*>(call, nullptr,
+                                [&](Job& job) { return job.adopt(call, buffer, size); });
 }
 
 int nvshmemx_buffer_unregister_symmetric(void* registered, size_t size) {
-  return status_of(__func__,
-                   [&, call = __func__](Job& job) { job.disown(call, registered, size); });
+  const char* const call = __func__;
+  return status_of(call, [&](Job& job) { job.disown(call, registered, size); });
 }
 
 }  // extern "C"

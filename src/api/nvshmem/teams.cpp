@@ -28,10 +28,11 @@ extern "C" {
 int nvshmem_team_split_strided(nvshmem_team_t parent, int start, int stride, int size,
                                const nvshmem_team_config_t* config, long config_mask,
                                nvshmem_team_t* new_team) {
+  const char* const call = __func__;
   *new_team = NVSHMEM_TEAM_INVALID;
   // PEs that an earlier split left out come here as a matter of course.
   if (parent == NVSHMEM_TEAM_INVALID) return NVSHMEMX_ERROR_INVALID_VALUE;
-  return status_of(__func__, [&, call = __func__](Job& job) {
+  return status_of(call, [&](Job& job) {
     Teams& teams = job.teams();
     *new_team = configured(teams, teams.split_strided(call, parent, start, stride, size), config,
                            config_mask);
@@ -42,9 +43,10 @@ int nvshmem_team_split_2d(nvshmem_team_t parent, int xrange, const nvshmem_team_
                           long x_mask, nvshmem_team_t* x_team,
                           const nvshmem_team_config_t* y_config, long y_mask,
                           nvshmem_team_t* y_team) {
+  const char* const call = __func__;
   *x_team = *y_team = NVSHMEM_TEAM_INVALID;
   if (parent == NVSHMEM_TEAM_INVALID) return NVSHMEMX_ERROR_INVALID_VALUE;
-  return status_of(__func__, [&, call = __func__](Job& job) {
+  return status_of(call, [&](Job& job) {
     const Teams::Grid grid = job.teams().split_2d(call, parent, xrange);
     *x_team = configured(job.teams(), grid.row, x_config, x_mask);
     *y_team = configured(job.teams(), grid.column, y_config, y_mask);
@@ -60,8 +62,9 @@ int nvshmemx_team_get_uniqueid(nvshmemx_team_uniqueid_t* id) {
 
 int nvshmemx_team_init(nvshmem_team_t* team, nvshmem_team_config_t* config, long config_mask,
                        int npes, int rank) {
+  const char* const call = __func__;
   *team = NVSHMEM_TEAM_INVALID;
-  return status_of(__func__, [&, call = __func__](Job& job) {
+  return status_of(call, [&](Job& job) {
     if (config == nullptr || config->uniqueid == NVSHMEM_TEAM_UNIQUID_INITIALIZER) {
       fail(Errc::invalid_argument,
            "the config has no uniqueid; set it from nvshmemx_team_get_uniqueid");

@@ -100,6 +100,7 @@ ONESIDE_INLINE void reduce_range(Group group, Reducer<E, Op> reducer, const Memb
   const int step = 16 * group.size();
   const int lead = address_of(source.local) % 16;
   // A complex number may be aligned to half its size, and then aligned vectors would split it.
+  // NOLINTNEXTLINE(misc-redundant-expression)
   const bool split = alignof(T) < sizeof(T) && lead % sizeof(T) != 0;
   const auto read = [&](const char* from, int64_t at) {
     if (!split) return load_vector(reinterpret_cast<const Vector*>(from + at));
