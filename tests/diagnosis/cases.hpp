@@ -52,7 +52,7 @@ class Diagnosis : public JobTest {
   /// Runs `script` with the heap on the GPU or the host. If a PE marks the time, all must be over
   /// soon after.
   Outcome start(const std::string& script) const {
-    const Outcome outcome =
+    Outcome outcome =
         run(fmt::format("export ONESIDE_CPU={}; {}{}\nstatus=$?; date +%s%3N >end; exit $status",
                         on_gpu() ? 0 : 1, kWithoutLauncher, script));
     if (const size_t mark = outcome.out.rfind("at 1"); mark != std::string::npos) {
