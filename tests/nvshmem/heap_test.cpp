@@ -34,6 +34,7 @@ TEST_F(Heap, ReusesAndJoinsFreedBlocks) {
   std::set<char*> places;
   for (int round = 0; round < 20; ++round) {
     std::vector<Buffer> pieces;
+    pieces.reserve(4);
     for (int i = 0; i < 4; ++i) pieces.push_back(allocate(Memory::symmetric, kPiece));
     for (const int i : {1, 3, 0, 2}) pieces[i].reset();
     places.insert(allocate(Memory::symmetric, 4 * kPiece).get());
