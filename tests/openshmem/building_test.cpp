@@ -64,7 +64,9 @@ TEST_F(Building, StaticsAreSymmetricHoweverTheProgramIsLinked) {
 #ifdef __x86_64__
 TEST_F(Building, StaticsAreSymmetricInTheMediumCodeModel) {
   EXPECT_EQ(output_of(R"(
-    oshcc $flags -mcmodel=medium -mlarge-data-threshold=16 $here/statics.c -pthread -o statics
+    # GCC cannot lay out AddressSanitizer's variables in this model, so it only links with the flags.
+    oshcc -c -I$here/.. -mcmodel=medium -mlarge-data-threshold=16 $here/statics.c
+    oshcc $flags statics.o -pthread -o statics
     oshrun -np 2 ./statics)"),
             "passed\npassed\n");
 }

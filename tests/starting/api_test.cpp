@@ -69,6 +69,9 @@ TEST_F(Starting, UnderSrun) {
 TEST_F(Starting, FromOurOwnOpenShmemJob) { expect_rings("oshrun -np 3 starter_shmem", {3}); }
 
 TEST_F(Starting, FromAnotherLibrarysOpenShmemJob) {
+#ifdef __SANITIZE_ADDRESS__
+  GTEST_SKIP() << "Open MPI maps its heap over AddressSanitizer's shadow memory";
+#endif
   if (!installed("starter_foreign_shmem")) GTEST_SKIP() << "Open MPI's OpenSHMEM is not installed";
   expect_rings("oneside run -n 3 --mpi env OMPI_MCA_memory=^patcher starter_foreign_shmem", {3});
 }

@@ -116,7 +116,9 @@ void HeldOperations::serve() {
     if (held_.empty()) {
       changed_.wait(lock);
     } else {
-      changed_.wait_until(lock, std::ranges::min_element(held_, {}, &Held::due)->due);
+      // A copy, since the operation may be gone before the wait ends.
+      const Clock::time_point due = std::ranges::min_element(held_, {}, &Held::due)->due;
+      changed_.wait_until(lock, due);
     }
   }
 }

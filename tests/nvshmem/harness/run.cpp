@@ -72,8 +72,8 @@ void run_in_kernel(const Way& way, const std::vector<Call>& calls, std::vector<u
   if (!common && !WITH_EVERY_KERNEL_NAME) {
     throw std::logic_error("this test needs a build with -DONESIDE_TEST_EVERY_KERNEL_NAME=ON");
   }
-  const auto start =
-      common ? launcher<false>(way.form) : launcher<WITH_EVERY_KERNEL_NAME>(way.form);
+  auto start = launcher<false>(way.form);
+  if (!common) start = launcher<WITH_EVERY_KERNEL_NAME>(way.form);
   start(way, script.get(), calls.size(), returned.get());
   finish_kernels();
   results = returned.read();

@@ -56,13 +56,14 @@ int main(void) {
 
   /* Two teams in which a PE's number is not its own: all backwards, and all but PE 0. */
   shmem_team_t other;
-  CHECK(shmem_team_split_strided(SHMEM_TEAM_WORLD, all - 1, -1, all, NULL, 0, &other) == 0);
+  const shmem_team_config_t plain = {0};
+  CHECK(shmem_team_split_strided(SHMEM_TEAM_WORLD, all - 1, -1, all, &plain, 0, &other) == 0);
   CHECK(shmem_team_create_ctx(other, SHMEM_CTX_PRIVATE, &context) == 0);
   enter(other);
   walk_one_sided();
   shmem_ctx_destroy(context);
   if (all > 1) {
-    CHECK(shmem_team_split_strided(SHMEM_TEAM_WORLD, 1, 1, all - 1, NULL, 0, &other) == 0);
+    CHECK(shmem_team_split_strided(SHMEM_TEAM_WORLD, 1, 1, all - 1, &plain, 0, &other) == 0);
     if (other != SHMEM_TEAM_INVALID) {
       enter(other);
       walk_collectives();
