@@ -75,6 +75,7 @@ ONESIDE_INLINE Vector straddle(Vector low, Vector high, unsigned shift) {
 
 /// Fills `count` vectors from the bytes that start `shift` bytes into `from`, with aligned accesses
 /// alone. If `Shifted`, each vector takes two loads, and one more vector than `count` may be read.
+/// Passing the second from lane to lane instead would take a put from 32 registers to 40.
 ///
 /// It works in tiles of rows of `Lanes` threads. That puts a thread's accesses at fixed offsets,
 /// which saves their address registers; threads beyond the last whole row idle.
@@ -90,10 +91,11 @@ ONESIDE_INLINE void copy_vectors(Group group, Vector* to, const Vector* from, si
   ONESIDE_NO_UNROLL
   for (int64_t left = count - first; left > 0; left -= step, to += step, from += step) {
     // This makes up for having half the bytes in flight. An aligned copy would gain only while few
-    // blocks run, and lose once they fill the memory's bandwidth.
+    // blocks run, and lose once they fill the memory's bandwidth. It must reach the next round's
+    // very last vector, or that round waits for DRAM all the same.
     if (Shifted && left > step + kRows * Lanes) {
       ONESIDE_UNROLL
-      for (int i = 0; i < kRows; ++i) Source::expect(from + step + i * Lanes);
+      for (int i = 0; i < kRows; ++i) Source::expect(from + step + i * Lanes + 1);
     }
     Vector low[kRows] = {};
     Vector high[kRows] = {};
