@@ -37,6 +37,24 @@ TEST_P(Collectives, EveryNameIsExactWhenLarge) {
   EXPECT_AS_MODELLED(trial, form());
 }
 
+TEST_P(Collectives, LargeSumsAreExactWhenTheBuffersAreAlignedDifferently) {
+  Trial trial;
+  for (const Name& name : names(form())) {
+    if (name.op != Op::sum_reduce && name.op != Op::sum_reducescatter) continue;
+    const size_t size = size_of(name.type);
+    const bool complex = name.type == Type::complexf_ || name.type == Type::complexd_;
+    const size_t alignment = complex ? size / 2 : size;
+    if (size == 1 && name.type != Type::uint8_) continue;
+    for (size_t shift = alignment; shift < 16; shift += alignment) {
+      const size_t source = trial.dice().below(16 / alignment) * alignment;
+      const size_t count = switch_bytes(n_pes()) / size + 1 + trial.dice().below(300);
+      add_shifted_collective(trial, {.op = name.op, .type = name.type, .count = count},
+                             (source + shift) % 16, source);
+    }
+  }
+  EXPECT_AS_MODELLED(trial, form());
+}
+
 TEST_P(Collectives, FollowEachOtherOnTheSameBuffers) {
   for (const auto& [type, offset] : {std::pair{Type::float_, 0}, {Type::uint8_, 3}}) {
     Trial trial;

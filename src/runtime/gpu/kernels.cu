@@ -10,6 +10,13 @@
 #include "oneside/primitives/gpu/backlog.hpp"
 
 namespace oneside {
+
+/// The kKernelThreads threads of one block of a large collective.
+struct FullBlock : Block {};
+
+template <>
+inline constexpr bool kShiftsResults<FullBlock> = true;
+
 namespace {
 
 /// Every kernel here begins with this, since it may start before the one ahead of it has ended.
@@ -47,7 +54,7 @@ template <class AnyReducer>
 __device__ __forceinline__ void run_launch(const CollectiveLaunch& launch, AnyReducer reducer) {
   const Team team(launch.area, oneside_device_state.stride);
   if (launch.phase == kSmallCollective) return run_small(Block{}, team, launch.call, reducer);
-  run_phase(Block{}, Blocks{}, team, launch.call, reducer, launch.phase);
+  run_phase(FullBlock{}, Blocks{}, team, launch.call, reducer, launch.phase);
 }
 
 __device__ RingWriter ring() {

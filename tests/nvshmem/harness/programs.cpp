@@ -57,10 +57,16 @@ void add_transfer(Trial& trial, Call call, size_t dest_offset, size_t source_off
 }
 
 void add_collective(Trial& trial, Call call, size_t offset, const Team& team) {
+  const size_t bytes = offset * size_of(call.type);
+  add_shifted_collective(trial, call, bytes, bytes, team);
+}
+
+void add_shifted_collective(Trial& trial, Call call, size_t dest_offset, size_t source_offset,
+                            const Team& team) {
   const size_t n = team.members.size();
   const size_t size = size_of(call.type);
-  call.dest = trial.take(dest_count(call, n) * size, offset * size);
-  call.source = trial.take(source_count(call, n) * size, offset * size);
+  call.dest = trial.take(dest_count(call, n) * size, dest_offset);
+  call.source = trial.take(source_count(call, n) * size, source_offset);
   call.pe = trial.dice().below(n);
   set_operands(trial, call, call.source, team);
   trial.collective(call, team);

@@ -27,6 +27,10 @@ void add_transfer(Trial& trial, Call call, size_t dest_offset = 0, size_t source
 /// A collective between fresh buffers, each `offset` elements past a 16-byte boundary.
 void add_collective(Trial& trial, Call call, size_t offset = 0, const Team& team = Team::world());
 
+/// The same with an offset for each buffer, in bytes.
+void add_shifted_collective(Trial& trial, Call call, size_t dest_offset, size_t source_offset,
+                            const Team& team = Team::world());
+
 struct Series {
   std::vector<Op> ops;
   Type type;

@@ -89,6 +89,24 @@ ONESIDE_INLINE void store_clipped(char* to, int64_t at, int64_t bytes, Vector v)
   }
 }
 
+/// Whether a group's warps pass results from lane to lane, to store whole vectors to a destination
+/// that is aligned otherwise than the source. That takes whole warps, and launch bounds: without
+/// them a kernel would get more than the 64 registers that a block of 1,024 threads can have.
+template <class Group>
+inline constexpr bool kShiftsResults = false;
+
+/// The last lanes of such a warp only supply the others. One would do; two keep the warp to whole
+/// sectors of 32 bytes.
+inline constexpr int kSupplyingLanes = 2;
+
+/// The sixteen bytes that start `shift` bytes into `v` and run on into the next lane's.
+ONESIDE_INLINE Vector straddle_lanes(Vector v, unsigned shift) {
+  Vector next;
+  ONESIDE_UNROLL
+  for (int w = 0; w < 4; ++w) next.word[w] = __shfl_down_sync(~0U, v.word[w], 1);
+  return straddle(v, next, shift);
+}
+
 /// Combines `bytes` of every member's `source`, and stores them to the `dest` of `targets` members,
 /// starting with this one.
 ///
@@ -97,7 +115,6 @@ template <class Group, Element E, Operator Op>
 ONESIDE_INLINE void reduce_range(Group group, Reducer<E, Op> reducer, const Members& members,
                                  Symmetric dest, Symmetric source, int64_t bytes, int targets) {
   using T = typename Reducer<E, Op>::Type;
-  const int step = 16 * group.size();
   const int lead = address_of(source.local) % 16;
   // A complex number may be aligned to half its size, and then aligned vectors would split it.
   // NOLINTNEXTLINE(misc-redundant-expression)
@@ -112,15 +129,29 @@ ONESIDE_INLINE void reduce_range(Group group, Reducer<E, Op> reducer, const Memb
     return v;
   };
 
+  const int first = split ? 0 : -lead;
+  const int shift = kShiftsResults<Group> ? -(address_of(dest.local) + first) % 16 : 0;
+  const int lane = kShiftsResults<Group> ? group.rank() % kWarpSize : 0;
+  const int suppliers = shift != 0 ? kSupplyingLanes : 0;
+  const auto bytes_of = [&](unsigned threads) -> int {
+    return 16 * (threads - threads / kWarpSize * suppliers);
+  };
+  const int step = bytes_of(group.size());
+  // A shifted result starts later than its source, so the first may need a vector ahead of that.
+  const int start = first - (first + shift > 0 ? 16 : 0);
+
   ONESIDE_NO_UNROLL
-  for (int64_t at = int64_t{16} * group.rank() - (split ? 0 : lead); at < bytes;
+  for (int64_t at = start + bytes_of(group.rank()); at - 16 * lane < bytes;
        at += kInFlight * step) {
     const int ahead = static_cast<int>(lesser<int64_t>(bytes - at, kInFlight * step));
+    const auto is_inside = [&](int i) {
+      return i * step < ahead && (!kShiftsResults<Group> || i > 0 || at > -16);
+    };
     Vector total[kInFlight] = {};
     const char* from = source.at(members.distance(0));
     ONESIDE_UNROLL
     for (int i = 0; i < int{kInFlight}; ++i) {
-      if (i * step < ahead) total[i] = read(from, at + i * step);
+      if (is_inside(i)) total[i] = read(from, at + i * step);
     }
     ONESIDE_NO_UNROLL
     for (int member = 1; member < members.size; ++member) {
@@ -128,17 +159,22 @@ ONESIDE_INLINE void reduce_range(Group group, Reducer<E, Op> reducer, const Memb
       from = source.at(members.distance(member));
       ONESIDE_UNROLL
       for (int i = 0; i < int{kInFlight}; ++i) {
-        if (i * step < ahead) next[i] = read(from, at + i * step);
+        if (is_inside(i)) next[i] = read(from, at + i * step);
       }
       ONESIDE_UNROLL
       for (unsigned i = 0; i < kInFlight; ++i) total[i] = reducer(total[i], next[i]);
+    }
+    if (shift != 0) {
+      ONESIDE_UNROLL
+      for (Vector& v : total) v = straddle_lanes(v, shift);
+      if (lane + kSupplyingLanes >= int{kWarpSize}) continue;
     }
     ONESIDE_NO_UNROLL
     for (int target = 0; target < targets; ++target) {
       char* const to = dest.at(members.distance(members.after(target)));
       ONESIDE_UNROLL
       for (int i = 0; i < int{kInFlight}; ++i) {
-        if (i * step < ahead) store_clipped<T>(to, at + i * step, bytes, total[i]);
+        if (i * step < ahead) store_clipped<T>(to, at + shift + i * step, bytes, total[i]);
       }
     }
   }
