@@ -91,11 +91,10 @@ ONESIDE_INLINE void copy_vectors(Group group, Vector* to, const Vector* from, si
   ONESIDE_NO_UNROLL
   for (int64_t left = count - first; left > 0; left -= step, to += step, from += step) {
     // This makes up for having half the bytes in flight. An aligned copy would gain only while few
-    // blocks run, and lose once they fill the memory's bandwidth. It must reach the next round's
-    // very last vector, or that round waits for DRAM all the same.
+    // blocks run, and lose once they fill the memory's bandwidth.
     if (Shifted && left > step + kRows * Lanes) {
       ONESIDE_UNROLL
-      for (int i = 0; i < kRows; ++i) Source::expect(from + step + i * Lanes + 1);
+      for (int i = 0; i < kRows; ++i) Source::expect(from + step + i * Lanes);
     }
     Vector low[kRows] = {};
     Vector high[kRows] = {};
