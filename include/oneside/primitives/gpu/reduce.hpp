@@ -75,10 +75,8 @@ struct Reducer {
 /// Stores the elements of `v` that fall in [0, bytes) when it starts at `at`.
 template <class T>
 ONESIDE_INLINE void store_clipped(char* to, int64_t at, int64_t bytes, Vector v) {
-  if (at >= 0 && at + 16 <= bytes && address_of(to + at) % 16 == 0) {
-    *reinterpret_cast<Vector*>(to + at) = v;
-    return;
-  }
+  if (at >= 0 && at + 16 <= bytes && address_of(to + at) % 4 == 0)
+    return store_part(to + at, v, 16);
   const int first = at < 0 ? static_cast<int>(-at) : 0;
   const int end = static_cast<int>(lesser<int64_t>(bytes - at, 16));
   ONESIDE_NO_UNROLL
