@@ -6,14 +6,22 @@ add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-O0>")
 include_directories(${CMAKE_CURRENT_SOURCE_DIR})
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 
-# oneside_unit_test(NAME SOURCES ... LIBRARIES ...): the GoogleTest program NAME_test, which runs
-# as one process. Each of its tests is the CTest test NAME.Suite.Test.
+# Makes each test of the GoogleTest program NAME_test the CTest test NAME.Suite.Test. Those that may
+# use a GPU run alone: jobs that share one take turns, and would miss their deadlines.
+function(oneside_discover_tests name seconds)
+  set(on_gpu "*Gpu*:*/gpu")
+  set(common TEST_PREFIX ${name}. NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
+    PROPERTIES TIMEOUT ${seconds} LABELS ${name})
+  gtest_discover_tests(${name}_test TEST_FILTER -${on_gpu} ${common})
+  gtest_discover_tests(${name}_test TEST_FILTER ${on_gpu} ${common} RUN_SERIAL ON)
+endfunction()
+
+# oneside_unit_test(NAME SOURCES ... LIBRARIES ...): such a program, which runs as one process.
 function(oneside_unit_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
   add_executable(${name}_test ${arg_SOURCES})
   target_link_libraries(${name}_test PRIVATE ${arg_LIBRARIES} GTest::gmock GTest::gtest_main)
-  gtest_discover_tests(${name}_test TEST_PREFIX ${name}. DISCOVERY_MODE PRE_TEST
-    DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 120 LABELS ${name})
+  oneside_discover_tests(${name} 120)
 endfunction()
 
 # Every folder with a CMakeLists.txt is a suite; support/ holds what they share.

@@ -9,11 +9,7 @@ add_executable(diagnosis_test cases_test.cpp held_operations_test.cpp report_tes
 target_link_libraries(diagnosis_test PRIVATE
   oneside_runtime test_support GTest::gmock GTest::gtest_main)
 add_dependencies(diagnosis_test host_scenarios nvshmem_pe shmem_scenarios)
-set(discovery TEST_PREFIX diagnosis. NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
-gtest_discover_tests(diagnosis_test ${discovery} TEST_FILTER -Gpu*
-  PROPERTIES TIMEOUT 120 LABELS diagnosis)
-gtest_discover_tests(diagnosis_test ${discovery} TEST_FILTER Gpu*
-  PROPERTIES TIMEOUT 120 LABELS gpu)
+oneside_discover_tests(diagnosis 120)
 
 configure_file(soak.sh ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/soak COPYONLY)
 add_custom_target(soak_programs)

@@ -22,5 +22,5 @@ set_tests_properties(${checks} PROPERTIES FIXTURES_REQUIRED prefix)
 if(ONESIDE_WITH_CUDA)
   set_tests_properties(install.Nvcc PROPERTIES FIXTURES_SETUP nvcc_programs)
   set_tests_properties(install.NvccProgramsRunOnAGpu PROPERTIES
-    FIXTURES_REQUIRED "prefix;nvcc_programs" LABELS gpu)
+    FIXTURES_REQUIRED "prefix;nvcc_programs" RUN_SERIAL ON)
 endif()

@@ -16,11 +16,7 @@ add_dependencies(network_test nvshmem_test openshmem_test stand_in_gdrapi)
 target_compile_definitions(network_test PRIVATE
   WITH_UCX=$<AND:$<BOOL:${ONESIDE_UCX}>,$<BOOL:${ONESIDE_UCX_INCLUDE_DIR}>>
   WITH_EVERY_KERNEL_NAME=$<BOOL:$<TARGET_PROPERTY:nvshmem_test,EVERY_KERNEL_NAME>>)
-set(discovery TEST_PREFIX network. NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
-gtest_discover_tests(network_test ${discovery} TEST_FILTER -Gpu*
-  PROPERTIES TIMEOUT 300 LABELS network)
-gtest_discover_tests(network_test ${discovery} TEST_FILTER Gpu*
-  PROPERTIES TIMEOUT 300 LABELS gpu RUN_SERIAL ON)
+oneside_discover_tests(network 300)
 
 if(ONESIDE_WITH_CUDA)
   add_executable(network_gpu_pe gpu/kernels.cu gpu/progress_test.cpp)

@@ -27,11 +27,7 @@ add_executable(nvshmem_test jobs_test.cpp)
 target_link_libraries(nvshmem_test PRIVATE test_support GTest::gmock GTest::gtest_main)
 add_dependencies(nvshmem_test nvshmem_pe)
 set_target_properties(nvshmem_test PROPERTIES EVERY_KERNEL_NAME ${ONESIDE_TEST_EVERY_KERNEL_NAME})
-set(discovery TEST_PREFIX nvshmem. NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
-gtest_discover_tests(nvshmem_test ${discovery} TEST_FILTER Cpu*
-  PROPERTIES TIMEOUT 300 LABELS nvshmem)
-gtest_discover_tests(nvshmem_test ${discovery} TEST_FILTER Gpu*
-  PROPERTIES TIMEOUT 300 LABELS gpu RUN_SERIAL ON)
+oneside_discover_tests(nvshmem 300)
 
 function(add_kernels target every_name)
   add_library(${target} STATIC harness/block.cu harness/thread.cu harness/warp.cu)

@@ -48,6 +48,7 @@ python_test(Processes.Torch TESTS processes -m "torch and not gpu")
 python_test(Processes.Mpi4py TESTS processes -m mpi4py)
 python_test(Processes.Nvrtc TESTS processes -m nvrtc)
 python_test(Processes.Gpu TESTS processes -m gpu)
+set_tests_properties(python.Job.Gpu python.Processes.Gpu PROPERTIES RUN_SERIAL ON)
 
 if(ONESIDE_WITH_CUDA AND NOT ONESIDE_SANITIZE)
   add_library(python_recorder MODULE routing/recorder.cpp ../launch/stand_in_driver_rest.cpp)
