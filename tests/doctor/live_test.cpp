@@ -13,7 +13,7 @@ Outcome with_stand_ins(const std::string& fault, const std::string& arguments,
                        const std::string& variables = "") {
   return shell(
       fmt::format("{} STAND_IN_FAULT='{}' LD_LIBRARY_PATH=$(dirname \"$(command -v "
-                  "doctor_test)\")/doctor_stand_ins oneside doctor {}",
+                  "doctor_test)\")/doctor_stand_ins:$LD_LIBRARY_PATH oneside doctor {}",
                   variables, fault, arguments));
 }
 

@@ -13,7 +13,7 @@ class Sharing : public JobTest {
   Outcome run_with_gpus(int gpus, const std::string& script) const {
     return run("export STAND_IN_GPUS=" + std::to_string(gpus) + R"(
       stand_ins=$(dirname $(command -v probe_pe))/stand_ins
-      export PATH=$stand_ins:$PATH LD_LIBRARY_PATH=$stand_ins
+      export PATH=$stand_ins:$PATH LD_LIBRARY_PATH=$stand_ins:$LD_LIBRARY_PATH
       unset CUDA_VISIBLE_DEVICES CUDA_MPS_ACTIVE_THREAD_PERCENTAGE ONESIDE_CPU
       echo '#!/bin/sh
         echo $ONESIDE_PE $LOCAL_RANK $ONESIDE_NODE_SIZE $CUDA_MPS_ACTIVE_THREAD_PERCENTAGE' >show
