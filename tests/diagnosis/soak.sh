@@ -63,17 +63,22 @@ starts() {
 
 kill_one() {
   local program=host_scenarios latest=150 launcher victim pes began status=0
+  local signal=$((RANDOM % 2 ? 9 : 15)) delay
   ((gpu)) && program=kernel_scenarios latest=4000
+  delay=$((RANDOM % latest + 10))
   SOAK_MARK=$scratch oneside run -n 4 $program busy >"$scratch/log0" 2>&1 &
   launcher=$!
-  sleep "$((RANDOM % latest + 10))e-3"
+  sleep "${delay}e-3"
   mapfile -t pes < <(marked | xargs -r grep -slz '^ONESIDE_PE=' | cut -d / -f 3)
   victim=$launcher
   ((${#pes[@]} == 0 || RANDOM % 4 == 0)) || victim=${pes[RANDOM % ${#pes[@]}]}
   began=$(milliseconds)
-  kill "-$((RANDOM % 2 ? 9 : 15))" "$victim"
+  kill "-$signal" "$victim"
   while [[ -n $(marked) ]] && (($(milliseconds) - began < 20000)); do sleep 0.005; done
   took=$(($(milliseconds) - began))
+  local whom='a PE'
+  ((victim != launcher)) || whom='the launcher'
+  ((took < 2000)) || fail "a job took $took ms to end after signal $signal to $whom at $delay ms"
   expect_nothing_left "a kill"
   wait $launcher || status=$?
   ((status == 137 || status == 143)) || fail "a killed job's status was $status"
@@ -92,7 +97,6 @@ kills() {
   done
   rings 0 1
   echo "$count kills at random moments, the slowest over in $slowest ms"
-  ((slowest < 2000)) || fail "that is more than 2 s"
 }
 
 jobs_at_once() {
