@@ -19,11 +19,15 @@ constexpr Seconds kHandlerTime = 400ms;  ///< For the PEs' own handlers of a sig
 constexpr Seconds kGrace = 1s;           ///< To leave the GPU and exit.
 constexpr Seconds kTerminateTime = 2s;   ///< For MPS to stop the kernels that did not leave.
 constexpr Seconds kMpirunTime = 400ms;   ///< For mpirun to remove its shared memory.
-constexpr Seconds kQuitTime = 5s;        ///< For MPS to free the GPU.
 constexpr Seconds kOutputTime = 400ms;   ///< For a slow reader, once the user has interrupted.
 
-/// After a job that went well, for a tee or a gzip that a PE left writing.
-constexpr Seconds kStragglerTime = 500ms;
+/// For MPS to quit, before it is killed. A server whose first client died while it started waits
+/// for that client for ever, and obeys no command.
+constexpr Seconds kQuitTime = 500ms;
+
+// After a job that went well.
+constexpr Seconds kStragglerTime = 500ms;  ///< For a tee or a gzip that a PE left writing.
+constexpr Seconds kCalmQuitTime = 5s;      ///< For MPS to free any number of GPUs by itself.
 
 std::vector<int> signals_to_read() {
   std::vector<int> signals{SIGCHLD, SIGTERM};
@@ -52,7 +56,7 @@ class Keeper {
     }
     // Whatever ends from here on is the keeper's doing.
     const Verdict verdict = inquest_.verdict();
-    clear_up();
+    clear_up(inquest_.must_end() ? kQuitTime : kCalmQuitTime);
     return flush_output(verdict);
   }
 
@@ -146,7 +150,7 @@ class Keeper {
     }
   }
 
-  void clear_up() {
+  void clear_up(Seconds quit_time) {
     const std::vector<pid_t> daemons = mps_processes();
     try {
       if (sharing_.mps) {
@@ -160,7 +164,7 @@ class Keeper {
           Deadline::after(kMpirunTime));
       if (sharing_.mps) {
         kill_descendants(daemons);
-        sharing_.mps->quit(Deadline::after(kQuitTime));
+        sharing_.mps->quit(Deadline::after(quit_time));
       }
     } catch (const std::exception& error) {
       say(error.what());

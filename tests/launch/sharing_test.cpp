@@ -109,8 +109,13 @@ TEST_F(Sharing, CtrlCLetsPesLeaveTheGpuFirst) {
               ElementsAre("PE 0 left in good order", "PE 1 left in good order", "ready", "ready"));
 }
 
-TEST_F(Sharing, ADaemonThatWillNotQuitIsKilled) {
-  EXPECT_EQ(run_with_gpus(1, "STAND_IN_MPS=deaf oneside run -n 2 false").status, 1);
+TEST_F(Sharing, ADaemonThatWillNotQuitIsKilledInTime) {
+  const Outcome job = run_with_gpus(1, R"(
+    STAND_IN_MPS=deaf oneside run -n 2 probe_pe wait >out & await 2 ready out
+    start=$(date +%s%3N); kill $!; wait $!; status=$?
+    echo $(($(date +%s%3N) - start)); exit $status)");
+  ASSERT_EQ(job.status, 143);
+  EXPECT_LT(std::stoi(job.out), 2000);
   EXPECT_EQ(file("mps.log"), kStartedAndStopped);
 }
 

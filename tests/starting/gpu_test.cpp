@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <iostream>
 
 #include "starting/starting_test.hpp"
@@ -6,6 +8,9 @@
 
 namespace oneside::testing {
 namespace {
+
+constexpr const char* kKernelsRun = "[ $(grep -sc ready out) = 3 ]";
+constexpr const char* kMpsServerStarts = "grep -sq 'cuda-mps-serve[r]' /proc/[0-9]*/cmdline";
 
 class OneGpu : public JobTest {
  protected:
@@ -18,18 +23,19 @@ class OneGpu : public JobTest {
       )" + script);
   }
 
-  /// Starts three PEs in `mode` and does `blow` to them, where $! is the launcher and ./pid1 names
-  /// PE 1. Expects `status`, nothing left within `limit_ms`, and a GPU that runs the next job.
-  void expect_ending(const std::string& mode, const std::string& blow, int status, int limit_ms) {
-    const Outcome job = on_gpu(R"(ulimit -c 0; ls /dev/shm >shared-before
-      oneside run -n 3 sh -c 'echo $$ >pid$ONESIDE_PE; exec gpu_starter )" +
-                               mode + R"(' >out &
-      until [ $(grep -sc ready out) = 3 ]; do kill -0 $! || exit 99; sleep 0.1; done
-      start=$(date +%s%3N); )" +
-                               blow + R"(; wait $!; status=$?; await_gone
+  /// Starts three PEs in `mode` and does `blow` to them once `moment` holds, where $! is the
+  /// launcher and ./pid1 names PE 1. Expects `status`, nothing left within `limit_ms`, and a GPU
+  /// that runs the next job.
+  void expect_ending(const std::string& mode, const std::string& blow, int status, int limit_ms,
+                     const std::string& moment = kKernelsRun) {
+    const Outcome job = on_gpu(fmt::format(R"(ulimit -c 0; ls /dev/shm >shared-before
+      oneside run -n 3 sh -c 'echo $$ >pid$ONESIDE_PE; exec gpu_starter {}' >out &
+      until {}; do kill -0 $! || exit 99; sleep 0.01; done
+      start=$(date +%s%3N); {}; wait $!; status=$?; await_gone
       echo $(($(date +%s%3N) - start))
       ls /dev/shm | comm -13 shared-before - | grep -i cuda >shared-left
-      exit $status)");
+      exit $status)",
+                                           mode, moment, blow));
     ASSERT_EQ(job.status, status) << job.err;
     std::cout << "milliseconds to end: " << job.out << job.err;
     EXPECT_LT(std::stoi(job.out), limit_ms);
@@ -60,6 +66,10 @@ TEST_F(OneGpu, CtrlCEndsWaitingKernels) { expect_ending("wait", "kill -INT $!", 
 
 TEST_F(OneGpu, AKilledLauncherEndsWaitingKernels) {
   expect_ending("wait", "kill -KILL $!", 137, 2000);
+}
+
+TEST_F(OneGpu, CtrlCEndsAJobWhoseMpsServerIsStillStarting) {
+  expect_ending("wait", "kill -INT $!", 130, 2000, kMpsServerStarts);
 }
 
 TEST_F(OneGpu, ACrashEndsKernelsThatNeverLook) {
