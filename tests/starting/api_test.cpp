@@ -73,7 +73,14 @@ TEST_F(Starting, FromAnotherLibrarysOpenShmemJob) {
   GTEST_SKIP() << "Open MPI maps its heap over AddressSanitizer's shadow memory";
 #endif
   if (!installed("starter_foreign_shmem")) GTEST_SKIP() << "Open MPI's OpenSHMEM is not installed";
-  expect_rings("oneside run -n 3 --mpi env OMPI_MCA_memory=^patcher starter_foreign_shmem", {3});
+  const Outcome job =
+      start("oneside run -n 3 --mpi env OMPI_MCA_memory=^patcher starter_foreign_shmem");
+  // Open MPI 4.1.6 does so in about one start of four; see its issue 13621.
+  if (job.status != 0 && job.err.find("mca_memheap_modex_recv_all") != std::string::npos) {
+    GTEST_SKIP() << "Open MPI crashed in its own shmem_init, before the first call of Oneside";
+  }
+  EXPECT_EQ(job.status, 0) << job.err;
+  EXPECT_EQ(sorted_lines(job.out), rings({3})) << job.err;
 }
 
 }  // namespace
