@@ -75,12 +75,11 @@ TEST_F(Starting, FromAnotherLibrarysOpenShmemJob) {
   if (!installed("starter_foreign_shmem")) GTEST_SKIP() << "Open MPI's OpenSHMEM is not installed";
   const Outcome job =
       start("oneside run -n 3 --mpi env OMPI_MCA_memory=^patcher starter_foreign_shmem");
-  // Open MPI 4.1.6 does so in about one start of four; see its issue 13621.
+  // Seen now and then on Ubuntu 24.04. Open MPI's issue 13621 reports an overflow in this function.
   if (job.status != 0 && job.err.find("mca_memheap_modex_recv_all") != std::string::npos) {
     GTEST_SKIP() << "Open MPI crashed in its own shmem_init, before the first call of Oneside";
   }
-  EXPECT_EQ(job.status, 0) << job.err;
-  EXPECT_EQ(sorted_lines(job.out), rings({3})) << job.err;
+  expect_rings(job, {3});
 }
 
 }  // namespace

@@ -27,9 +27,13 @@ class Starting : public JobTest {
   }
 
   void expect_rings(const std::string& script, const std::vector<int>& sizes) const {
-    const Outcome job = start(script);
-    EXPECT_EQ(job.status, 0) << script << "\n" << job.err;
-    EXPECT_EQ(sorted_lines(job.out), rings(sizes)) << script << "\n" << job.err;
+    SCOPED_TRACE(script);
+    expect_rings(start(script), sizes);
+  }
+
+  static void expect_rings(const Outcome& job, const std::vector<int>& sizes) {
+    EXPECT_EQ(job.status, 0) << job.err;
+    EXPECT_EQ(sorted_lines(job.out), rings(sizes)) << job.err;
   }
 
   void expect_refusal(const std::string& script, const std::string& words) const {
