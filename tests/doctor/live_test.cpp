@@ -11,10 +11,8 @@ using ::testing::HasSubstr;
 
 Outcome with_stand_ins(const std::string& fault, const std::string& arguments,
                        const std::string& variables = "") {
-  return shell(
-      fmt::format("{} STAND_IN_FAULT='{}' LD_LIBRARY_PATH=$(dirname \"$(command -v "
-                  "doctor_test)\")/doctor_stand_ins:$LD_LIBRARY_PATH oneside doctor {}",
-                  variables, fault, arguments));
+  return shell(fmt::format("{} STAND_IN_FAULT='{}' {} oneside doctor {}", variables, fault,
+                           libraries_first_from("doctor_stand_ins"), arguments));
 }
 
 TEST(StandInDrivers, TellWhatNoFileDoes) {

@@ -114,11 +114,9 @@ TEST_F(Jobs, AKillAtAnyStepOfASaveLeavesTheOldFileOrTheNew) {
 
 /// Runs the tests that need a driver against the stand-in, and gives the most that was pinned.
 size_t pinned_with_stand_in(const std::string& settings, const std::string& filter) {
-  const Outcome run =
-      shell(fmt::format("LD_LIBRARY_PATH=$(dirname $(command -v files_test))/stand_in_gpu:"
-                        "$LD_LIBRARY_PATH {} files_test --gtest_filter='{}'",
-                        settings, filter),
-            kDeadline);
+  const Outcome run = shell(fmt::format("{} {} files_test --gtest_filter='{}'",
+                                        libraries_first_from("stand_in_gpu"), settings, filter),
+                            kDeadline);
   EXPECT_EQ(run.status, 0) << run.out << run.err;
   EXPECT_THAT(run.out, ::testing::Not(HasSubstr("no GPU")));
   return std::stoull(run.err.substr(run.err.rfind(' ')));

@@ -11,9 +11,10 @@ class Sharing : public JobTest {
  protected:
   /// `show` is a PE that prints its number, its local rank, the node's size and its share.
   Outcome run_with_gpus(int gpus, const std::string& script) const {
-    return run("export STAND_IN_GPUS=" + std::to_string(gpus) + R"(
+    return run("export STAND_IN_GPUS=" + std::to_string(gpus) + " " +
+               libraries_first_from("stand_ins") + R"(
       stand_ins=$(dirname $(command -v probe_pe))/stand_ins
-      export PATH=$stand_ins:$PATH LD_LIBRARY_PATH=$stand_ins:$LD_LIBRARY_PATH
+      export PATH=$stand_ins:$PATH
       unset CUDA_VISIBLE_DEVICES CUDA_MPS_ACTIVE_THREAD_PERCENTAGE ONESIDE_CPU
       echo '#!/bin/sh
         echo $ONESIDE_PE $LOCAL_RANK $ONESIDE_NODE_SIZE $CUDA_MPS_ACTIVE_THREAD_PERCENTAGE' >show
@@ -107,6 +108,16 @@ TEST_F(Sharing, CtrlCLetsPesLeaveTheGpuFirst) {
   EXPECT_EQ(job.status, 130);
   EXPECT_THAT(sorted_lines(file("out")),
               ElementsAre("PE 0 left in good order", "PE 1 left in good order", "ready", "ready"));
+}
+
+TEST_F(Sharing, ADaemonThatWillNotQuitIsKilled) {
+  EXPECT_EQ(run_with_gpus(1, "STAND_IN_MPS=deaf oneside run -n 2 false").status, 1);
+  EXPECT_EQ(file("mps.log"), kStartedAndStopped);
+}
+
+TEST_F(Sharing, ADaemonThatWillNotQuitIsKilledAfterAJobThatWentWell) {
+  EXPECT_EQ(run_with_gpus(1, "STAND_IN_MPS=deaf oneside run -n 2 true").status, 0);
+  EXPECT_EQ(file("mps.log"), kStartedAndStopped);
 }
 
 TEST_F(Sharing, ADaemonThatWillNotQuitIsKilledInTime) {

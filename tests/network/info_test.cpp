@@ -22,10 +22,10 @@ class InfoPaths : public ::testing::Test, protected SmallTree {
     return shell(fmt::format(R"(
       unset UCX_NET_DEVICES ONESIDE_CPU
       bin=$(dirname $(command -v network_test))
-      export LD_LIBRARY_PATH=$bin/stand_ins:$LD_LIBRARY_PATH
-      STAND_IN_GPUS=2 HWLOC_XMLFILE={} NVSHMEM_HCA_LIST=ibp0 \
+      {} STAND_IN_GPUS=2 HWLOC_XMLFILE={} NVSHMEM_HCA_LIST=ibp0 \
         ONESIDE_GDRCOPY_LIBRARY=$bin/libstand_in_gdrapi.so {} oneside info)",
-                             describe_to_hwloc("0000", "1a"), environment));
+                             libraries_first_from("stand_ins"), describe_to_hwloc("0000", "1a"),
+                             environment));
   }
 };
 

@@ -12,18 +12,29 @@ namespace oneside::testing {
 
 namespace fs = std::filesystem;
 
+namespace {
+
+/// tests/bin of the build tree, wherever that has been copied.
+fs::path test_programs() { return fs::read_symlink("/proc/self/exe").parent_path(); }
+
+}  // namespace
+
 Outcome shell(const std::string& command, std::chrono::seconds deadline) {
-  // Test programs are in tests/bin of the build tree, wherever that has been copied.
-  const fs::path programs = fs::read_symlink("/proc/self/exe").parent_path();
   const ScratchFolder scratch;
   std::ofstream(scratch.path() / "command") << command << '\n';
   const int status = std::system(
       fmt::format("PATH='{0}/../../bin':'{0}':\"$PATH\" timeout -k 5 {1} bash '{2}/command' "
                   "</dev/null >'{2}/out' 2>'{2}/err'",
-                  programs.string(), deadline.count(), scratch.path().string())
+                  test_programs().string(), deadline.count(), scratch.path().string())
           .c_str());
   return {WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status),
           read_file(scratch.path() / "out"), read_file(scratch.path() / "err")};
+}
+
+std::string libraries_first_from(const std::string& folder) {
+  // An empty entry would stand for the current folder.
+  return fmt::format("LD_LIBRARY_PATH='{}'${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}",
+                     (test_programs() / folder).string());
 }
 
 bool have_gpu() {

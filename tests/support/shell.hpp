@@ -16,6 +16,10 @@ struct Outcome {
 /// Past `deadline` its process group is ended and the status is 124, or 137 if that took SIGKILL.
 Outcome shell(const std::string& command, std::chrono::seconds deadline = std::chrono::seconds(60));
 
+/// A shell assignment that puts `folder`, which lies beside the test programs, first on the
+/// library path.
+std::string libraries_first_from(const std::string& folder);
+
 /// Whether `oneside` finds a GPU. Tests that need one skip without it.
 bool have_gpu();
 
