@@ -34,6 +34,7 @@ struct EnrolledUnit {
 
 #ifdef __CUDA_ARCH__
 #include "oneside/nvshmem/device_calls.cuh"
+#include "oneside/nvshmem/device_collectives.cuh"
 #include "oneside/nvshmem/typed.hpp"
 
 #define ONESIDE_GROUP(Group, R, name, parameters, ...)    \
