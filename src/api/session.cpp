@@ -7,6 +7,7 @@ namespace oneside {
 void Session::init(const char* call, const std::function<std::unique_ptr<Job>()>& make) noexcept {
   const std::lock_guard lock(mutex_);
   try {
+    fill_standard_streams();
     if (depth_++ == 0) job_ = make().release();
   } catch (const std::exception& error) {
     if (!Embedder::take_error()) end_for_error(nullptr, call, error);

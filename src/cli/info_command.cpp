@@ -39,7 +39,7 @@ int print_info() {
   print_devices(survey);
   print_paths(settings, survey.gpus);
   fmt::print("\nSettings\n{}", settings_listing(settings));
-  for (const std::string& hint : misspelt_settings()) say(hint);
+  point_out_misspelt_settings();
   return 0;
 }
 

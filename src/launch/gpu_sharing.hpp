@@ -4,6 +4,7 @@
 
 #include "launch/job_folder.hpp"
 #include "launch/mps.hpp"
+#include "platform/settings.hpp"
 
 namespace oneside {
 
@@ -15,6 +16,6 @@ struct GpuSharing {
 /// Fits `n_pes` onto this machine's GPUs. If they must share, it finds or starts MPS, or says why
 /// not, and sets this process's environment for the PEs to inherit. It gives up early once
 /// `interrupt` is readable.
-GpuSharing share_gpus(int n_pes, bool may_start_mps, JobFolder& folder, int interrupt);
+GpuSharing share_gpus(int n_pes, const Settings& settings, JobFolder& folder, int interrupt);
 
 }  // namespace oneside

@@ -64,7 +64,7 @@ class Keeper {
   void start() {
     const Settings settings = Settings::from_environment();
     sharing_ = plan_.use_gpus && !settings.cpu
-                   ? share_gpus(plan_.n_pes, settings.mps, folder_, launcher_.get())
+                   ? share_gpus(plan_.n_pes, settings, folder_, launcher_.get())
                    : GpuSharing{plan_.n_pes};
     set_variables({{"ONESIDE_JOB", token_.spelling()},
                    {"ONESIDE_PES", std::to_string(plan_.n_pes)},

@@ -1,6 +1,5 @@
 #include "launch/launch.hpp"
 
-#include <fcntl.h>
 #include <sys/wait.h>
 
 #include <cstdio>
@@ -29,13 +28,6 @@ void apply_settings(const LaunchPlan& plan) {
   if (plan.check) set_variables({{"ONESIDE_CHECK", "1"}});
   if (plan.timeout) set_variables({{"ONESIDE_TIMEOUT", fmt::format("{}", plan.timeout->count())}});
   Settings::from_environment();
-}
-
-/// Otherwise a pipe or a socket would take the number of a stream that was closed.
-void fill_standard_streams() {
-  for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; ++stream) {
-    if (::fcntl(stream, F_GETFD) < 0) ::open("/dev/null", O_RDWR);
-  }
 }
 
 std::vector<int> signals_to_pass_on() {

@@ -1,5 +1,5 @@
 oneside_layer(platform
-  dynamic_library.cpp error.cpp log.cpp mapping.cpp settings.cpp units.cpp)
+  descriptor.cpp dynamic_library.cpp error.cpp log.cpp mapping.cpp settings.cpp units.cpp)
 target_link_libraries(oneside_platform PUBLIC fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_definitions(oneside_platform PUBLIC
   ONESIDE_RELEASE="${PROJECT_VERSION}" ONESIDE_WITH_CUDA=$<BOOL:${ONESIDE_WITH_CUDA}>)

@@ -1,5 +1,6 @@
 #include "platform/cuda_driver.hpp"
 
+#include "platform/descriptor.hpp"
 #include "platform/dynamic_library.hpp"
 #include "platform/error.hpp"
 
@@ -24,6 +25,7 @@ DynamicLibrary open_driver() {
 }
 
 CudaDriver load_driver() {
+  fill_standard_streams();
   const DynamicLibrary library = open_driver();
   CudaDriver driver{};
 #define ONESIDE_SPELLING(name) #name
@@ -47,6 +49,18 @@ const CudaDriver& cuda() {
 void fail_cuda(CUresult result, std::string_view action) {
   fail(result == CUDA_ERROR_OUT_OF_MEMORY ? Errc::no_memory : Errc::system, "cannot {}: {}", action,
        explain(cuda(), result));
+}
+
+Context Context::current() {
+  Context context;
+  cuda().cuCtxGetCurrent(&context.handle_);
+  check_cuda(cuda().cuCtxGetId(context.handle_, &context.id_), "find the current CUDA context");
+  return context;
+}
+
+bool Context::is_alive() const {
+  unsigned long long id = 0;
+  return cuda().cuCtxGetId(handle_, &id) == CUDA_SUCCESS && id == id_;
 }
 
 ContextScope::ContextScope(CUcontext context) {

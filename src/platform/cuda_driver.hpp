@@ -2,6 +2,7 @@
 
 #include <cuda.h>
 
+#include <memory>
 #include <string_view>
 
 // cuda.h renames many of these to a versioned symbol, in the members and their callers alike.
@@ -33,6 +34,7 @@
   X(cuEventDestroy)                 \
   X(cuEventRecord)                  \
   X(cuFuncGetAttribute)             \
+  X(cuFuncSetAttribute)             \
   X(cuFlushGPUDirectRDMAWrites)     \
   X(cuGetErrorName)                 \
   X(cuGetErrorString)               \
@@ -104,6 +106,41 @@ inline int device_attribute(CUdevice device, CUdevice_attribute which) {
 inline CUdeviceptr device_address(const void* pointer) {
   return reinterpret_cast<CUdeviceptr>(pointer);
 }
+
+/// A context for as long as it lasts. cudaDeviceReset keeps a context's handle, but destroys all
+/// that was made in it, and the driver crashes on the handles of those.
+class Context {
+ public:
+  /// The calling thread's. Throws if it has none.
+  static Context current();
+
+  CUcontext handle() const { return handle_; }
+  bool is_alive() const;
+
+ private:
+  CUcontext handle_ = nullptr;
+  unsigned long long id_ = 0;
+};
+
+/// Owns `thing`, which the current context made, and releases it unless that has gone.
+template <class T, class Release>
+std::shared_ptr<T> own(T* thing, Release release) {
+  return {thing, [release, context = Context::current()](T* owned) {
+            if (context.is_alive()) release(owned);
+          }};
+}
+
+/// While it lives, this thread's calls do not break a graph that any thread is capturing.
+class BesideCaptures {
+ public:
+  BesideCaptures() { cuda().cuThreadExchangeStreamCaptureMode(&mode_); }
+  BesideCaptures(const BesideCaptures&) = delete;
+  BesideCaptures& operator=(const BesideCaptures&) = delete;
+  ~BesideCaptures() { cuda().cuThreadExchangeStreamCaptureMode(&mode_); }
+
+ private:
+  CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
+};
 
 /// Makes a context current on this thread for a scope.
 class ContextScope {

@@ -10,7 +10,10 @@ namespace oneside {
 class Descriptor {
  public:
   Descriptor() = default;
-  explicit Descriptor(int fd) : fd_(fd) {}
+  /// One that took the number of a closed standard stream gets another, or the program's prints
+  /// would go to it.
+  explicit Descriptor(int fd)
+      : fd_(fd >= 0 && fd <= STDERR_FILENO ? off_standard_streams(fd) : fd) {}
   Descriptor(Descriptor&& other) noexcept : fd_(other.release()) {}
   Descriptor& operator=(Descriptor other) noexcept {
     std::swap(fd_, other.fd_);
@@ -25,7 +28,13 @@ class Descriptor {
   explicit operator bool() const { return fd_ >= 0; }
 
  private:
+  static int off_standard_streams(int fd);
+
   int fd_ = -1;
 };
+
+/// Opens /dev/null for each standard stream that is closed, so that no descriptor of another
+/// library, such as CUDA or UCX, takes its number.
+void fill_standard_streams();
 
 }  // namespace oneside

@@ -3,11 +3,14 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <climits>
 #include <cstdlib>
 #include <numeric>
+#include <sstream>
 
 #include "platform/error.hpp"
+#include "platform/log.hpp"
 
 namespace oneside {
 namespace {
@@ -88,6 +91,34 @@ struct BootstrapName {
   static std::string show(Bootstrap value) { return std::string(names[static_cast<int>(value)]); }
 };
 
+struct AssumptionList {
+  static constexpr std::pair<std::string_view, bool Assumptions::*> names[] = {
+      {"no-peer-atomics", &Assumptions::no_peer_atomics},
+      {"exclusive-process", &Assumptions::exclusive_process}};
+  static Assumptions parse(std::string_view text) {
+    Assumptions assumed;
+    std::istringstream list{std::string(text)};
+    for (std::string item; std::getline(list, item, ',');) {
+      const std::string word = normalised(item);
+      const auto* const found =
+          std::ranges::find_if(names, [&](const auto& name) { return name.first == word; });
+      if (found == std::end(names)) {
+        fail(Errc::invalid_argument,
+             "'{}' is not a valid assumption; list no-peer-atomics or exclusive-process", item);
+      }
+      assumed.*found->second = true;
+    }
+    return assumed;
+  }
+  static std::string show(const Assumptions& assumed) {
+    std::string list;
+    for (const auto& [name, member] : names) {
+      if (assumed.*member) list.append(list.empty() ? "" : ",").append(name);
+    }
+    return list;
+  }
+};
+
 /// The one list of settings. Of a setting's names, the first that is set wins.
 template <class S, class Visit>
 void for_each_setting(S& s, Visit&& visit) {
@@ -103,6 +134,8 @@ void for_each_setting(S& s, Visit&& visit) {
   visit(s.max_blocks, Integer{0, 65535}, {"ONESIDE_MAX_BLOCKS", "NVSHMEM_MAX_CTAS"},
         "Most blocks in a host or stream collective; 0 is one for each multiprocessor");
   visit(s.mps, Switch{}, {"ONESIDE_MPS"}, "Let `oneside run` start MPS when PEs share a GPU");
+  visit(s.assume, AssumptionList{}, {"ONESIDE_ASSUME"},
+        "Take the paths of lesser hardware: no-peer-atomics, exclusive-process");
 
   visit(s.file_pinned, Size{}, {"ONESIDE_FILE_PINNED"},
         "Most host memory that a process pins for file transfers; 8M or more");
@@ -162,6 +195,8 @@ void for_each_setting(S& s, Visit&& visit) {
   visit(s.n_pes, Integer{1, kMaxPes}, {"ONESIDE_PES"}, "Set by `oneside run`: the number of PEs");
   visit(s.node_size, Integer{1, kMaxPes}, {"ONESIDE_NODE_SIZE"},
         "Set by `oneside run`: the PEs in a virtual node, one for each GPU");
+  visit(s.mps_share, Integer{1, 100}, {"ONESIDE_MPS_SHARE"},
+        "Set by `oneside run`: the percentage of a GPU that all its PEs can fill at once");
 }
 
 size_t edit_distance(std::string_view a, std::string_view b) {
@@ -246,6 +281,12 @@ std::vector<std::string> misspelt_settings() {
                                                        : "`oneside info` lists the settings"));
   }
   return hints;
+}
+
+void point_out_misspelt_settings() {
+  static std::atomic_flag said;
+  if (said.test_and_set()) return;
+  for (const std::string& hint : misspelt_settings()) say(hint);
 }
 
 }  // namespace oneside

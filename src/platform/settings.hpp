@@ -17,6 +17,13 @@ enum class Bootstrap { automatic, pmix, pmi, mpi, torchrun, openshmem, none };
 /// A switch that the library sets for itself unless it is told.
 enum class Choice { automatic, off, on };
 
+/// What to take the hardware to lack, whatever it reports. A job then takes the paths that such
+/// hardware gets, which is how they are tested.
+struct Assumptions {
+  bool no_peer_atomics = false;    ///< As between GPUs on PCIe.
+  bool exclusive_process = false;  ///< A GPU in that compute mode allows one CUDA context.
+};
+
 /// Everything that the environment can set. settings.cpp names and explains each field.
 struct Settings {
   bool cpu = false;
@@ -25,6 +32,7 @@ struct Settings {
   int max_teams = 256;
   int max_blocks = 0;
   bool mps = true;
+  Assumptions assume;
 
   size_t file_pinned = 256 * MiB;
   int file_threads = 16;
@@ -58,6 +66,7 @@ struct Settings {
   int pe = -1;
   int n_pes = 0;
   int node_size = 0;
+  int mps_share = 0;
 
   /// Reads the environment as it is now. Throws for a bad value, naming the variable.
   static Settings from_environment();
@@ -78,5 +87,8 @@ std::string settings_listing(const Settings& settings);
 
 /// One line for each ONESIDE_* variable in the environment that is no setting, with the nearest.
 std::vector<std::string> misspelt_settings();
+
+/// Says those lines, once in a process.
+void point_out_misspelt_settings();
 
 }  // namespace oneside

@@ -14,8 +14,8 @@ class Sharing : public JobTest {
     return run("export STAND_IN_GPUS=" + std::to_string(gpus) + " " +
                libraries_first_from("stand_ins") + R"(
       stand_ins=$(dirname $(command -v probe_pe))/stand_ins
-      export PATH=$stand_ins:$PATH
-      unset CUDA_VISIBLE_DEVICES CUDA_MPS_ACTIVE_THREAD_PERCENTAGE ONESIDE_CPU
+      export PATH=$stand_ins:$PATH XDG_CACHE_HOME=$PWD/cache
+      unset CUDA_DEVICE_MAX_CONNECTIONS CUDA_VISIBLE_DEVICES CUDA_MPS_ACTIVE_THREAD_PERCENTAGE ONESIDE_CPU
       echo '#!/bin/sh
         echo $ONESIDE_PE $LOCAL_RANK $ONESIDE_NODE_SIZE $CUDA_MPS_ACTIVE_THREAD_PERCENTAGE' >show
       chmod +x show
@@ -29,6 +29,41 @@ TEST_F(Sharing, PesThatOutnumberTheGpusGetVirtualNodesAndAShare) {
               ElementsAre("0 0 2 33", "1 1 2 33", "2 0 2 33", "3 1 2 33", "4 0 2 33"));
   EXPECT_EQ(job.err, "");
   EXPECT_EQ(file("mps.log"), kStartedAndStopped);
+}
+
+TEST_F(Sharing, TheShareIsTheLargestThatFitsAndIsTriedOnlyOnce) {
+  const Outcome job = run_with_gpus(1, R"(export STAND_IN_SHARE=19
+    for _ in 1 2; do oneside run -n 4 printenv CUDA_MPS_ACTIVE_THREAD_PERCENTAGE ONESIDE_MPS_SHARE
+    done | uniq)");
+  EXPECT_EQ(job.out + job.err, "19\n");
+  EXPECT_EQ(file("trials"), "25 12 18 21 19 20 ");
+}
+
+TEST_F(Sharing, ADamagedOrUnwritableCacheOnlyCostsATrial) {
+  const Outcome job = run_with_gpus(1, R"(export STAND_IN_SHARE=50
+    oneside run -n 2 true
+    for junk in 0 99 text ''; do
+      echo $junk | tee cache/oneside/*/* >/dev/null; oneside run -n 2 ./show
+    done | sort -u
+    XDG_CACHE_HOME=/dev/null oneside run -n 2 true)");
+  EXPECT_EQ(job.out + job.err, "0 0 1 50\n1 0 1 50\n");
+  EXPECT_EQ(file("trials"), "50 50 50 50 50 50 ");
+}
+
+TEST_F(Sharing, WhereNoShareFitsThePesTakeTurns) {
+  const Outcome job = run_with_gpus(1, "STAND_IN_SHARE=0 oneside run -n 2 ./show");
+  EXPECT_THAT(sorted_lines(job.out), ElementsAre("0 0 1", "1 0 1"));
+  EXPECT_THAT(sorted_lines(job.err), ElementsAre(HasSubstr("no 2 shares fit on GPU 0")));
+  EXPECT_EQ(file("mps.log"), kStartedAndStopped);
+}
+
+TEST_F(Sharing, EachPeGetsAsManyHardwareQueuesAsTheServerHasRoomFor) {
+  const Outcome job = run_with_gpus(1, R"(
+    for job in '-n 2' '-n 12' '-n 16' '-n 8 --network'; do
+      oneside run $job printenv CUDA_DEVICE_MAX_CONNECTIONS | uniq
+    done
+    CUDA_DEVICE_MAX_CONNECTIONS=1 oneside run -n 2 printenv CUDA_DEVICE_MAX_CONNECTIONS | uniq)");
+  EXPECT_EQ(job.out, "8\n8\n6\n6\n1\n");
 }
 
 TEST_F(Sharing, IsTheSameUnderMpirun) {

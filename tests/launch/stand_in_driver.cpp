@@ -1,9 +1,14 @@
-// A libcuda.so.1 that shows $STAND_IN_GPUS devices and can do nothing with them.
+// A libcuda.so.1 that shows $STAND_IN_GPUS devices and can do nothing with them, but fail a trial
+// of MPS shares above $STAND_IN_SHARE percent. It lists those that are tried in the file "trials".
 
 #include <cuda.h>
 
 #include <cstdio>
 #include <cstdlib>
+#include <fstream>
+#include <string_view>
+
+#include "launch/share_trial.hpp"
 
 CUresult cuDeviceGetCount(int* count) {
   const char* const gpus = std::getenv("STAND_IN_GPUS");
@@ -30,5 +35,24 @@ CUresult cuDeviceGetPCIBusId(char* address, int room, CUdevice device) {
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute which, CUdevice device) {
   *value = device == 0 && (which == CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED ||
                            which == CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuLaunchKernel(CUfunction kernel, unsigned, unsigned, unsigned, unsigned, unsigned,
+                        unsigned, unsigned, CUstream, void** arguments, void**) {
+  const char* const most = std::getenv("STAND_IN_SHARE");
+  if (kernel == nullptr || most == nullptr) return CUDA_SUCCESS;
+  const auto& round = *static_cast<oneside::ShareRound*>(arguments[0]);
+  const char* const share = std::getenv("CUDA_MPS_ACTIVE_THREAD_PERCENTAGE");
+  if (std::atoi(share) > std::atoi(most)) round.trial->failed = 1;
+  if (round.client == 0 && round.number == 1)
+    std::ofstream("trials", std::ios::app) << share << ' ';
+  return CUDA_SUCCESS;
+}
+
+CUresult cuModuleGetFunction(CUfunction* kernel, CUmodule, const char* name) {
+  static char meeting;
+  const bool meets = std::string_view(name) == "oneside_meet_clients";
+  *kernel = meets ? reinterpret_cast<CUfunction>(&meeting) : nullptr;
   return CUDA_SUCCESS;
 }

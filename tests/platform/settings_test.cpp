@@ -41,6 +41,13 @@ TEST(Settings, ABadValueGetsOneLineWithTheVariableAndTheRemedy) {
             "1.5G\n");
 }
 
+TEST(Settings, AssumptionsAreAListOfKnownWords) {
+  EXPECT_THAT(shell("ONESIDE_ASSUME='Exclusive-Process, no-peer-atomics' oneside info").out,
+              HasSubstr(" no-peer-atomics,exclusive-process "));
+  EXPECT_THAT(shell("ONESIDE_ASSUME=nvlink oneside info").err,
+              HasSubstr("ONESIDE_ASSUME: 'nvlink' is not a valid assumption; list "));
+}
+
 TEST(Settings, AMisspeltNameGetsAHint) {
   const Outcome info = shell("ONESIDE_TIMOUT=3 oneside info");
   EXPECT_EQ(info.status, 0);
