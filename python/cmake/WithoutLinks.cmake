@@ -3,8 +3,6 @@
 
 set(lib $ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/lib)
 file(READ_SYMLINK ${lib}/liboneside.so soname)
-file(REAL_PATH ${lib}/${soname} library)
-file(RENAME ${library} ${lib}/${soname})
 file(GLOB names ${lib}/lib*)
 foreach(name IN LISTS names)
   if(IS_SYMLINK ${name})

@@ -14,7 +14,7 @@ endif()
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_link_options(oneside PRIVATE LINKER:--version-script=${exports} LINKER:-z,nodelete)
 set_target_properties(oneside PROPERTIES
-  VERSION ${PROJECT_VERSION} SOVERSION 0 LINK_DEPENDS ${exports} VISIBILITY_INLINES_HIDDEN ON)
+  SOVERSION 1 LINK_DEPENDS ${exports} VISIBILITY_INLINES_HIDDEN ON)
 target_compile_options(oneside PRIVATE -fno-semantic-interposition)
 
 include(nvshmem/sources.cmake)

@@ -26,7 +26,7 @@ void Job::collective(const Call& call, int team, const Request& request) {
   bind(call.name);
   note_collective(call.name);
   const Collective prepared = prepare(call.name, request, teams_.members(team).size);
-  if (request.kind == CollectiveKind::barrier) engine_->quiet(call);
+  if (request.kind == CollectiveKind::barrier) engine_->quiet_for_barrier(call);
   engine_->collective(call, team, prepared);
 }
 

@@ -37,6 +37,8 @@ class Engine {
   virtual void fence(const Call& call) { quiet(call); }
   /// Completes this PE's earlier host calls.
   virtual void quiet(const Call& call) = 0;
+  /// As quiet(), just ahead of a barrier, which has a fence of its own.
+  virtual void quiet_for_barrier(const Call& call) { quiet(call); }
   virtual void collective(const Call& call, int team, const Collective& collective) = 0;
   /// Done on return.
   virtual void zero(void* address, size_t bytes) = 0;

@@ -1,6 +1,17 @@
 #include "runtime/enrolment.hpp"
 
+#include "oneside/primitives/device_state.hpp"
+#include "platform/error.hpp"
+
 namespace oneside {
+
+void require_device_abi(int abi) {
+  if (abi == kDeviceAbi) return;
+  fail(Errc::unsupported,
+       "the module was built with other Oneside headers (device ABI {}) than this library's ({}); "
+       "rebuild it against this installation",
+       abi, kDeviceAbi);
+}
 
 void Enrolment::enrol(FindState unit) {
   {

@@ -45,6 +45,9 @@ class Enrolment {
   std::atomic<bool> worth_retrying_ = false;
 };
 
+/// Throws unless `abi`, which a module was built with, is this library's kDeviceAbi.
+void require_device_abi(int abi);
+
 /// The one for the process. It is never destroyed, since units withdraw during exit.
 Enrolment& enrolment();
 

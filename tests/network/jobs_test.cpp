@@ -151,6 +151,16 @@ TEST_F(GpuNetworkJob, AFullGpuIsServedWhateverItsHostDoes) {
   expect_tests_to_pass(2, 1, "network_gpu_pe", "FullGpu.*", "ONESIDE_MPS=0");
 }
 
+TEST_F(GpuNetworkJob, SoIsOneThatAllowsNoSecondContext) {
+  const std::string assumed = "ONESIDE_ASSUME=exclusive-process";
+  expect_tests_to_pass(2, 1, "network_gpu_pe", "FullGpu.*", assumed + " ONESIDE_MPS=0");
+  expect_tests_to_pass(3, 2, "nvshmem_pe", "Sampler.*:Litmus.*:GpuLife.TheDevice*", assumed);
+}
+
+TEST_F(GpuNetworkJob, TheDeviceMayBeReset) {
+  expect_tests_to_pass(2, 1, "nvshmem_pe", "GpuLife.TheDevice*");
+}
+
 TEST_F(GpuNetworkJob, SoIsAShareOfOneAndAFloodLosesNothing) {
   expect_tests_to_pass(2, 1, "network_gpu_pe", "*");
 }

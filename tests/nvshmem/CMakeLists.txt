@@ -48,6 +48,7 @@ if(ONESIDE_WITH_CUDA)
     target_compile_options(nvshmem_all_kernels PRIVATE -Xptxas=-O1 -maxrregcount=64)
   endif()
   target_sources(nvshmem_pe PRIVATE
-    gpu/kernels.cu gpu/launch_test.cpp gpu/loading_test.cpp gpu/memory_test.cpp)
+    gpu/kernels.cu gpu/launch_test.cpp gpu/litmus.cu gpu/litmus_test.cpp gpu/loading_test.cpp
+    gpu/memory_test.cpp)
   add_subdirectory(gpu)
 endif()

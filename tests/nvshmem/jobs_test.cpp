@@ -88,6 +88,33 @@ INSTANTIATE_TEST_SUITE_P(, GpuPromises, ::testing::Values(1, 2, 3, 7),
                          ::testing::PrintToStringParamName());
 
 TEST_F(GpuJob, Lives) { expect_to_pass({4, "TwoStageInit.*:Life.*:Loading.*"}, true); }
+TEST_F(GpuJob, LivesLeakNoMemory) { expect_to_pass({1, "GpuLife.Memory*"}, true); }
+TEST_F(GpuJob, DeviceResets) { expect_to_pass({2, "GpuLife.TheDevice*"}, true); }
+TEST_F(GpuJob, UseAfterAResetIsNamed) {
+  const Outcome outcome = start({2, "GpuEnding.AJobThatIsUsedAfterAReset"}, true);
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(outcome.err, HasSubstr("nvshmem_barrier_all: the job's CUDA context was destroyed"));
+}
+
+class GpuProgress : public GpuJob, public ::testing::WithParamInterface<int> {};
+TEST_P(GpuProgress, IsMade) { expect_to_pass({GetParam(), "Progress.*:Litmus.*"}, true); }
+INSTANTIATE_TEST_SUITE_P(, GpuProgress, ::testing::Values(2, 3, 4, 8),
+                         ::testing::PrintToStringParamName());
+
+TEST_F(GpuJob, WithAShareOfTheUsersChoice) {
+  expect_to_pass(
+      {2, "UntriedShare.*", "CUDA_VISIBLE_DEVICES=0 CUDA_MPS_ACTIVE_THREAD_PERCENTAGE=40"}, true);
+}
+
+TEST_F(GpuJob, AtomicsAreAtomicBetweenGpusThatHaveNone) {
+  if (!WITH_EVERY_KERNEL_NAME) GTEST_SKIP() << "build with -DONESIDE_TEST_EVERY_KERNEL_NAME=ON";
+  const char* const assumed = "ONESIDE_ASSUME=no-peer-atomics";
+  expect_to_pass({3, "Atomics.*:Litmus.*:Sampler.*:Ordering.*", assumed}, true);
+  const Outcome told =
+      start({2, "Litmus.Signals*", assumed + std::string(" ONESIDE_DEBUG=1")}, true);
+  EXPECT_THAT(told.err, HasSubstr("atomics are emulated"));
+}
+
 TEST_F(GpuJob, FirstUseAndTheWholeCard) { expect_to_pass({2, "FirstUse.*:WholeCard.*"}, true); }
 TEST_F(GpuJob, LinkedLibraries) { expect_to_pass({2, "*", "", "nvshmem_linked_pe"}, true); }
 TEST_F(GpuJob, WithoutMps) {

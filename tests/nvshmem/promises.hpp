@@ -4,6 +4,7 @@ namespace oneside::testing {
 
 /// The tests that share the one life of a job.
 inline constexpr const char* kPromises =
-    "*-Life.*:TwoStageInit.*:FirstUse.*:Loading.*:WholeCard.*:BesideNvshmem.*:*Ending.*";
+    "*-*Life.*:Progress.*:TwoStageInit.*:FirstUse.*:UntriedShare.*:"
+    "Loading.*:WholeCard.*:BesideNvshmem.*:*Ending.*";
 
 }  // namespace oneside::testing

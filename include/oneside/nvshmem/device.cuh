@@ -14,9 +14,9 @@ namespace {
 /// Has the library fill this translation unit's DeviceState for as long as the unit is loaded.
 struct EnrolledUnit {
 #ifdef ONESIDE_CHECK
-  EnrolledUnit() { oneside_enrol_module(find_state, 1); }
+  EnrolledUnit() { oneside_enrol_module(kDeviceAbi, find_state, 1); }
 #else
-  EnrolledUnit() { oneside_enrol_module(find_state, 0); }
+  EnrolledUnit() { oneside_enrol_module(kDeviceAbi, find_state, 0); }
 #endif
   ~EnrolledUnit() { oneside_withdraw_module(find_state); }
 

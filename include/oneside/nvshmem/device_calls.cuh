@@ -3,6 +3,7 @@
 #include "oneside/nvshmem/device_check.cuh"
 #include "oneside/nvshmem/device_job.cuh"
 #include "oneside/nvshmem/device_network.cuh"
+#include "oneside/primitives/atomic_locks.hpp"
 #include "oneside/primitives/wait.hpp"
 
 // What the API's names forward to in a kernel, but for the collectives. src/api/nvshmem/calls.hpp
@@ -49,6 +50,13 @@ ONESIDE_INLINE AtomicOp signal_operation(int op) {
   return op == NVSHMEM_SIGNAL_ADD ? AtomicOp::add : AtomicOp::set;
 }
 
+/// An atomic that the GPU cannot make by itself.
+ONESIDE_OUTLINE uint64_t emulated_atomic(Atomic operation, const void* word, int pe, bool fetches) {
+  proxied::require_pe(pe);
+  if (has_atomic_locks()) return atomic_locks().apply(operation, remote(word, pe));
+  return proxied::atomic(operation, word, pe, fetches);
+}
+
 template <class Group>
 ONESIDE_INLINE void put_signal(Group group, void* dest, const void* source, size_t count,
                                size_t width, uint64_t* word, uint64_t value, int op, int pe,
@@ -64,7 +72,13 @@ ONESIDE_INLINE void put_signal(Group group, void* dest, const void* source, size
                                                                        pe, release, signal));
     transfer<FromLocal>(group, remote(dest, pe), source, bytes);
     if (!add || is_direct(update, pe)) return send_after_transfer(group, signal);
+    if (has_atomic_locks()) {
+      if (group.rank() == 0) atomic_locks().apply({update, sizeof *word, value}, signal.word);
+      return group.sync();
+    }
+    // Only the signal is left, so the buffers need no registers during the transfer.
     bytes = 0;
+    source = dest = word;
   }
   proxied::put(group, dest, source, bytes, pe, release, {word, value, add});
 }
@@ -80,22 +94,25 @@ ONESIDE_INLINE uint64_t atomic(Thread, const Atomic& operation, const void* word
   ONESIDE_IF_CHECKING(checked::check_word(word, operation.width));
   if (!is_direct(operation.op, pe)) {
     ONESIDE_IF_CHECKING(if (is_mapped(pe)) settle(checked::state(), remote(word, pe)));
-    return proxied::atomic(operation, word, pe, fetches);
+    return emulated_atomic(operation, word, pe, fetches);
   }
   ONESIDE_IF_CHECKING(return checked::atomic(operation, remote(word, pe), pe));
   return apply(operation, remote(word, pe));
 }
 
-ONESIDE_INLINE bool proxy_makes_atomics(Thread) { return proxied::has_ring(); }
+ONESIDE_INLINE bool atomics_are_emulated(Thread) { return oneside_device_state.atomic_count == 0; }
 
 ONESIDE_INLINE void signal_op(Thread thread, uint64_t* word, uint64_t value, int op, int pe) {
   atomic(thread, {signal_operation(op), sizeof *word, value}, word, pe, false);
 }
 
+// Programs poll with their own loads and then call either of these as an acquire, so both are full
+// fences.
+
 ONESIDE_INLINE void fence(Thread) {
   ONESIDE_IF_CHECKING(settle(checked::state()));
   if (proxied::has_ring()) proxied::ring().fence();
-  release_fence();
+  complete_stores();
 }
 
 ONESIDE_INLINE void quiet(Thread) {

@@ -35,7 +35,8 @@ namespace oneside::nvshmem {
     // There is no host to tell. An assertion prints, and fails the launch.
     const char* const text =
         "oneside: this kernel has no job; launch it after nvshmem_init and the first allocation or "
-        "barrier, and call nvshmemx_cumodule_init on a module that the program loads itself";
+        "barrier, with no cudaDeviceReset since, and call nvshmemx_cumodule_init on a module that "
+        "the program loads itself";
 #ifdef __CUDACC_RTC__
     __assertfail(text, "", 0, "", 1);
 #else
@@ -68,12 +69,11 @@ ONESIDE_INLINE bool is_mapped(int pe) {
   return is_among_mapped(pe, oneside_device_state.mapped_count);
 }
 
-/// Whether a kernel may do `op` on `pe` by itself. The proxy reads and then writes, so where it
-/// makes some of a word's updates it must make them all.
+/// Whether a kernel may do `op` on `pe` by itself. An emulated atomic reads and then writes, so
+/// where some of a word's updates are emulated, all must be.
 ONESIDE_INLINE bool is_direct(AtomicOp op, int pe) {
-  return op == AtomicOp::fetch || op == AtomicOp::set
-             ? is_mapped(pe)
-             : is_among_mapped(pe, oneside_device_state.atomic_count);
+  return is_load_or_store(op) ? is_mapped(pe)
+                              : is_among_mapped(pe, oneside_device_state.atomic_count);
 }
 
 /// For a `pe` that is mapped.

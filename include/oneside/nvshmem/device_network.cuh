@@ -66,8 +66,7 @@ ONESIDE_OUTLINE void transfer(Group group, const Strided& strided, int pe) {
 }
 
 /// As for put(), one on a mapped PE is done on return.
-ONESIDE_OUTLINE uint64_t atomic(Atomic operation, const void* word, int pe, bool fetches) {
-  require_pe(pe);
+ONESIDE_INLINE uint64_t atomic(Atomic operation, const void* word, int pe, bool fetches) {
   return ring().ask({RequestKind::atomic, operation.op, operation.width,
                      Request::flags_for(false, fetches || is_mapped(pe)), pe, 0, 0, 0,
                      address_of(word), operation.operand, operation.expected});

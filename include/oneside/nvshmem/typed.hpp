@@ -8,7 +8,7 @@
 
 // Where the API's types end. These serve the host and the GPU alike; include this after the
 // functions that they forward to: atomic(), ask(), comparison(), members_or_none() and
-// proxy_makes_atomics().
+// atomics_are_emulated().
 
 namespace oneside {
 ONESIDE_ELEMENT(oneside_half, f16);
@@ -27,10 +27,10 @@ ONESIDE_INLINE void update(Form form, AtomicOp op, T* dest, T value, int pe) {
   atomic(form, {op, sizeof(T), to_bits(value)}, dest, pe, false);
 }
 
-/// A plain store could land between the proxy's read of a word and its write.
+/// A plain store could land between the read and the write of an emulated atomic.
 template <class T, class Form>
 ONESIDE_INLINE void set_atomically(Form form, T* dest, T value, int pe) {
-  update(form, proxy_makes_atomics(form) ? AtomicOp::swap : AtomicOp::set, dest, value, pe);
+  update(form, atomics_are_emulated(form) ? AtomicOp::swap : AtomicOp::set, dest, value, pe);
 }
 
 template <class T, class Form>

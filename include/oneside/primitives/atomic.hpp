@@ -14,6 +14,10 @@ struct Atomic {
   uint64_t expected = 0;  ///< For compare_swap.
 };
 
+ONESIDE_INLINE bool is_load_or_store(AtomicOp op) {
+  return op == AtomicOp::fetch || op == AtomicOp::set;
+}
+
 template <class Word>
 ONESIDE_INLINE Word read_modify_write(AtomicOp op, Word* word, Word operand, Word expected) {
 #if ONESIDE_ON_GPU

@@ -5,16 +5,23 @@
 namespace oneside {
 
 struct CheckState;
+struct CopyOffer;
 struct RingCounters;
 struct RingMemory;
 
-/// All that a kernel knows of its job. It is zero outside a job.
-///
-/// Programs carry this layout, so it grows only into `reserved`.
+/// Programs carry the layouts and the protocols of these headers in their kernels. Raise this with
+/// any change that a kernel built before it could not work beside.
+inline constexpr int kDeviceAbi = 1;
+
+/// All that a kernel knows of its job. Outside a job it is zero, but for `abi`.
 struct DeviceState {
+  int abi;  ///< The kDeviceAbi that the module was built with. It stays first in every version.
   int my_pe;
   int n_pes;
-  int64_t stride;  ///< From an address in one PE's heap to the same in the next PE's.
+  int first_mapped;  ///< The PEs of this one's island.
+  int mapped_count;
+  int atomic_count;  ///< Of those, how many take the GPU's own atomics: all or none.
+  int64_t stride;    ///< From an address in one PE's heap to the same in the next PE's.
   char* heap;
   uint64_t heap_span;  ///< Covers all that the heap can grow to, and registered buffers.
   char* teams;         ///< This PE's TeamAreas.
@@ -25,12 +32,11 @@ struct DeviceState {
   CheckState* check;  ///< Null unless the job runs with checks.
   RingMemory* ring;   ///< Null if every PE is mapped.
   RingCounters* ring_counters;
-  int first_mapped;  ///< The PEs of this one's island.
-  int mapped_count;
-  int atomic_count;  ///< Of those, how many take the GPU's own atomics: all, or none with a ring.
-  uint64_t reserved[3];
+  char* atomic_locks;     ///< Null unless all PEs are mapped, and some lack atomics between them.
+  CopyOffer* copy_offer;  ///< Null unless the proxy shares the program's CUDA context.
+  uint32_t* copy_claim;   ///< On the GPU: whether a thread is looking at that.
+  uint32_t visit_shift;   ///< A waiting thread heeds the host 2 to this power times as often.
 };
-static_assert(sizeof(DeviceState) == 128);
 
 }  // namespace oneside
 
@@ -38,12 +44,12 @@ static_assert(sizeof(DeviceState) == 128);
 // itself.
 #if defined(__CUDACC_RDC__)
 extern "C" {
-inline __constant__ oneside::DeviceState oneside_device_state;
+inline __constant__ oneside::DeviceState oneside_device_state = {oneside::kDeviceAbi};
 }
 #elif defined(__CUDACC_RTC__)
 extern "C" {
-__constant__ oneside::DeviceState oneside_device_state;
+__constant__ oneside::DeviceState oneside_device_state = {oneside::kDeviceAbi};
 }
 #elif defined(__CUDACC__)
-static __constant__ oneside::DeviceState oneside_device_state;
+static __constant__ oneside::DeviceState oneside_device_state = {oneside::kDeviceAbi};
 #endif

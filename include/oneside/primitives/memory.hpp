@@ -108,8 +108,9 @@ ONESIDE_INLINE void end_polling() {
   if (kCheapAcquireFence) acquire_fence();
 }
 
-/// Earlier stores have arrived before any later access starts. A GPU's fence waits for that anyway.
-ONESIDE_INLINE void complete_stores() { release_fence(); }
+/// A full fence: earlier stores have arrived, and earlier loads have acquired, before any later
+/// access starts.
+ONESIDE_INLINE void complete_stores() { asm volatile("fence.sc.sys;" ::: "memory"); }
 
 #else
 

@@ -26,7 +26,10 @@ struct RingWriter {
     for (Request rest = request;;) {
       const auto early = static_cast<unsigned>(lesser<uint64_t>(last_piece(rest), group.size()));
       const unsigned index = group.rank();
-      if (index < early || index == 0) send_piece(piece_of(rest, index, index == early));
+      if (index < early || index == 0) {
+        const uint64_t stamp = claim();  // First, so that the piece takes no registers in its wait.
+        send_piece(stamp, piece_of(rest, index, index == early));
+      }
       group.sync();
       if (early == 0) return;
       rest = without(rest, early);
@@ -63,7 +66,7 @@ struct RingWriter {
                             0,
                             0,
                             0};
-      gets ? receive_piece(element) : send_piece(element);
+      gets ? receive_piece(element) : send_piece(claim(), element);
     }
     group.sync();
   }
@@ -120,8 +123,7 @@ struct RingWriter {
     return piece;
   }
 
-  ONESIDE_INLINE void send_piece(const Request& request) const {
-    const uint64_t stamp = claim();
+  ONESIDE_INLINE void send_piece(uint64_t stamp, const Request& request) const {
     const auto number = static_cast<uint32_t>(stamp);
     RingMemory::Slot& slot = slot_of(number);
     const bool ends_collective =

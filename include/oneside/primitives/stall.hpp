@@ -22,7 +22,7 @@ ONESIDE_INLINE bool claim(uint32_t& owner) {
 /// kUnrecorded if the one that it tried was taken.
 ONESIDE_INLINE int record_wait(int index, const Awaited& awaited, uint64_t seen) {
   Board& board = Waiter::board();
-  Waiter::leave_if_told();
+  Waiter::heed_host();
   if (index == kUnrecorded) {
     const uint64_t now = Waiter::clock();
     index = (static_cast<uint32_t>(now >> 10) + Waiter::thread()) % kWaitRecords;

@@ -91,9 +91,8 @@ uint64_t atomic(const Call& call, const Atomic& operation, const void* word, int
   });
 }
 
-bool proxy_makes_atomics(const Call& /*call*/) noexcept {
-  const Job* const job = session.job();
-  return job != nullptr && job->gpu() != nullptr && job->network() != nullptr;
+bool atomics_are_emulated(const Call& /*call*/) noexcept {
+  return session.job() != nullptr && session.job()->atomics_are_emulated();
 }
 
 void fence(const Call& call) noexcept {

@@ -34,7 +34,7 @@ uint64_t signal_fetch(const Call& call, const uint64_t* word) noexcept;
 /// Unless it `fetches`, it may return before it is done, and then gives 0.
 uint64_t atomic(const Call& call, const Atomic& operation, const void* word, int pe,
                 bool fetches = true) noexcept;
-bool proxy_makes_atomics(const Call& call) noexcept;
+bool atomics_are_emulated(const Call& call) noexcept;
 void quiet(const Call& call) noexcept;
 void fence(const Call& call) noexcept;
 

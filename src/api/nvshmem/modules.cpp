@@ -39,9 +39,10 @@ int nvshmemx_culibrary_finalize(CUlibrary library) {
   return set_up_module(__func__, library, false);
 }
 
-void oneside_enrol_module(void* (*find_state)(), int checked) {
+void oneside_enrol_module(int abi, void* (*find_state)(), int checked) {
   if (checked == 0) note_unchecked_code();
   try {
+    require_device_abi(abi);
     enrolment().enrol(find_state);
   } catch (const std::exception& error) {
     end_for_error(session.job(), "loading CUDA code", error);

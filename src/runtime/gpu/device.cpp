@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "platform/error.hpp"
 #include "platform/log.hpp"
 
 namespace oneside {
@@ -28,16 +29,21 @@ bool same(const CUuuid& a, const CUuuid& b) { return std::memcmp(&a, &b, sizeof 
 
 bool has_cuda_context() {
   CUcontext context = nullptr;
-  return cuda().cuCtxGetCurrent(&context) == CUDA_SUCCESS && context != nullptr;
+  unsigned long long id = 0;
+  // One that has been reset stays current, and has no id.
+  return cuda().cuCtxGetCurrent(&context) == CUDA_SUCCESS && context != nullptr &&
+         cuda().cuCtxGetId(context, &id) == CUDA_SUCCESS;
 }
 
 Device::Device(Meeting& meeting, const Settings& settings) {
   if (!has_cuda_context()) {
     // Never released: the program's own CUDA calls go on using it after the job.
-    check_cuda(cuda().cuDevicePrimaryCtxRetain(&context_, 0), kAction);
-    check_cuda(cuda().cuCtxSetCurrent(context_), kAction);
+    CUcontext primary = nullptr;
+    if (cuda().cuCtxGetDevice(&device_) != CUDA_SUCCESS) device_ = 0;
+    check_cuda(cuda().cuDevicePrimaryCtxRetain(&primary, device_), kAction);
+    check_cuda(cuda().cuCtxSetCurrent(primary), kAction);
   }
-  check_cuda(cuda().cuCtxGetCurrent(&context_), kAction);
+  context_ = Context::current();
   check_cuda(cuda().cuCtxGetDevice(&device_), kAction);
   // Without this, cudaMemset and cudaMemcpy on the heap can return before they are done, and a
   // barrier after them would let a peer's put be overwritten.
@@ -50,31 +56,37 @@ Device::Device(Meeting& meeting, const Settings& settings) {
   const auto shares_mine = [&](const CUuuid& theirs) { return same(mine, theirs); };
   sharers_ = static_cast<int>(std::ranges::count_if(gpus, shares_mine));
   const bool mps = attribute(kMpsEnabled) != 0;
-  side_by_side_ = mps && sharers_ > 1;
   // Under a cap, the driver already counts only this PE's share.
   const char* const cap = std::getenv("CUDA_MPS_ACTIVE_THREAD_PERCENTAGE");
   const int percent = cap != nullptr ? std::clamp(std::atoi(cap), 1, 100) : 100;
   const int visible = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
-  multiprocessors_ = mps ? std::clamp(visible * 100 / (percent * sharers_), 1, visible) : visible;
+  untried_share_ = mps && sharers_ > 1 && percent != settings.mps_share;
+  multiprocessors_ =
+      untried_share_ ? std::clamp(visible * 100 / (percent * sharers_), 1, visible) : visible;
+
+  const auto has_atomics = [&](const CUuuid& gpu) {
+    return shares_mine(gpu) || has_atomics_with(gpu);
+  };
+  const bool all_mine = !settings.assume.no_peer_atomics && std::ranges::all_of(gpus, has_atomics);
+  peer_atomics_ = std::ranges::min(meeting.allgather(int{all_mine})) != 0;
 
   if (settings.debug) {
-    say(fmt::format("PE {}: GPU {}, shared by {} PEs {} MPS, {} multiprocessors", meeting.pe(),
-                    device_, sharers_, mps ? "with" : "without", multiprocessors_));
+    say(fmt::format("PE {}: GPU {}, shared by {} PEs {} MPS, {} multiprocessors{}", meeting.pe(),
+                    device_, sharers_, mps ? "with" : "without", multiprocessors_,
+                    peer_atomics_ ? "" : "; atomics are emulated"));
   }
-  if (meeting.pe() != 0) return;
-  if (sharers_ > 1 && !mps) {
+  if (meeting.pe() == 0 && sharers_ > 1 && !mps) {
     say(fmt::format(
         "{} PEs share a GPU without MPS, so they take turns and a wait costs milliseconds; "
         "`oneside run` starts MPS for them",
         sharers_));
   }
-  // With several islands, the proxies make all atomics.
-  if (meeting.n_islands() == 1 && !std::ranges::all_of(gpus, [&](const CUuuid& gpu) {
-        return shares_mine(gpu) || has_atomics_with(gpu);
-      })) {
-    say("these GPUs have no atomics between them, so avoid remote atomics and NVSHMEM_SIGNAL_ADD; "
-        "transfers, other signals and collectives are not affected");
-  }
+}
+
+void Device::fail_reset() {
+  fail(Errc::invalid_argument,
+       "the job's CUDA context was destroyed, as by cudaDeviceReset; reset the device only before "
+       "init or after the job's last use of it");
 }
 
 int Device::attribute(CUdevice_attribute which) const { return device_attribute(device_, which); }
@@ -89,7 +101,7 @@ bool Device::has_atomics_with(const CUuuid& peer) const {
                                    device_, other);
     return native != 0;
   }
-  return true;  // Hidden from this process, so there is nothing to say.
+  return false;  // Hidden from this process, so there is no telling.
 }
 
 }  // namespace oneside

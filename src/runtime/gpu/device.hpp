@@ -11,29 +11,37 @@ bool has_cuda_context();
 /// itself.
 class Device {
  public:
-  /// Collective. PE 0 says once if the PEs' GPUs will be slow together, or lack atomics.
+  /// Collective. PE 0 says once if the PEs' GPUs will be slow together.
   Device(Meeting& meeting, const Settings& settings);
 
-  CUcontext context() const { return context_; }
+  /// Throws once the program has destroyed it.
+  CUcontext context() const {
+    if (!context_.is_alive()) fail_reset();
+    return context_.handle();
+  }
   CUdevice handle() const { return device_; }
   /// Those that this PE can count on while the PEs that share its GPU are busy too.
   int multiprocessors() const { return multiprocessors_; }
   /// How many blocks are sure to run at once on all PEs, when `fitting` fill multiprocessors().
-  /// MPS gives its clients multiprocessors that overlap: on an H200, grids of 7/8 of each share
-  /// waited for one another, and grids of 3/4 did not.
-  int sure_blocks(int fitting) const { return side_by_side_ ? (fitting + 1) / 2 : fitting; }
+  /// Even shares of MPS need not fit on a GPU together, so only those that `oneside run` has tried
+  /// count in full.
+  int sure_blocks(int fitting) const { return untried_share_ ? (fitting + 1) / 2 : fitting; }
   /// The PEs on this GPU, this one included.
   int sharers() const { return sharers_; }
+  /// Whether every GPU of the job has atomics on every other's memory. All PEs agree.
+  bool has_peer_atomics() const { return peer_atomics_; }
   int attribute(CUdevice_attribute which) const;
 
  private:
+  [[noreturn]] static void fail_reset();
   bool has_atomics_with(const CUuuid& peer) const;
 
-  CUcontext context_ = nullptr;
+  Context context_;
   CUdevice device_ = 0;
   int multiprocessors_ = 0;
   int sharers_ = 1;
-  bool side_by_side_ = false;  ///< Whether other PEs' kernels run on this GPU at the same time.
+  bool untried_share_ = false;
+  bool peer_atomics_ = false;
 };
 
 }  // namespace oneside

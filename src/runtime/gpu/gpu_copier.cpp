@@ -13,29 +13,16 @@ namespace {
 constexpr size_t kSmallCopyBytes = 64 * KiB;
 constexpr size_t kRowsBytes = 512 * KiB;
 
-/// While it lives, this thread's calls do not break a graph that any thread is capturing.
-class BesideCaptures {
- public:
-  BesideCaptures() { cuda().cuThreadExchangeStreamCaptureMode(&mode_); }
-  BesideCaptures(const BesideCaptures&) = delete;
-  BesideCaptures& operator=(const BesideCaptures&) = delete;
-  ~BesideCaptures() { cuda().cuThreadExchangeStreamCaptureMode(&mode_); }
-
- private:
-  CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
-};
-
 }  // namespace
 
 std::shared_ptr<CUctx_st> create_copy_context(const Device& device) {
-  constexpr std::string_view kAction =
-      "make the proxy's CUDA context, which needs about 0.5 GiB of the GPU's memory at first";
   CUcontext context = nullptr;
 #if CUDA_VERSION >= 13000
-  check_cuda(cuda().cuCtxCreate(&context, nullptr, CU_CTX_SCHED_YIELD, device.handle()), kAction);
+  const CUresult made = cuda().cuCtxCreate(&context, nullptr, CU_CTX_SCHED_YIELD, device.handle());
 #else
-  check_cuda(cuda().cuCtxCreate(&context, CU_CTX_SCHED_YIELD, device.handle()), kAction);
+  const CUresult made = cuda().cuCtxCreate(&context, CU_CTX_SCHED_YIELD, device.handle());
 #endif
+  if (made != CUDA_SUCCESS) return nullptr;
   // Most of a context's memory is for kernels.
   for (const CUlimit limit :
        {CU_LIMIT_STACK_SIZE, CU_LIMIT_PRINTF_FIFO_SIZE, CU_LIMIT_MALLOC_HEAP_SIZE}) {
@@ -65,8 +52,10 @@ bool GpuCopier::is_on_gpu(const void* address) const {
 
 std::shared_ptr<char> GpuCopier::allocate_pinned(size_t bytes) {
   const ContextScope scope(context_.get());
-  return {static_cast<char*>(allocate_pinned_zeros(bytes)),
-          [context = context_](char* memory) { FreePinned{}(memory); }};
+  // The context outlives the memory.
+  const auto both = std::make_shared<std::pair<std::shared_ptr<CUctx_st>, std::shared_ptr<void>>>(
+      context_, allocate_pinned_zeros(bytes));
+  return {both, static_cast<char*>(both->second.get())};
 }
 
 void GpuCopier::copy(char* to, const char* from, size_t bytes) const {
@@ -111,10 +100,9 @@ void GpuCopier::copy_as_two_rows(char* to, const char* from, size_t bytes) {
 }
 
 void GpuCopier::write_word(char* to, const char* from, unsigned width) const {
-  CUstreamBatchMemOpParams write{};
-  write.operation = width == 8 ? CU_STREAM_MEM_OP_WRITE_VALUE_64 : CU_STREAM_MEM_OP_WRITE_VALUE_32;
-  write.writeValue.address = device_address(to);
-  memcpy(&write.writeValue.value64, from, width);
+  uint64_t value = 0;
+  memcpy(&value, from, width);
+  CUstreamBatchMemOpParams write = fenced_store(to, value, width);
   if (cuda().cuStreamBatchMemOp(stream_.get(), 1, &write, 0) != CUDA_SUCCESS) copy(to, from, width);
 }
 

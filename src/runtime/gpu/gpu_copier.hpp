@@ -10,10 +10,12 @@ namespace oneside {
 /// for as long as another thread is in cudaFree, cudaMemcpy or a lazy module load, or a few streams
 /// have copies queued behind a kernel; and that kernel may be waiting for the copy. The heap's
 /// memory belongs to no context, so from here copies of it get through.
+///
+/// Null if the GPU has no room for one, or allows none, as in EXCLUSIVE_PROCESS mode.
 std::shared_ptr<CUctx_st> create_copy_context(const Device& device);
 
 /// A stream in that context.
-class GpuCopier final : public network::Copier {
+class GpuCopier : public network::Copier {
  public:
   GpuCopier(std::shared_ptr<CUctx_st> context, const Device& device);
 

@@ -5,10 +5,12 @@
 
 #include <algorithm>
 
+#include "oneside/primitives/atomic_locks.hpp"
 #include "oneside/primitives/check_state.hpp"
 #include "oneside/primitives/run_collective.hpp"
 #include "platform/error.hpp"
 #include "runtime/enrolment.hpp"
+#include "runtime/gpu/gpu_copier.hpp"
 #include "runtime/gpu/kernel_launch.hpp"
 
 namespace oneside {
@@ -20,15 +22,26 @@ constexpr unsigned kWarp = 32;
 /// 32 KiB of data in all: beyond that, two handshakes cost less than doubling the bytes.
 constexpr uint32_t kInboxPackets = 2048;
 constexpr size_t kTeamBytes = TeamArea::bytes(kInboxPackets);
-/// The library's own memory holds the BoardClaims, the RingCounters, the teams and any CheckState.
-constexpr size_t kCountersOffset = round_up(sizeof(BoardClaims), alignof(TeamArea));
-constexpr size_t kTeamsOffset = kCountersOffset + round_up(sizeof(RingCounters), alignof(TeamArea));
 constexpr size_t kBoardBytes = round_up(sizeof(Board), 64 * KiB);  ///< Whole pages of any size.
 
-size_t check_offset(const Teams& teams) { return kTeamsOffset + teams.capacity() * kTeamBytes; }
+/// The library's own GPU memory begins with this. Then come the teams, and any AtomicLocks and
+/// CheckState.
+struct OwnHeader {
+  BoardClaims claims;
+  uint32_t copy_claim;
+  alignas(TeamArea) RingCounters ring_counters;
+};
 
-size_t own_bytes(const Teams& teams, const Settings& settings) {
-  return check_offset(teams) + (settings.check ? CheckState::bytes(teams.capacity()) : 0);
+size_t locks_offset(const Teams& teams) {
+  return sizeof(OwnHeader) + teams.capacity() * kTeamBytes;
+}
+
+size_t check_offset(const Meeting& meeting, const Teams& teams) {
+  return locks_offset(teams) + AtomicLocks::bytes(meeting.island().size());
+}
+
+size_t own_bytes(const Meeting& meeting, const Teams& teams, const Settings& settings) {
+  return check_offset(meeting, teams) + (settings.check ? CheckState::bytes(teams.capacity()) : 0);
 }
 
 }  // namespace
@@ -38,10 +51,11 @@ GpuEngine::GpuEngine(Meeting& meeting, Teams& teams, const Settings& settings)
       device_(meeting, settings),
       most_blocks_(settings.max_blocks != 0 ? settings.max_blocks : device_.multiprocessors()),
       arena_(std::make_shared<GpuArena>(meeting, device_.context(), device_.handle(),
-                                        own_bytes(teams, settings))),
+                                        own_bytes(meeting, teams, settings))),
       board_(create_memory_file("oneside-board", kBoardBytes), kBoardBytes),
       deferred_(create_stream()) {
   const Arena::Layout& layout = arena_->layout();
+  auto* const header = reinterpret_cast<OwnHeader*>(arena_->own());
   state_.my_pe = meeting.pe();
   state_.n_pes = meeting.n_pes();
   state_.first_mapped = meeting.island().pes().front();
@@ -49,25 +63,35 @@ GpuEngine::GpuEngine(Meeting& meeting, Teams& teams, const Settings& settings)
   state_.stride = static_cast<int64_t>(layout.stride);
   state_.heap = layout.base;
   state_.heap_span = 2 * layout.capacity;
-  state_.teams = arena_->own() + kTeamsOffset;
+  state_.teams = arena_->own() + sizeof(OwnHeader);
   state_.team_bytes = kTeamBytes;
   state_.team_count = teams.capacity();
   board_pin_ = pin(board_.data(), board_.size());
   state_.board = &board();
-  state_.claims = reinterpret_cast<BoardClaims*>(arena_->own());
+  state_.claims = &header->claims;
   state_.atomic_count = state_.mapped_count;
   if (state_.mapped_count != state_.n_pes) {
     const size_t bytes = round_up(RingMemory::bytes(teams.capacity()), 64 * KiB);
     ring_ = Mapping(create_memory_file("oneside-ring", bytes), bytes);
     ring_pin_ = pin(ring_.data(), ring_.size());
     state_.ring = ring();
-    state_.ring_counters = reinterpret_cast<RingCounters*>(arena_->own() + kCountersOffset);
+    state_.ring_counters = &header->ring_counters;
+    state_.atomic_count = 0;
+    if (!settings.assume.exclusive_process) proxy_context_ = create_copy_context(device_);
+    if (!proxy_context_) {
+      copy_offer_ = std::static_pointer_cast<CopyOffer>(allocate_pinned_zeros(sizeof(CopyOffer)));
+      state_.copy_offer = copy_offer_.get();
+      state_.copy_claim = &header->copy_claim;
+      state_.visit_shift = 4;
+    }
+  } else if (!device_.has_peer_atomics()) {
+    state_.atomic_locks = arena_->own() + locks_offset(teams);
     state_.atomic_count = 0;
   }
   if (settings.check)
-    state_.check = reinterpret_cast<CheckState*>(arena_->own() + check_offset(teams));
+    state_.check = reinterpret_cast<CheckState*>(arena_->own() + check_offset(meeting, teams));
 
-  zero(arena_->own(), own_bytes(teams, settings));
+  zero(arena_->own(), own_bytes(meeting, teams, settings));
   set_up_module(kernels_.module(), true);
   teams_.mirror_with([this](int team, const TeamArea& on_cpu) { mirror_team(team, on_cpu); });
   enrolment().open([this](Enrolment::FindState find_state) {
@@ -93,7 +117,8 @@ GpuEngine::~GpuEngine() {
 }
 
 void GpuEngine::write_state(CUdeviceptr address, bool joining) {
-  const DeviceState state = joining ? state_ : DeviceState{};
+  DeviceState state = joining ? state_ : DeviceState{};
+  state.abi = kDeviceAbi;
   copy({}, reinterpret_cast<void*>(address), &state, sizeof state, Release::on_return);
 }
 
@@ -103,6 +128,9 @@ void GpuEngine::write_named_state(CUresult found, CUdeviceptr address, bool join
          kStateName);
   }
   check_cuda(found, "look into the module");
+  int abi = 0;
+  copy({}, &abi, reinterpret_cast<void*>(address), sizeof abi, Release::on_return);
+  require_device_abi(abi);
   write_state(address, joining);
 }
 
@@ -204,8 +232,12 @@ void GpuEngine::collective(const Call& call, int team, const Collective& collect
                     CollectiveLaunch{area(team), reachable, kSmallCollective});
     }
     for (int phase = 0; phase < phases_of(collective, members.size); ++phase) {
-      launch(kernel, blocks_for(collective, members.size), kKernelThreads, stream,
-             CollectiveLaunch{area(team), reachable, phase});
+      const CollectiveLaunch arguments{area(team), reachable, phase};
+      // A grid that waits for its peers can hold half of every multiprocessor. Two such would keep
+      // out a third, which the peers may have begun with. So only one team's grids wait, and the
+      // others start once a single warp has seen every member arrive.
+      if (team != kWorldTeam) launch(kernels_.await_members, 1, kWarp, stream, arguments);
+      launch(kernel, blocks_for(collective, members.size), kKernelThreads, stream, arguments);
     }
   });
 }

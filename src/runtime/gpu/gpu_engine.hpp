@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "heap/gpu_arena.hpp"
+#include "oneside/primitives/copy_offer.hpp"
 #include "oneside/primitives/device_state.hpp"
 #include "oneside/primitives/ring.hpp"
 #include "platform/mapping.hpp"
@@ -42,6 +43,15 @@ class GpuEngine final : public Engine {
   /// Delivers what checked kernels have held back.
   void settle(const Call& call);
 
+  /// Whether atomics are reads and writes, by the proxies or under locks.
+  bool atomics_are_emulated() const { return state_.atomic_count == 0; }
+
+  /// The proxy's own context; null if there is no proxy, or the GPU allows no second context.
+  const std::shared_ptr<CUctx_st>& proxy_context() const { return proxy_context_; }
+  /// In that last case, how kernels copy for the proxy.
+  CopyOffer* copy_offer() const { return copy_offer_.get(); }
+  const Kernels& kernels() const { return kernels_; }
+
   /// Where kernels post to the proxy; null if every PE is mapped.
   RingMemory* ring() const { return reinterpret_cast<RingMemory*>(ring_.data()); }
   /// Enqueue kernels that post there, in the order of the stream.
@@ -51,6 +61,8 @@ class GpuEngine final : public Engine {
   /// Waits for the stream of `call`.
   void finish_stream(const Call& call);
 
+  /// Completes the host calls that did not block.
+  void finish_deferred();
   /// Waits for everything in the context, the program's own kernels too.
   void drain();
 
@@ -61,6 +73,7 @@ class GpuEngine final : public Engine {
   uint64_t atomic(const Call& call, const Atomic& atomic, void* word) override;
   uint64_t query(const Call& call, Query query, const WaitSet& set, size_t* indices) override;
   void quiet(const Call& call) override;
+  void quiet_for_barrier(const Call& /*call*/) override { finish_deferred(); }
   void collective(const Call& call, int team, const Collective& collective) override;
   void zero(void* address, size_t bytes) override;
 
@@ -102,6 +115,8 @@ class GpuEngine final : public Engine {
   std::shared_ptr<void> board_pin_;
   Mapping ring_;
   std::shared_ptr<void> ring_pin_;
+  std::shared_ptr<CUctx_st> proxy_context_;
+  std::shared_ptr<CopyOffer> copy_offer_;
   DeviceState state_{};
   /// Carries the host calls that complete at quiet.
   OwnedStream deferred_;

@@ -1,21 +1,33 @@
 // Opening the network for a GPU's heap.
 
 #include "heap/agreement.hpp"
-#include "runtime/gpu/gpu_copier.hpp"
+#include "platform/log.hpp"
 #include "runtime/gpu/gpu_network_engine.hpp"
+#include "runtime/gpu/shared_context_copier.hpp"
 #include "runtime/job.hpp"
 
 namespace oneside {
 
 std::unique_ptr<Network> open_gpu_network(Job& job, GpuEngine& gpu) {
   const Device& device = gpu.device();
-  std::shared_ptr<CUctx_st> context;
-  all_or_none(job.meeting(), [&] { context = create_copy_context(device); });
+  std::unique_ptr<network::Copier> copiers[2];
+  all_or_none(job.meeting(), [&] {
+    if (gpu.proxy_context()) {
+      for (auto& copier : copiers)
+        copier = std::make_unique<GpuCopier>(gpu.proxy_context(), device);
+      return;
+    }
+    const auto copies = std::make_shared<SharedContextCopies>(gpu);
+    for (auto& copier : copiers) copier = std::make_unique<SharedContextCopier>(copies, device);
+    if (job.settings().debug) {
+      say(fmt::format("PE {}: the GPU allows no second CUDA context, so the proxy shares the first",
+                      job.my_pe()));
+    }
+  });
   return std::make_unique<Network>(
       job,
-      Network::Gpu{rdma_facts_of(device.handle()), std::make_unique<GpuCopier>(context, device),
-                   std::make_unique<GpuCopier>(context, device), gpu.ring(),
-                   static_cast<int64_t>(gpu.arena()->layout().stride)});
+      Network::Gpu{rdma_facts_of(device.handle()), std::move(copiers[0]), std::move(copiers[1]),
+                   gpu.ring(), static_cast<int64_t>(gpu.arena()->layout().stride)});
 }
 
 }  // namespace oneside

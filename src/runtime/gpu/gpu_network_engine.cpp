@@ -7,12 +7,6 @@ namespace oneside {
 using network::Far;
 using network::is_far;
 
-namespace {
-
-bool is_load_or_store(AtomicOp op) { return op == AtomicOp::fetch || op == AtomicOp::set; }
-
-}  // namespace
-
 Far GpuNetworkEngine::owner_of(const void* word) const {
   const Job::Copy copy = job_.copy_at(job_.heap_start(), word).value_or(Job::Copy{});
   return {copy.pe, network::spot_at(network::Segment::heap, copy.offset)};
@@ -116,7 +110,8 @@ void GpuNetworkEngine::update(const Call& call, const Atomic& operation, void* w
 
 void GpuNetworkEngine::quiet(const Call& call) {
   if (!call.on_stream) return NetworkEngine::quiet(call);
-  gpu_.quiet(call);
+  gpu_.finish_deferred();
+  // Posting fences, so this serves for mapped PEs too.
   gpu_.post(call, {RequestKind::quiet, AtomicOp::fetch, 0, Request::kAwaited, 0, 0, 0, 0, 0, 0, 0});
 }
 

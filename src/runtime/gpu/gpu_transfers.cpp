@@ -44,7 +44,7 @@ std::shared_ptr<void> GpuEngine::pin(void* address, size_t bytes) {
   check_cuda(cuda().cuMemHostRegister(address, bytes,
                                       CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP),
              "pin the buffer");
-  return {address, [](void* pinned) { cuda().cuMemHostUnregister(pinned); }};
+  return own(address, cuda().cuMemHostUnregister);
 }
 
 void GpuEngine::copy(const Call& call, void* to, const void* from, size_t bytes, Release release) {
@@ -94,6 +94,12 @@ void GpuEngine::put_with_signal(const Call& call, void* to, const void* from, si
                     PutSignalLaunch{to, from, bytes, signal});
     }
     if (bytes != 0) enqueue_copy(stream, to, from, bytes);
+    if (!call.on_stream && !signal.add) {
+      // CUDA does not promise that a peer sees two copies in their order.
+      CUstreamBatchMemOpParams write = fenced_store(signal.word, signal.value, sizeof signal.value);
+      if (cuda().cuStreamBatchMemOp(stream, 1, &write, 0) == CUDA_SUCCESS) return;
+      finish(stream);
+    }
     enqueue_update(call, stream, {signal.add ? AtomicOp::add : AtomicOp::set, 8, signal.value},
                    signal.word);
   });
@@ -105,14 +111,8 @@ bool GpuEngine::write_and_wait(const Lanes::Lease& lane, const Atomic& set, void
   // A GPU takes these one at a time, about 2 µs each, so among many busy PEs copies are quicker.
   constexpr int kMostSharers = 3;
   if (set.width < 4 || device_.sharers() > kMostSharers) return false;
-  CUstreamBatchMemOpParams writes[2] = {};
-  writes[0].operation =
-      set.width == 8 ? CU_STREAM_MEM_OP_WRITE_VALUE_64 : CU_STREAM_MEM_OP_WRITE_VALUE_32;
-  writes[0].writeValue.address = device_address(word);
-  writes[0].writeValue.value64 = set.operand;
-  writes[1].operation = CU_STREAM_MEM_OP_WRITE_VALUE_32;
-  writes[1].writeValue.address = device_address(lane.arm());
-  writes[1].writeValue.value = 1;
+  CUstreamBatchMemOpParams writes[] = {fenced_store(word, set.operand, set.width),
+                                       fenced_store(lane.arm(), 1, sizeof(uint32_t))};
   if (cuda().cuStreamBatchMemOp(lane.stream(), 2, writes, 0) != CUDA_SUCCESS) return false;
   lane.await();
   return true;
@@ -176,9 +176,15 @@ uint64_t GpuEngine::poll(Query query, const WaitSet& set, size_t* indices) {
   }
 }
 
-void GpuEngine::quiet(const Call& /*call*/) {
-  // Stream calls complete in their stream's order, so only deferred host calls are left to wait
-  // for.
+void GpuEngine::quiet(const Call& call) {
+  if (call.on_stream) {
+    submit(call, Release::on_return,
+           [&](CUstream stream) { launch(kernels_.quiet, 1, 1, stream, NoArguments{}); });
+  }
+  finish_deferred();
+}
+
+void GpuEngine::finish_deferred() {
   const uint64_t issued = deferred_calls_;
   if (deferred_done_ == issued) return;
   const ContextScope scope(device_.context());

@@ -12,6 +12,8 @@ namespace oneside {
 /// The most threads in a block. Half a multiprocessor's registers stay free for the program.
 inline constexpr unsigned kKernelThreads = 512;
 
+struct NoArguments {};
+
 struct AtomicLaunch {
   Atomic atomic;
   void* word;

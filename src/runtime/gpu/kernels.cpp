@@ -19,7 +19,7 @@ Kernels::Kernels() {
   CUmodule loaded = nullptr;
   check_cuda(cuda().cuModuleLoadData(&loaded, oneside_embedded_kernels),
              "load Oneside's kernels (rebuild it on this machine)");
-  module_.reset(loaded);
+  module_ = own(loaded, cuda().cuModuleUnload);
   const auto find = [=](const char* name) {
     CUfunction kernel = nullptr;
     check_cuda(cuda().cuModuleGetFunction(&kernel, loaded, name), "load one of Oneside's kernels");
@@ -31,9 +31,12 @@ Kernels::Kernels() {
   };
   atomic = find("oneside_atomic");
   put_signal = find("oneside_put_signal");
+  quiet = find("oneside_quiet");
+  take_offer = find("oneside_take_offer");
   strided = find("oneside_strided");
   wait = find("oneside_wait");
   meet = find("oneside_meet");
+  await_members = find("oneside_await_members");
   move = find("oneside_move");
   settle = find("oneside_settle");
   post = find("oneside_post");

@@ -1,5 +1,6 @@
 // The kernels behind host and stream calls: each runs one primitive.
 
+#include "oneside/primitives/atomic_locks.hpp"
 #include "oneside/primitives/ring_writer.hpp"
 #include "oneside/primitives/run_collective.hpp"
 #include "oneside/primitives/wait.hpp"
@@ -57,8 +58,24 @@ __device__ __forceinline__ void run_launch(const CollectiveLaunch& launch, AnyRe
   run_phase(FullBlock{}, Blocks{}, team, launch.call, reducer, launch.phase);
 }
 
+__device__ __forceinline__ uint64_t release_and_apply(const Atomic& atomic, void* word) {
+  if (has_atomic_locks() && !is_load_or_store(atomic.op)) return atomic_locks().apply(atomic, word);
+  release_fence();
+  return apply(atomic, word);
+}
+
 __device__ RingWriter ring() {
   return {oneside_device_state.ring, oneside_device_state.ring_counters};
+}
+
+/// Keeps what `post` posts in the stream's order at its target. The kernels on either side may be
+/// the program's, which post with no fence.
+template <class Post>
+__device__ __forceinline__ void in_stream_order(Post post) {
+  if (threadIdx.x == 0) ring().fence();
+  __syncthreads();
+  post();
+  if (threadIdx.x == 0) ring().fence();
 }
 
 }  // namespace
@@ -72,13 +89,28 @@ __device__ RingWriter ring() {
   }                                                                  \
   __device__ __forceinline__ void name##_body(Launch const& launch)
 
+// A stream's order makes its earlier kernels and copies happen before the next kernel on this GPU.
+// Only a fence at system scope carries that on to a peer, so one comes before every signal.
+
 ONESIDE_KERNEL(oneside_atomic, AtomicLaunch) {
-  const uint64_t before = apply(launch.atomic, launch.word);
+  const uint64_t before = release_and_apply(launch.atomic, launch.word);
   if (launch.result != nullptr) *launch.result = before;
 }
 
 ONESIDE_KERNEL(oneside_put_signal, PutSignalLaunch) {
-  put_with_signal(Block{}, launch.to, launch.from, launch.bytes, launch.signal);
+  const Signal& signal = launch.signal;
+  transfer<FromLocal>(Block{}, launch.to, launch.from, launch.bytes);
+  if (threadIdx.x != 0) return;
+  release_and_apply({signal.add ? AtomicOp::add : AtomicOp::set, 8, signal.value}, signal.word);
+}
+
+ONESIDE_KERNEL(oneside_quiet, NoArguments) { complete_stores(); }
+
+ONESIDE_KERNEL(oneside_take_offer, NoArguments) {
+  if (__syncthreads_or(threadIdx.x == 0 && enter_offer()) == 0) return;
+  oneside_device_state.copy_offer->copy(Block{});
+  __syncthreads();
+  if (threadIdx.x == 0) leave_offer();
 }
 
 ONESIDE_KERNEL(oneside_strided, Strided) {
@@ -95,22 +127,23 @@ ONESIDE_KERNEL(oneside_meet, CollectiveLaunch) {
   store(*launch.done, uint32_t{1});
 }
 
+/// Takes the opening step of a large collective's phase, which the phase then finds already taken.
+ONESIDE_KERNEL(oneside_await_members, CollectiveLaunch) {
+  const Team team(launch.area, oneside_device_state.stride);
+  handshake(Block{}, team, Step{team.next_step, launch.call});
+}
+
 ONESIDE_KERNEL(oneside_settle, CheckState*) { settle(*launch); }
 
-// The fences keep a stream's calls in order at their target.
-
 ONESIDE_KERNEL(oneside_post, Request) {
-  if (launch.kind == RequestKind::get) {
-    ring().receive(Block{}, launch);
-  } else {
+  in_stream_order([&] {
+    if (launch.kind == RequestKind::get) return ring().receive(Block{}, launch);
     ring().send(Block{}, launch);
-  }
-  if (threadIdx.x == 0) ring().fence();
+  });
 }
 
 ONESIDE_KERNEL(oneside_post_strided, StridedPost) {
-  ring().transfer(Block{}, launch.kind, launch.strided, launch.pe);
-  if (threadIdx.x == 0) ring().fence();
+  in_stream_order([&] { ring().transfer(Block{}, launch.kind, launch.strided, launch.pe); });
 }
 
 ONESIDE_KERNEL(oneside_move, CollectiveLaunch) { run_launch(launch, NoReducer{}); }

@@ -27,20 +27,19 @@ class Kernels {
 
   Kernel atomic;
   Kernel put_signal;
+  Kernel quiet;
+  Kernel take_offer;
   Kernel strided;
   Kernel wait;
   Kernel meet;
+  Kernel await_members;
   Kernel move;
   Kernel settle;
   Kernel post;
   Kernel post_strided;
 
  private:
-  struct Unload {
-    void operator()(CUmodule module) const { cuda().cuModuleUnload(module); }
-  };
-
-  std::unique_ptr<CUmod_st, Unload> module_;
+  std::shared_ptr<CUmod_st> module_;
   std::map<std::pair<Element, Operator>, Kernel> reduce_;
 };
 

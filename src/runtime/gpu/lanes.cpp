@@ -7,10 +7,10 @@
 
 namespace oneside {
 
-void* allocate_pinned_zeros(size_t bytes) {
+std::shared_ptr<void> allocate_pinned_zeros(size_t bytes) {
   void* memory = nullptr;
   check_cuda(cuda().cuMemHostAlloc(&memory, bytes, CU_MEMHOSTALLOC_DEVICEMAP), "pin host memory");
-  return std::memset(memory, 0, bytes);
+  return own(std::memset(memory, 0, bytes), cuda().cuMemFreeHost);
 }
 
 OwnedStream create_stream() {
@@ -20,7 +20,15 @@ OwnedStream create_stream() {
   check_cuda(cuda().cuCtxGetStreamPriorityRange(&lowest, &highest), "create a stream");
   check_cuda(cuda().cuStreamCreateWithPriority(&stream, CU_STREAM_NON_BLOCKING, highest),
              "create a stream");
-  return OwnedStream(stream);
+  return own(stream, cuda().cuStreamDestroy);
+}
+
+CUstreamBatchMemOpParams fenced_store(void* word, uint64_t value, unsigned width) {
+  CUstreamBatchMemOpParams write{};
+  write.operation = width == 8 ? CU_STREAM_MEM_OP_WRITE_VALUE_64 : CU_STREAM_MEM_OP_WRITE_VALUE_32;
+  write.writeValue.address = device_address(word);
+  write.writeValue.value64 = value;
+  return write;
 }
 
 void finish(CUstream stream) {
@@ -28,7 +36,7 @@ void finish(CUstream stream) {
 }
 
 Lanes::Lanes()
-    : slots_(static_cast<Slot*>(allocate_pinned_zeros(kMostLanes * sizeof(Slot)))),
+    : slots_(std::static_pointer_cast<Slot>(allocate_pinned_zeros(kMostLanes * sizeof(Slot)))),
       streams_(kMostLanes) {
   for (size_t index = kMostLanes; index-- > 0;) idle_.push_back(index);
 }

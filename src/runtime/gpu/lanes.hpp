@@ -10,23 +10,16 @@
 
 namespace oneside {
 
-struct FreePinned {
-  void operator()(void* memory) const { cuda().cuMemFreeHost(memory); }
-};
+/// Zeros in host memory, which kernels reach at the same address.
+std::shared_ptr<void> allocate_pinned_zeros(size_t bytes);
 
-/// Host memory that kernels reach at the same address.
-template <class T>
-using Pinned = std::unique_ptr<T, FreePinned>;
-
-void* allocate_pinned_zeros(size_t bytes);
-
-struct DestroyStream {
-  void operator()(CUstream stream) const { cuda().cuStreamDestroy(stream); }
-};
-using OwnedStream = std::unique_ptr<CUstream_st, DestroyStream>;
+using OwnedStream = std::shared_ptr<CUstream_st>;
 
 /// A stream that waits for no other, with the highest priority.
 OwnedStream create_stream();
+
+/// Has `stream` store a word of 4 or 8 bytes, after a system-wide fence for all that it did before.
+CUstreamBatchMemOpParams fenced_store(void* word, uint64_t value, unsigned width);
 
 /// Waits for all of `stream`, and throws if any of it failed.
 void finish(CUstream stream);
@@ -68,7 +61,7 @@ class Lanes {
  private:
   static constexpr size_t kMostLanes = 256;
 
-  Pinned<Slot> slots_;
+  std::shared_ptr<Slot> slots_;
   std::vector<OwnedStream> streams_;
   std::vector<size_t> idle_;
   std::mutex mutex_;

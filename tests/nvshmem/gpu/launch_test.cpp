@@ -42,20 +42,6 @@ TEST_F(Launches, TheLargestCollectiveGridIsResidentOnAllPesAtOnce) {
   }
 }
 
-TEST_F(Launches, AGridThatMayNotBeResidentOnAllPesRunsWithOneWarning) {
-  int sure = 0;
-  ASSERT_EQ(nvshmemx_collective_launch_query_gridsize(grid_kernel(), 256, nullptr, 0, &sure), 0);
-  int status = 0;
-  const std::string said = stderr_of([&] {
-    const Array<int> box(std::vector<int>(sure + 1, -1));
-    for (int i = 0; i < 2; ++i) status = launch_grid(sure + 1, box.get(), box.get());
-    finish_kernels();
-  });
-  // A PE with a GPU of its own was given the true limit.
-  if (status != 0) GTEST_SKIP() << "the PEs do not share a GPU under MPS";
-  EXPECT_THAT(said, ::testing::MatchesRegex("[^\n]*are sure to run beside[^\n]*\n"));
-}
-
 TEST_F(Launches, AStreamCallWaitsForAKernelThatLetsItStartEarly) {
   const Array<int> words({0, 0});
   const Stream stream;
@@ -156,6 +142,19 @@ TEST_F(FirstUse, TwoStreamsThatWaitAreSignalledInReverseOrder) {
                                    sender.get());
   finish_kernels();
   EXPECT_EQ(flags.read(), (std::vector<uint64_t>{1, 1, 1, static_cast<uint64_t>(n_pes())}));
+}
+
+using UntriedShare = InGpuJob;
+
+TEST_F(UntriedShare, AGridThatMayNotBeResidentOnAllPesRunsWithOneWarning) {
+  int sure = 0;
+  ASSERT_EQ(nvshmemx_collective_launch_query_gridsize(grid_kernel(), 256, nullptr, 0, &sure), 0);
+  const std::string said = stderr_of([&] {
+    const Array<int> box(std::vector<int>(sure + 1, -1));
+    for (int i = 0; i < 2; ++i) EXPECT_EQ(launch_grid(sure + 1, box.get(), box.get()), 0);
+    finish_kernels();
+  });
+  EXPECT_THAT(said, ::testing::MatchesRegex("[^\n]*are sure to run beside[^\n]*\n"));
 }
 
 using GpuEnding = InGpuJob;

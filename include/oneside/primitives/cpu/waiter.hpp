@@ -40,6 +40,7 @@ class Waiter {
 
   /// For a wait that is not recorded.
   void rest() { pause(); }
+  void queue(uint32_t /*ahead*/) { pause(); }
 
   /// Has waiting threads call `helper` until they go to sleep. It tells whether it found work.
   using Helper = bool (*)();
@@ -61,7 +62,7 @@ class Waiter {
   static void set_hook(void (*hook)()) { __atomic_store_n(&hook_, hook, __ATOMIC_RELAXED); }
 
   /// Only the hook tells: the end of a job ends the process.
-  static void leave_if_told() {
+  static void heed_host() {
     if (void (*const hook)() = __atomic_load_n(&hook_, __ATOMIC_RELAXED)) hook();
   }
 

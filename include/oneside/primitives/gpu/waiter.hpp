@@ -1,23 +1,47 @@
 #pragma once
 
+#include "oneside/primitives/copy_offer.hpp"
 #include "oneside/primitives/device_state.hpp"
 #include "oneside/primitives/group.hpp"
 #include "oneside/primitives/memory.hpp"
 
 namespace oneside {
 
+/// Whether this thread has the job's CopyOffer to itself, and must make the copy.
+ONESIDE_INLINE bool enter_offer() {
+  uint32_t* const claim = oneside_device_state.copy_claim;
+  if (atomicExch(claim, 1) != 0) return false;
+  complete_stores();
+  if (oneside_device_state.copy_offer->enter()) return true;
+  complete_stores();
+  store(*claim, uint32_t{0});
+  return false;
+}
+
+ONESIDE_INLINE void leave_offer() {
+  oneside_device_state.copy_offer->leave(true);
+  store(*oneside_device_state.copy_claim, uint32_t{0});
+}
+
 /// How a GPU thread waits.
 class Waiter {
  public:
   /// Whether it is time to visit the board: after half a millisecond, and then seldom, since that
   /// crosses PCIe and holds up the copies there.
-  ONESIDE_INLINE bool pause() { return ++polls_ % 32768 == 2048; }
+  ONESIDE_INLINE bool pause() { return count_poll() % 32768 == 2048; }
 
   /// For a wait that is not recorded: it sleeps a little longer each time.
   ONESIDE_INLINE void rest() {
     const uint32_t steps = lesser(polls_, 256U);
     __nanosleep(steps * steps);
-    if (++polls_ % 512 == 0) leave_if_told();
+    if (count_poll() % 512 == 0) heed_host();
+  }
+
+  /// For a wait in a queue that needs no host: it sleeps a microsecond for each thread `ahead`, but
+  /// the first.
+  ONESIDE_INLINE void queue(uint32_t ahead) {
+    __nanosleep(lesser(ahead - 1, 64U) * 1000);
+    if (++polls_ % 2048 == 0) leave_if_told();
   }
 
   static ONESIDE_INLINE Board& board() { return *oneside_device_state.board; }
@@ -26,6 +50,14 @@ class Waiter {
   /// Exits and does not trap, because under MPS a trap takes every client down with it.
   static ONESIDE_INLINE void leave_if_told() {
     if (load(board().leave) != 0) asm volatile("exit;");
+  }
+
+  /// The copy on offer may be the very one that this thread waits for.
+  static ONESIDE_INLINE void heed_host() {
+    leave_if_told();
+    if (oneside_device_state.copy_offer == nullptr || !enter_offer()) return;
+    oneside_device_state.copy_offer->copy(Thread{});
+    leave_offer();
   }
 
   static ONESIDE_INLINE uint64_t clock() {
@@ -39,6 +71,8 @@ class Waiter {
   static ONESIDE_INLINE uint32_t thread() { return Block{}.rank(); }
 
  private:
+  ONESIDE_INLINE uint32_t count_poll() { return ++polls_ << oneside_device_state.visit_shift; }
+
   uint32_t polls_ = 0;
 };
 
