@@ -19,9 +19,9 @@ bool help_all() {
   return worked;
 }
 
-/// Runs after the program's exit handlers, which may finalize, and before the transport's library
-/// takes itself apart.
-[[gnu::destructor]] void halt_all() {
+/// Runs after the program's exit handlers and the library's other destructors, which may finalize
+/// or serve peers, and before the transport's library takes itself apart.
+[[gnu::destructor(101)]] void halt_all() {
   if (proxies == nullptr) return;
   const std::lock_guard lock(mutex);
   for (Proxy* const proxy : *proxies) proxy->halt();

@@ -1,5 +1,5 @@
 oneside_layer(runtime
-  collectives.cpp cpu_collectives.cpp cpu_engine.cpp enrolment.cpp job.cpp job_memory.cpp
+  collectives.cpp cpu_collectives.cpp cpu_engine.cpp enrolment.cpp exit.cpp job.cpp job_memory.cpp
   network.cpp network_engine.cpp network_route.cpp teams.cpp team_lobby.cpp)
 target_link_libraries(oneside_runtime PUBLIC oneside_heap oneside_network)
 # The reduce loops need the vectoriser.

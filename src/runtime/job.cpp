@@ -57,9 +57,7 @@ void introduce(const Ticket& ticket, const Settings& settings) {
   if (ticket.pe != 0) return;
   if (settings.print_version || settings.print_info) say("version " ONESIDE_RELEASE);
   if (settings.print_info) say("settings:\n" + settings_listing(settings));
-  // `oneside run` has given these already.
-  if (!settings.job.empty()) return;
-  for (const std::string& hint : misspelt_settings()) say(hint);
+  point_out_misspelt_settings();
 }
 
 }  // namespace
@@ -120,6 +118,13 @@ void Job::bind([[maybe_unused]] const char* call) {
 #endif
 }
 
+bool Job::atomics_are_emulated() const {
+#if ONESIDE_WITH_CUDA
+  if (gpu() != nullptr) return gpu_->atomics_are_emulated();
+#endif
+  return false;
+}
+
 void Job::open_heap(const std::shared_ptr<Arena>& arena) {
   arena_ = arena;
   heap_.emplace(*arena, settings_.heap_limit, settings_.check);
@@ -149,7 +154,7 @@ void Job::meet(const char* call, CollectiveKind kind, size_t value, int detail) 
   teams_.run(kWorldTeam, {.kind = kind, .bytes = value, .root = detail, .call = call});
 }
 
-void Job::finish(const char* call) {
+void Job::complete_operations(const char* call) {
 #if ONESIDE_WITH_CUDA
   // The program's kernels may still be using a peer's memory.
   if (gpu() != nullptr) {
@@ -157,6 +162,11 @@ void Job::finish(const char* call) {
     gpu()->drain();
   }
 #endif
+  if (bound()) engine_->quiet({call});
+}
+
+void Job::finish(const char* call) {
+  complete_operations(call);
   meet(call, CollectiveKind::finalize);
   if (host_network_) {
     host_network_->proxy().expect_departures();

@@ -36,6 +36,8 @@ class Job {
   Job(Memory memory, const Ticket& ticket, const Settings& settings);
   ~Job();
 
+  /// Waits until all that this PE has begun, in kernels and streams too, has reached its targets.
+  void complete_operations(const char* call);
   /// Waits for every PE; after it the job may be destroyed.
   void finish(const char* call);
 
@@ -67,6 +69,9 @@ class Job {
   Engine& engine() { return *engine_; }
   /// Null for host memory, and until bound().
   GpuEngine* gpu() const { return bound() ? gpu_ : nullptr; }
+
+  /// Whether atomics on the heap are reads and writes, which a plain store could come between.
+  bool atomics_are_emulated() const;
 
   /// What reaches the heaps of other islands. Null if there are none, and until bound().
   Network* network() const { return bound() ? heap_network_ : nullptr; }

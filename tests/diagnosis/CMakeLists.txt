@@ -1,11 +1,14 @@
-add_executable(host_scenarios host_endings.cpp host_loads.cpp host_mistakes.cpp host_orderings.cpp)
+add_executable(host_scenarios
+  host_endings.cpp host_exits.cpp host_loads.cpp host_mistakes.cpp host_orderings.cpp)
 target_link_libraries(host_scenarios PRIVATE oneside::oneside Threads::Threads)
 target_compile_definitions(host_scenarios PRIVATE ONESIDE_NO_CUDA)
 add_executable(shmem_scenarios shmem_scenarios.c)
 target_link_libraries(shmem_scenarios PRIVATE oneside::oneside)
 
-add_executable(diagnosis_test cases_test.cpp held_operations_test.cpp report_test.cpp
-  scripts_test.cpp)
+add_executable(diagnosis_test cases_test.cpp exits_test.cpp held_operations_test.cpp
+  report_test.cpp scripts_test.cpp)
+target_compile_definitions(diagnosis_test PRIVATE
+  WITH_UCX=$<AND:$<BOOL:${ONESIDE_UCX}>,$<BOOL:${ONESIDE_UCX_INCLUDE_DIR}>>)
 target_link_libraries(diagnosis_test PRIVATE
   oneside_runtime test_support GTest::gmock GTest::gtest_main)
 add_dependencies(diagnosis_test host_scenarios nvshmem_pe shmem_scenarios)

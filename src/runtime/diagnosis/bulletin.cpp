@@ -107,6 +107,8 @@ std::optional<int> Bulletin::own_exit_status() const {
   return word != 0 ? std::optional<int>(word & kStatusMask) : std::nullopt;
 }
 
+bool Bulletin::has_called_exit(int pe) const { return slot(pe).exit_status != 0; }
+
 void Bulletin::post(const Sighting& sighting) { post_for(my_pe_, sighting); }
 
 void Bulletin::post_for(int pe, const Sighting& sighting) {

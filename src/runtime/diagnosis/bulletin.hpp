@@ -52,6 +52,7 @@ class Bulletin {
   /// The process has called exit().
   void note_exit(int status);
   std::optional<int> own_exit_status() const;
+  bool has_called_exit(int pe) const;
   void post(const Sighting& sighting);
   void post_final_steps(const FinalSteps& steps);
 

@@ -11,6 +11,7 @@
 #include "runtime/diagnosis/membership.hpp"
 #include "runtime/diagnosis/report.hpp"
 #include "runtime/diagnosis/threads.hpp"
+#include "runtime/exit.hpp"
 #include "runtime/job.hpp"
 
 #if ONESIDE_WITH_CUDA
@@ -181,15 +182,24 @@ void stay_as_bridge(Membership& job) {
   job.courier->flush(Deadline::after(kFarewellTime));
 }
 
+std::vector<std::shared_ptr<Membership>> current_jobs() {
+  const std::lock_guard lock(process().mutex);
+  return process().jobs;
+}
+
 /// Runs after every exit handler, one of which might yet have finalized. Other machines cannot see
 /// a process go, so they are told; and those that this one joins are not left apart.
-[[gnu::destructor]] void take_leave_of_other_machines() {
-  std::unique_lock lock(process().mutex);
-  const std::vector<std::shared_ptr<Membership>> jobs = process().jobs;
-  lock.unlock();
+[[gnu::destructor]] void take_leave() {
+  const std::vector<std::shared_ptr<Membership>> jobs = current_jobs();
+  if (jobs.empty()) return;
+  for (const auto& job : jobs) job->gpu = nullptr;
+  if (jobs.front()->bulletin.own_exit_status() == 0) {
+    flush_streams();
+    for (const auto& job : jobs) job->post_final_steps();
+    settle_host_jobs(jobs);
+  }
   for (const auto& job : jobs) {
     if (!job->courier || !job->bulletin.own_exit_status()) continue;
-    job->gpu = nullptr;
     flush_streams();
     job->bulletin.mark_gone(job->bulletin.my_pe());
     job->courier->flush(Deadline::after(kFarewellTime));
@@ -198,9 +208,13 @@ void stay_as_bridge(Membership& job) {
   }
 }
 
-void stop_kernels_on_failure([[maybe_unused]] int status, void* /*unused*/) {
+void leave_gpus_at_exit(int status, void* /*unused*/) {
+  if (status == 0) {
+    const std::vector<std::shared_ptr<Membership>> jobs = current_jobs();
+    if (!jobs.empty()) flush_streams();
+    return settle_gpu_jobs(jobs);
+  }
 #if ONESIDE_WITH_CUDA
-  if (status == 0) return;
   std::unique_lock lock(process().mutex);
   for (const auto& job : process().jobs) {
     GpuEngine* const gpu = job->gpu;
@@ -300,7 +314,7 @@ void remove_from_ending(const Membership& membership) {
 }
 
 void guard_gpu_at_exit() {
-  [[maybe_unused]] static const int once = ::on_exit(stop_kernels_on_failure, nullptr);
+  [[maybe_unused]] static const int once = ::on_exit(leave_gpus_at_exit, nullptr);
 }
 
 }  // namespace oneside

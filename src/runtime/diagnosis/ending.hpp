@@ -32,7 +32,8 @@ struct Membership;
 void add_to_ending(std::shared_ptr<Membership> membership);
 void remove_from_ending(const Membership& membership);
 
-/// Has exit() stop this process's kernels before the CUDA runtime, if that is in use now, goes.
+/// Has exit() finish this process's kernels, or stop them after a failure, before the CUDA runtime
+/// goes, if that is in use now.
 void guard_gpu_at_exit();
 
 }  // namespace oneside

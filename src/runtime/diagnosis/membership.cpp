@@ -2,7 +2,7 @@
 
 #include <sys/eventfd.h>
 
-#include "runtime/teams.hpp"
+#include "runtime/job.hpp"
 
 namespace oneside {
 namespace {
@@ -16,22 +16,27 @@ Descriptor share_bulletin(Meeting& meeting) {
                                : Descriptor());
 }
 
+Descriptor share_bell(Circle& machine) {
+  return machine.broadcast(machine.rank() == 0 ? create_event() : Descriptor());
+}
+
 }  // namespace
 
-Membership::Membership(Meeting& meeting, const Teams& job_teams, const Settings& settings)
-    : file(share_bulletin(meeting)),
-      memory(file, bulletin_bytes(meeting)),
-      bulletin(memory.data(), meeting.pe(), meeting.n_pes()),
-      bell(meeting.machine().broadcast(meeting.machine().rank() == 0 ? create_event()
-                                                                     : Descriptor())),
-      launcher(LauncherLink::connect(settings)),
-      teams(&job_teams) {
-  if (meeting.n_machines() > 1) courier.emplace(meeting, bulletin, settings.peer_timeout);
+Membership::Membership(Job& member)
+    : file(share_bulletin(member.meeting())),
+      memory(file, bulletin_bytes(member.meeting())),
+      bulletin(memory.data(), member.my_pe(), member.n_pes()),
+      bell(share_bell(member.meeting().machine())),
+      launcher(LauncherLink::connect(member.settings())),
+      job(&member) {
+  if (member.meeting().n_machines() > 1)
+    courier.emplace(member.meeting(), bulletin, member.settings().peer_timeout);
 }
 
 void Membership::post_final_steps() {
-  const Teams* const all = teams;
-  if (all == nullptr) return;
+  const Job* const member = job;
+  if (member == nullptr) return;
+  const Teams* const all = &member->teams();
   FinalSteps steps{};
   for (int team = 0; team < std::min<int>(all->capacity(), steps.size()); ++team) {
     steps[team] = all->steps_taken(team);

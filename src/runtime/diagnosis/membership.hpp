@@ -13,12 +13,12 @@
 namespace oneside {
 
 class GpuEngine;
-class Teams;
+class Job;
 
 /// A process's place in one job: all that it takes to end that job.
 struct Membership {
   /// Collective.
-  Membership(Meeting& meeting, const Teams& job_teams, const Settings& settings);
+  explicit Membership(Job& member);
 
   /// Posts how far this PE has come in each team, as it is about to leave without finalizing.
   void post_final_steps();
@@ -30,7 +30,7 @@ struct Membership {
   /// The same event on every PE of a machine, and becomes readable once there is a conclusion.
   Descriptor bell;
   std::optional<LauncherLink> launcher;
-  std::atomic<const Teams*> teams;  ///< Null once they have gone.
+  std::atomic<Job*> job;  ///< Null once it has gone.
   std::atomic<GpuEngine*> gpu = nullptr;
   /// Its Job was destroyed by an error, which has yet to be said.
   std::atomic<bool> abandoned = false;

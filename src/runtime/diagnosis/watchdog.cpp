@@ -164,8 +164,7 @@ class Patrol {
 }  // namespace
 
 Watchdog::Watchdog(Job& job)
-    : membership_(std::make_shared<Membership>(job.meeting(), job.teams(), job.settings())),
-      stop_(create_event()) {
+    : membership_(std::make_shared<Membership>(job)), stop_(create_event()) {
   add_to_ending(membership_);
   const auto arrived = std::make_shared<std::promise<void>>();
   std::future<void> arrival = arrived->get_future();
@@ -187,7 +186,7 @@ Watchdog::~Watchdog() {
   if (!thread_.joinable()) return;
   membership_->post_final_steps();
   stop(Presence::exited);
-  membership_->teams = nullptr;
+  membership_->job = nullptr;
   membership_->gpu = nullptr;
   membership_->abandoned = true;
 }

@@ -1,0 +1,87 @@
+#include "runtime/exit.hpp"
+
+#include "runtime/diagnosis/ending.hpp"
+#include "runtime/job.hpp"
+
+namespace oneside {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr const char* kCall = "exit";
+/// A member that has only to notice that a collective is over does so sooner.
+constexpr auto kLasting = 250ms;
+
+void complete_operations(Job& job) {
+  try {
+    job.complete_operations(kCall);
+  } catch (const std::exception& error) {
+    end_for_error(&job, kCall, error);
+  }
+}
+
+/// Whether `is_busy(pe)` holds for a peer that is still in the job.
+template <class Predicate>
+bool any_peer(Membership& job, Predicate is_busy) {
+  if (job.courier) job.courier->pump();
+  if (const auto line = job.courier ? job.courier->lost_contact() : std::nullopt) end_job(*line);
+  for (int pe = 0; pe < job.bulletin.n_pes(); ++pe) {
+    if (pe != job.bulletin.my_pe() && job.bulletin.probe(pe) == Presence::present && is_busy(pe))
+      return true;
+  }
+  return false;
+}
+
+bool is_awaited(const std::shared_ptr<Membership>& job) {
+  return any_peer(*job, [&](int pe) {
+    const Sighting theirs = job->bulletin.state_of(pe).sighting;
+    return std::ranges::any_of(theirs.waits(), [&](const Wait& wait) {
+      return wait.step.members[job->bulletin.my_pe()] && theirs.when - wait.since >= kLasting;
+    });
+  });
+}
+
+/// Calls `is_needed` until it is false. This is no wait for a report to show: the peers may well
+/// have hours of work left.
+template <class Predicate>
+void stay_while(Predicate is_needed) {
+  for (Seconds nap = 1ms; is_needed(); nap = std::min<Seconds>(2 * nap, 20ms))
+    Deadline::after(nap).sleep();
+}
+
+/// Null unless the job is still there, and has a heap in such memory.
+Job* job_with(Memory memory, const Membership& membership) {
+  Job* const job = membership.job;
+  return job != nullptr && job->bound() && job->memory() == memory ? job : nullptr;
+}
+
+}  // namespace
+
+void settle_gpu_jobs(Memberships jobs) {
+  for (const auto& member : jobs) {
+    Job* const job = job_with(Memory::gpu, *member);
+    if (job == nullptr) continue;
+    complete_operations(*job);
+    if (job->network() == nullptr) continue;
+    member->bulletin.note_exit(0);
+    stay_while([&] {
+      return any_peer(*member, [&](int pe) { return !member->bulletin.has_called_exit(pe); }) &&
+             std::ranges::none_of(jobs, is_awaited);
+    });
+  }
+}
+
+void settle_host_jobs(Memberships jobs) {
+  for (const auto& member : jobs) {
+    if (Job* const job = job_with(Memory::host, *member)) complete_operations(*job);
+  }
+  // In every job, since a peer may be waiting for this PE in any.
+  for (const auto& member : jobs) member->bulletin.mark_gone(member->bulletin.my_pe());
+  for (const auto& member : jobs) {
+    const Job* const job = job_with(Memory::host, *member);
+    if (job == nullptr || job->network() == nullptr) continue;
+    stay_while([&] { return any_peer(*member, [](int /*pe*/) { return true; }); });
+  }
+}
+
+}  // namespace oneside
