@@ -31,7 +31,9 @@
   X(cuDriverGetVersion)             \
   X(cuEventCreate)                  \
   X(cuEventDestroy)                 \
+  X(cuEventQuery)                   \
   X(cuEventRecord)                  \
+  X(cuEventSynchronize)             \
   X(cuFuncGetAttribute)             \
   X(cuFlushGPUDirectRDMAWrites)     \
   X(cuGetErrorName)                 \
