@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <termios.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
 
@@ -13,8 +14,11 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// A longer line is passed on in pieces.
+/// Of the unfinished lines for one sink.
+constexpr size_t kMostHeld = 16 * MiB;
+// The limits of a Turn.
 constexpr size_t kLongestLine = 64 * MiB;
+constexpr Seconds kLongestWait = 3s;
 /// How long a prompt or a progress bar waits for its newline before a terminal shows it.
 constexpr Seconds kPromptDelay = 100ms;
 
@@ -84,24 +88,43 @@ bool OutputRelay::lost_output() {
   return out_.error != 0 && out_.error != EPIPE;
 }
 
+/// Returns false once it is `stopping` and nothing is left to read.
+bool OutputRelay::copy_some(bool& stopping) {
+  std::vector<pollfd> events;
+  Deadline next = stopping ? Deadline::after({}) : Deadline();
+  for (Source& source : sources_) {
+    // Its writer then gets SIGPIPE, as it would without the launcher.
+    if (source.sink->error == EPIPE) source.outlet = {};
+    events.push_back({source.must_wait() ? -1 : source.outlet.get(), POLLIN, 0});
+    if (source.show_by && !source.must_wait()) next = next.or_sooner(*source.show_by);
+  }
+  events.push_back({stopping ? -1 : stop_.read_end.get(), POLLIN, 0});
+  for (const Sink* sink : {&out_, &err_}) {
+    if (sink->turn) next = next.or_sooner(Deadline::after(kLongestWait - sink->turn->waited));
+  }
+
+  const auto start = std::chrono::steady_clock::now();
+  const bool drained = !next.wait(events) && stopping;
+  if (drained && !out_.turn && !err_.turn) return false;
+  for (Sink* sink : {&out_, &err_}) {
+    if (!sink->turn) continue;
+    sink->turn->waited += std::chrono::steady_clock::now() - start;
+    if (drained || sink->turn->waited >= kLongestWait) sink->turn.reset();
+  }
+
+  stopping = stopping || events.back().revents != 0;
+  for (size_t i = 0; i < sources_.size(); ++i) {
+    Source& source = sources_[i];
+    if (events[i].revents != 0 && !source.must_wait()) take_from(source);
+    if (source.show_by && source.show_by->passed() && !source.must_wait()) {
+      pass_on(source, source.held.size());
+    }
+  }
+  return true;
+}
+
 void OutputRelay::run() {
-  for (bool stopping = false;;) {
-    std::vector<pollfd> events;
-    Deadline next = stopping ? Deadline::after({}) : Deadline();
-    for (Source& source : sources_) {
-      // Its writer then gets SIGPIPE, as it would without the launcher.
-      if (source.sink->error == EPIPE) source.outlet = {};
-      events.push_back({source.outlet.get(), POLLIN, 0});
-      if (source.show_by) next = next.or_sooner(*source.show_by);
-    }
-    events.push_back({stopping ? -1 : stop_.read_end.get(), POLLIN, 0});
-    if (!next.wait(events) && stopping) break;
-    stopping = stopping || events.back().revents != 0;
-    for (size_t i = 0; i < sources_.size(); ++i) {
-      Source& source = sources_[i];
-      if (events[i].revents != 0) take_from(source);
-      if (source.show_by && source.show_by->passed()) pass_on(source, source.held.size());
-    }
+  for (bool stopping = false; copy_some(stopping);) {
   }
   for (Source& source : sources_) pass_on(source, source.held.size());
 
@@ -119,23 +142,42 @@ void OutputRelay::run() {
 }
 
 void OutputRelay::take_from(Source& source) {
+  Sink& sink = *source.sink;
   char piece[64 * KiB];
   const ssize_t got = ::read(source.outlet.get(), piece, sizeof piece);
   if (got <= 0) {
     // An unfinished last line stays held, so that whole lines from other PEs need not follow it.
     source.outlet = {};
+    sink.turn.reset();
     return;
   }
   if (source.writer == Writer::mpirun && mpirun_silenced_) return;
   source.held.append(piece, got);
+  sink.held += got;
   if (const size_t newline = std::string_view(piece, got).rfind('\n');
       newline != std::string_view::npos) {
     pass_on(source, source.held.size() - got + newline + 1);
+    source.had_turn = false;
+    sink.turn.reset();
+  } else if (sink.turn) {
+    pass_on(source, source.held.size());
+    sink.turn->bytes += got;
+    if (sink.turn->bytes > kLongestLine) sink.turn.reset();
   }
-  if (source.held.size() >= kLongestLine) pass_on(source, source.held.size());
-  if (source.sink->terminal && !source.held.empty() && !source.show_by) {
+  while (sink.held > kMostHeld && !sink.turn) pass_on_longest(sink);
+  if (sink.terminal && !source.held.empty() && !source.show_by) {
     source.show_by = Deadline::after(kPromptDelay);
   }
+}
+
+void OutputRelay::pass_on_longest(Sink& sink) {
+  Source& longest = *std::ranges::max_element(sources_, {}, [&](const Source& source) {
+    return source.sink == &sink ? source.held.size() : 0;
+  });
+  if (longest.outlet && !std::exchange(longest.had_turn, true)) {
+    sink.turn = {&longest, longest.held.size()};
+  }
+  pass_on(longest, longest.held.size());
 }
 
 void OutputRelay::pass_on(Source& source, size_t bytes) {
@@ -143,6 +185,8 @@ void OutputRelay::pass_on(Source& source, size_t bytes) {
   if (bytes == 0) return;
   write_to(*source.sink, std::string_view(source.held).substr(0, bytes), &source);
   source.held.erase(0, bytes);
+  source.held.shrink_to_fit();
+  source.sink->held -= bytes;
 }
 
 void OutputRelay::write_to(Sink& sink, std::string_view text, const Source* author) {

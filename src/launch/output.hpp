@@ -14,6 +14,9 @@ namespace oneside {
 
 /// Copies the PEs' output to this process's, so that no line of one is broken by another's. It
 /// works on a thread of its own: a reader that stalls holds up the PEs, but never their ending.
+///
+/// Unfinished lines are held, up to a limit for all PEs together. Past it the longest is passed on
+/// as it comes, and the other PEs' output waits for its end.
 class OutputRelay {
  public:
   OutputRelay();
@@ -44,11 +47,20 @@ class OutputRelay {
 
  private:
   struct Source;
+  /// One line's sole use of a sink. It is limited, since that line may never end, or only once the
+  /// PEs that it holds up have gone on.
+  struct Turn {
+    Source* source;
+    size_t bytes;      ///< Passed on so far.
+    Seconds waited{};  ///< For its writer.
+  };
   struct Sink {
     int descriptor;
     bool terminal;
     int error = 0;
     const Source* unfinished = nullptr;  ///< Whose line has been written only in part.
+    size_t held = 0;                     ///< By all of its sources.
+    std::optional<Turn> turn{};
   };
   struct Source {
     Descriptor outlet;
@@ -56,11 +68,16 @@ class OutputRelay {
     Writer writer;
     std::string held{};
     std::optional<Deadline> show_by{};  ///< When a terminal gets `held`, newline or not.
+    bool had_turn = false;              ///< A line gets only one.
+
+    bool must_wait() const { return sink->turn && sink->turn->source != this; }
   };
 
   Descriptor add_source(Sink& sink, Writer writer);
   void run();
+  bool copy_some(bool& stopping);
   void take_from(Source& source);
+  void pass_on_longest(Sink& sink);
   static void pass_on(Source& source, size_t bytes);
   static void write_to(Sink& sink, std::string_view text, const Source* author);
 

@@ -1,4 +1,5 @@
 #include "launch/job_test.hpp"
+#include "platform/units.hpp"
 
 namespace oneside::testing {
 namespace {
@@ -16,6 +17,35 @@ TEST_F(Output, HugeLinesStayWhole) {
   const Outcome job = run(R"(oneside run -n 3 --cpu sh -c '
     head -c 5000000 /dev/zero | tr "\0" $ONESIDE_PE; echo' >out; wc -c <out; tr -s 012 <out | sort)");
   EXPECT_EQ(job.out, "15000003\n0\n1\n2\n");
+}
+
+TEST_F(Output, LinesTooLongToHoldStayWhole) {
+  const Outcome job = run(R"(oneside run -n 3 --cpu sh -c '
+    for i in 1 2; do head -c 20000000 /dev/zero | tr "\0" $ONESIDE_PE; echo; done' >out
+    wc -c <out; tr -s 012 <out | sort)");
+  EXPECT_EQ(job.out, "120000006\n0\n0\n1\n1\n2\n2\n");
+}
+
+TEST_F(Output, LinesWithNoEndTakeBoundedMemoryEvenWithASlowReader) {
+  // A PE's parent holds its output. No PE ends its line until all have written theirs.
+  const Outcome job = run(R"(set -o pipefail; touch log
+    oneside run -n 4 --cpu sh -c 'head -c 66M /dev/zero; echo >>log
+      until [ $(wc -l <log) = 4 ]; do sleep 0.02; done
+      grep VmHWM /proc/$PPID/status | tr -dc 0-9 >peak$ONESIDE_PE' |
+      (sleep 0.3; tr -d '\n' | wc -c))");
+  EXPECT_EQ(job.status, 0);
+  EXPECT_EQ(std::stoull(job.out), 4 * 66 * MiB);
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+  EXPECT_LT(std::stoull(file("peak0")) * KiB, 96 * MiB);
+#endif
+}
+
+TEST_F(Output, ALongLineWhoseWriterWaitsForAnotherPeHoldsNobodyUpForEver) {
+  const Outcome job = run(R"(oneside run -n 2 --cpu sh -c '
+    held() { until [ -e $1 ]; do sleep 0.02; done; }
+    if [ $ONESIDE_PE = 0 ]; then head -c 17M /dev/zero; touch begun; held said; echo
+    else held begun; seq 100000; touch said; fi' | tr -d '\0' | grep -c .)");
+  EXPECT_EQ(job.out, "100000\n");
 }
 
 TEST_F(Output, UnfinishedLastLinesAreKeptApart) {
