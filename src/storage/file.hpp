@@ -2,13 +2,16 @@
 
 #include <sys/stat.h>
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <shared_mutex>
 #include <string>
 
 #include "platform/descriptor.hpp"
 #include "platform/mapping.hpp"
+#include "storage/extra_descriptor.hpp"
 
 namespace oneside::storage {
 
@@ -25,14 +28,20 @@ enum class Direction { read, write };
 enum class Route { buffered, direct };
 
 /// An open file that any thread can read and write by either route, whichever it was opened for.
-/// Where the file system has no direct route, the buffered one serves. Failures throw Failure.
+/// Where the direct route cannot be had, the buffered one serves. Failures throw Failure.
 class File {
  public:
   /// `name` is for messages.
   File(Descriptor descriptor, std::string name);
+  /// For a descriptor that stays the program's. It is copied while the process can spare that, and
+  /// else borrowed. If the program closes a borrowed one, the file is opened again by its path.
+  explicit File(int descriptor);
   static std::shared_ptr<File> open(const std::string& path, int flags);
 
-  int descriptor() const { return given_.get(); }
+  /// For when the program is about to close its descriptor, and transfers are still under way.
+  void stop_borrowing();
+
+  int descriptor() const;
   /// The route that it was opened for.
   Route route() const;
   /// Throws unless it was opened for that.
@@ -53,19 +62,36 @@ class File {
   /// Returns when what was written is on the disk.
   void flush();
 
+  /// Whether it has a descriptor for the route that it was not opened for.
+  bool has_twin();
+  /// The nearest that it has.
   int descriptor_for(Route route);
 
  private:
+  File(int descriptor, std::string name);
+
+  bool is_open_as(int descriptor) const;
+  void keep(Descriptor descriptor) const;
+  template <class SystemCall>
+  ssize_t call_by(Route route, SystemCall call);
   template <class SystemCall>
   size_t move(SystemCall call, const char* verb, size_t bytes, size_t offset, Route route);
 
-  Descriptor given_;
   std::string name_;
   int flags_;
   struct stat status_ {};
   bool remote_ = false;
+  std::string path_;  ///< Of a borrowed descriptor.
+
+  /// Shared for a system call; held alone to change the descriptor or its flags.
+  mutable std::shared_mutex in_use_;
+  mutable std::mutex reopening_;
+  mutable std::atomic<bool> borrowed_ = false;
+  mutable std::atomic<int> descriptor_;  ///< The program's, or one of the next two.
+  Descriptor own_;
+  mutable ExtraDescriptor kept_;
   std::once_flag twin_opened_;
-  Descriptor twin_;  ///< For the other route.
+  ExtraDescriptor twin_;  ///< For the other route.
 };
 
 }  // namespace oneside::storage

@@ -4,9 +4,9 @@
 #include <link.h>
 
 #include <atomic>
-#include <chrono>
 #include <cstring>
 #include <map>
+#include <memory>
 #include <mutex>
 
 #include "storage/failure.hpp"
@@ -57,6 +57,41 @@ CUstream copy_stream(bool to_gpu) {
   return stream;
 }
 
+/// False while it is being captured, and for the legacy stream while any blocking stream is. To use
+/// it then would spoil the graph.
+bool is_usable(CUstream stream) {
+  CUstreamCaptureStatus status{};
+  return cuda().cuStreamIsCapturing(stream, &status) == CUDA_SUCCESS &&
+         status == CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+bool is_idle(CUstream stream) {
+  return is_usable(stream) && cuda().cuStreamQuery(stream) == CUDA_SUCCESS;
+}
+
+/// Of the current context: the legacy stream, and this thread's own.
+void await_default_streams() {
+  constexpr std::string_view action = "wait for the default stream";
+  unsigned flags = 0;
+  // A context that is gone has nothing left running.
+  if (cuda().cuCtxGetFlags(&flags) != CUDA_SUCCESS || (flags & CU_CTX_SYNC_MEMOPS) != 0) return;
+  if (is_idle(CU_STREAM_LEGACY) && is_idle(CU_STREAM_PER_THREAD)) return;
+
+  // What is put on a blocking stream, as the thread's own is, comes after what the legacy stream
+  // holds. To synchronise the legacy stream itself would wait for every blocking stream.
+  CUstream stream = CU_STREAM_PER_THREAD;
+  std::shared_ptr<CUstream_st> substitute;
+  if (!is_usable(stream)) {
+    require_cuda(cuda().cuStreamCreateWithPriority(&stream, CU_STREAM_DEFAULT, 0), action);
+    substitute.reset(stream, cuda().cuStreamDestroy);
+  }
+  CUevent event = nullptr;
+  require_cuda(cuda().cuEventCreate(&event, CU_EVENT_DISABLE_TIMING), action);
+  const std::shared_ptr<CUevent_st> owner(event, cuda().cuEventDestroy);
+  require_cuda(cuda().cuEventRecord(event, stream), action);
+  require_cuda(cuda().cuEventSynchronize(event), action);
+}
+
 }  // namespace
 
 void require_cuda(CUresult result, std::string_view action) {
@@ -102,17 +137,14 @@ Place locate(const void* address) {
   return place;
 }
 
-void let_copies_land(const Place& place) {
+void await_earlier_copies(const Place& place) {
   if (!place.on_gpu()) return;
-  const ContextScope scope(place.context);
-  const auto limit = std::chrono::steady_clock::now() + std::chrono::microseconds(250);
-  // The default stream must not be asked while a stream that waits for it is being captured.
-  CUstreamCaptureStatus capture{};
-  if (cuda().cuStreamIsCapturing(CU_STREAM_LEGACY, &capture) != CUDA_SUCCESS) return;
   const RelaxedCapture relaxed;
-  while (cuda().cuStreamQuery(CU_STREAM_LEGACY) == CUDA_ERROR_NOT_READY &&
-         std::chrono::steady_clock::now() < limit) {
-  }
+  CUcontext current = nullptr;
+  cuda().cuCtxGetCurrent(&current);
+  if (current != nullptr && current != place.context) await_default_streams();
+  const ContextScope scope(place.context);
+  await_default_streams();
 }
 
 unsigned long long context_id() {

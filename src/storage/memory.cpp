@@ -11,7 +11,7 @@ namespace oneside::storage {
 #if !ONESIDE_WITH_CUDA
 bool cuda_is_in_use() { return false; }
 Place locate(const void* address) { return {static_cast<char*>(const_cast<void*>(address))}; }
-void let_copies_land(const Place& /*place*/) {}
+void await_earlier_copies(const Place& /*place*/) {}
 #endif
 
 void copy_out(Stage stage, size_t skip, const Place& to, size_t bytes) {

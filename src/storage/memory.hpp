@@ -25,9 +25,11 @@ bool cuda_is_in_use();
 
 Place locate(const void* address);
 
-/// cudaMemcpy from pageable memory returns while its last piece is still on its way. This gives
-/// that piece time to arrive, but does not wait out whatever else the default stream holds.
-void let_copies_land(const Place& place);
+/// Returns when the cudaMemset and cudaMemcpy calls that this thread has made on `place` are done,
+/// which on GPU memory they need not be when they return. That means waiting for the default
+/// streams, but for no other, of its context and the current one. A context with
+/// CU_CTX_SYNC_MEMOPS, such as a job's, leaves no such call undone and is not waited for.
+void await_earlier_copies(const Place& place);
 
 /// A buffer that data passes through. It is pinned at its first use with a GPU.
 struct Stage {

@@ -25,8 +25,10 @@ Transfer::Transfer(Request request)
   if (!size) return;
   request_.bytes = std::min(request_.bytes, *size - std::min(*size, request_.offset));
   // On a network file system, O_DIRECT is how a program asks to see what other machines wrote.
-  const bool may_choose = file.route() == Route::buffered || !file.is_remote();
-  if (request_.bytes >= kLeastProbed && may_choose && limits().bypass_cache) {
+  const auto may_choose = [&] {
+    return file.route() == Route::buffered || (!file.is_remote() && file.has_twin());
+  };
+  if (request_.bytes >= kLeastProbed && limits().bypass_cache && may_choose()) {
     probe_.emplace(file, request_.offset, request_.bytes);
   }
 }

@@ -8,7 +8,8 @@ add_executable(files_pe job_pe.cpp)
 target_link_libraries(files_pe PRIVATE files_support)
 
 oneside_unit_test(files
-  SOURCES batch_test.cpp driver_test.cpp jobs_test.cpp stream_test.cpp transfer_test.cpp
+  SOURCES batch_test.cpp driver_test.cpp jobs_test.cpp ordering_test.cpp stream_test.cpp
+    transfer_test.cpp
   LIBRARIES files_support)
 set_property(SOURCE jobs_test.cpp PROPERTY COMPILE_DEFINITIONS
   WITH_UCX=$<AND:$<BOOL:${ONESIDE_UCX}>,$<BOOL:${ONESIDE_UCX_INCLUDE_DIR}>>)

@@ -1,6 +1,10 @@
 #include <gmock/gmock.h>
+#include <sys/resource.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
+
+#include <deque>
+#include <mutex>
 
 #include "files/fixture.hpp"
 
@@ -127,6 +131,111 @@ TEST_F(Registration, ADescriptorHasOneHandleAndLeavesNothingOpen) {
     cuFileHandleDeregister(gone);
   EXPECT_EQ(cuFileRead(handle, memory.get(), 1, 0, 0), -CU_FILE_HANDLE_NOT_REGISTERED);
   EXPECT_EQ(open_descriptors(), before);
+}
+
+TEST_F(Registration, LeavesTheProgramsLocksAlone) {
+  const std::string data = make(4 * MiB);
+  drop_from_cache(0);
+  const size_t before = open_descriptors();
+  {
+    const Descriptor file(::open(path.c_str(), O_RDWR));
+    ASSERT_EQ(::lockf(file.get(), F_LOCK, 0), 0);
+    CUfileHandle_t handle = nullptr;
+    CUfileDescr_t description = describe(file.get());
+    EXPECT_OK(cuFileHandleRegister(&handle, &description));
+    EXPECT_EQ(cuFileRead(handle, Buffer(false, data.size()).get(), data.size(), 0, 0), data.size());
+    cuFileHandleDeregister(handle);
+    EXPECT_TRUE(passes_in_child([&] { EXPECT_EQ(::lockf(file.get(), F_TEST, 0), -1); }));
+  }
+  { const Handle next(path, O_RDONLY); }
+  EXPECT_EQ(open_descriptors(), before);
+}
+
+/// With more files registered than the library can spare descriptors for.
+class ManyFiles : public FileTest {
+ protected:
+  static constexpr size_t kLimit = 256, kFiles = 200;
+
+  ManyFiles() {
+    ::getrlimit(RLIMIT_NOFILE, &before_);
+    const rlimit tight{kLimit, before_.rlim_max};
+    ::setrlimit(RLIMIT_NOFILE, &tight);
+    const int direct = has_direct() ? O_DIRECT : 0;
+    for (size_t i = 0; i < kFiles; ++i) {
+      files.emplace_back(folder.path() / std::to_string(i), O_RDWR | O_CREAT | (i % 2) * direct);
+    }
+  }
+  ~ManyFiles() override { ::setrlimit(RLIMIT_NOFILE, &before_); }
+
+  std::deque<Handle> files;
+
+ private:
+  rlimit before_{};
+};
+
+TEST_F(ManyFiles, CanAllBeWrittenAndRead) {
+  const Buffer memory(false, 9000);
+  for (size_t i = 0; i < kFiles; ++i) {
+    const int flags = ::fcntl(files[i].descriptor(), F_GETFL);
+    EXPECT_EQ(cuFileWrite(files[i], noise(9000, i).data(), 9000, 5, 0), 9000);
+    EXPECT_EQ(::fcntl(files[i].descriptor(), F_GETFL), flags);
+  }
+  for (size_t i = 0; i < kFiles; ++i) {
+    EXPECT_EQ(cuFileRead(files[i], memory.get(), 9000, 5, 0), 9000);
+    EXPECT_TRUE(memory.holds(noise(9000, i)));
+  }
+  EXPECT_LT(open_descriptors(), kLimit - 10);
+}
+
+TEST_F(ManyFiles, AHandleNeverReachesAnotherFileThatTookItsNumber) {
+  const auto other = folder.path() / "other";
+  for (const bool removed : {false, true}) {
+    write_file(path, "old");
+    write_file(other, "other");
+    const Handle file(path, O_RDWR);
+    ::dup2(Descriptor(::open(other.c_str(), O_RDWR)).get(), file.descriptor());
+    if (removed) {
+      std::filesystem::remove(path);
+      EXPECT_ERRNO(cuFileWrite(file, "new", 3, 0, 0), EBADF);
+    } else {
+      EXPECT_EQ(cuFileWrite(file, "new", 3, 0, 0), 3);
+      EXPECT_EQ(read_file(path), "new");
+    }
+    EXPECT_EQ(read_file(other), "other");
+  }
+}
+
+TEST_F(ManyFiles, ARequestOutlivesItsHandleAndItsFilesName) {
+  constexpr unsigned kRequests = 40;
+  const std::string data = make(100);
+  const Buffer memory(false, 100);
+  std::optional<Handle> file(std::in_place, path, O_RDONLY);
+  std::filesystem::remove(path);
+  // Reads of another file keep every thread busy, so the last request waits.
+  std::vector<char> bytes(kRequests);
+  const Handle zeros("/dev/zero", O_RDONLY);
+  std::vector<CUfileIOParams_t> requests;
+  requests.reserve(kRequests);
+  for (char& byte : bytes)
+    requests.push_back({CUFILE_BATCH, {{&byte, 0, 0, 1}}, zeros, CUFILE_READ, {}});
+  requests.back() = {CUFILE_BATCH, {{memory.get(), 0, 0, 100}}, *file, CUFILE_READ, {}};
+  std::timed_mutex disk;
+  std::unique_lock stuck(disk);
+  const Interception slow([&](SystemCall&) {
+    const std::unique_lock turn(disk, std::chrono::seconds(60));
+    return 0;
+  });
+  CUfileBatchHandle_t batch = nullptr;
+  EXPECT_OK(cuFileBatchIOSetUp(&batch, kRequests));
+  EXPECT_OK(cuFileBatchIOSubmit(batch, kRequests, requests.data(), 0));
+  file.reset();
+  stuck.unlock();
+  std::vector<CUfileIOEvents_t> events(kRequests);
+  unsigned count = kRequests;
+  timespec patience{60, 0};
+  EXPECT_OK(cuFileBatchIOGetStatus(batch, kRequests, &count, events.data(), &patience));
+  cuFileBatchIODestroy(batch);
+  EXPECT_TRUE(memory.holds(data));
 }
 
 TEST_F(Registration, ABufferIsRegisteredOnce) {

@@ -13,12 +13,18 @@
 #include <mutex>
 #include <thread>
 #include <utility>
+#include <vector>
 
 #include "runtime/files/relay_slot.hpp"
 
 struct CUstream_st {
   std::shared_future<void> last = std::async([] {});
   bool capturing = false;
+  bool blocking = true;  ///< Its work comes after the legacy stream's.
+};
+
+struct CUevent_st {
+  std::shared_future<void> reached;
 };
 
 namespace {
@@ -36,6 +42,8 @@ struct State {
   CUstream_st default_stream;
   CUstream_st hardware_queue;
   unsigned long long resets = 0;
+  unsigned flags = 0;
+  std::atomic<int> blocking_captures = 0;
   size_t pinned = 0;
   size_t most_pinned = 0;
 };
@@ -68,6 +76,8 @@ void copy(CUdeviceptr to, CUdeviceptr from, size_t bytes, bool from_kernel) {
 }
 
 CUstream_st& stream_of(CUstream stream) {
+  thread_local CUstream_st per_thread;
+  if (stream == CU_STREAM_PER_THREAD) return per_thread;
   return stream == nullptr || stream == CU_STREAM_LEGACY ? state.default_stream : *stream;
 }
 
@@ -78,9 +88,12 @@ CUresult enqueue(CUstream stream, Work work, CUstream queue = nullptr) {
   const std::lock_guard lock(state.mutex);
   CUstream_st& own = stream_of(stream);
   CUstream_st& shared = queue != nullptr ? *queue : own;
-  std::packaged_task<void()> task([before = own.last, ahead = shared.last, work]() mutable {
-    std::exchange(before, {}).wait();
-    std::exchange(ahead, {}).wait();
+  if (own.capturing || (&own == &state.default_stream && state.blocking_captures != 0))
+    std::abort();
+  std::vector before{own.last, shared.last};
+  if (own.blocking) before.push_back(state.default_stream.last);
+  std::packaged_task<void()> task([before, work]() mutable {
+    for (const auto& earlier : std::exchange(before, {})) earlier.wait();
     work();
   });
   own.last = shared.last = task.get_future();
@@ -116,6 +129,8 @@ CUresult cuCtxSetCurrent(CUcontext context) { return give(&current, context); }
 CUresult cuCtxPushCurrent(CUcontext context) { return give(&current, context); }
 CUresult cuCtxPopCurrent(CUcontext*) { return give(&current, nullptr); }
 CUresult cuCtxGetId(CUcontext, unsigned long long* id) { return give(id, state.resets); }
+CUresult cuCtxGetFlags(unsigned* flags) { return give(flags, state.flags); }
+CUresult cuCtxSetFlags(unsigned flags) { return give(&state.flags, flags); }
 CUresult cuCtxGetDevice(CUdevice*) { return current ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT; }
 
 CUresult cuDevicePrimaryCtxReset(CUdevice) {
@@ -135,7 +150,9 @@ CUresult cuMemAllocAsync(CUdeviceptr* address, size_t bytes, CUstream) {
   return allocate(address, bytes, nullptr);
 }
 CUresult cuMemHostAlloc(void** address, size_t bytes, unsigned) {
-  return give(address, map(bytes, PROT_READ | PROT_WRITE));
+  char* const memory = map(bytes, PROT_READ | PROT_WRITE);
+  *address = memory;
+  return add(reinterpret_cast<CUdeviceptr>(memory), {bytes, memory, CU_MEMORYTYPE_HOST, kContext});
 }
 
 CUresult cuMemFree(CUdeviceptr address) {
@@ -169,15 +186,22 @@ CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute* asked, void
   return CUDA_SUCCESS;
 }
 
-CUresult cuStreamCreateWithPriority(CUstream* stream, unsigned, int) {
-  return give(stream, new CUstream_st);
+CUresult cuStreamCreateWithPriority(CUstream* stream, unsigned flags, int) {
+  return give(stream, new CUstream_st{.blocking = flags != CU_STREAM_NON_BLOCKING});
 }
 CUresult cuStreamGetCtx(CUstream, CUcontext* context) { return give(context, kContext); }
 CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode) {
-  return give(&stream->capturing, true);
+  if (stream_of(stream).blocking) ++state.blocking_captures;
+  return give(&stream_of(stream).capturing, true);
 }
-CUresult cuStreamEndCapture(CUstream stream, CUgraph*) { return give(&stream->capturing, false); }
+CUresult cuStreamEndCapture(CUstream stream, CUgraph*) {
+  if (stream_of(stream).blocking) --state.blocking_captures;
+  return give(&stream_of(stream).capturing, false);
+}
 CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
+  if (&stream_of(stream) == &state.default_stream && state.blocking_captures != 0) {
+    return CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
+  }
   return give(status, static_cast<CUstreamCaptureStatus>(stream_of(stream).capturing));
 }
 
@@ -187,6 +211,36 @@ CUresult cuStreamSynchronize(CUstream stream) {
   lock.unlock();
   last.wait();
   return CUDA_SUCCESS;
+}
+
+CUresult cuStreamQuery(CUstream stream) {
+  const std::lock_guard lock(state.mutex);
+  const bool idle =
+      stream_of(stream).last.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+  return idle ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
+}
+
+CUresult cuEventCreate(CUevent* event, unsigned) { return give(event, new CUevent_st); }
+CUresult cuEventDestroy(CUevent event) {
+  delete event;
+  return CUDA_SUCCESS;
+}
+CUresult cuEventRecord(CUevent event, CUstream stream) {
+  const CUresult result = enqueue(stream, [] {});
+  const std::lock_guard lock(state.mutex);
+  event->reached = stream_of(stream).last;
+  return result;
+}
+CUresult cuEventSynchronize(CUevent event) {
+  event->reached.wait();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t bytes, CUstream stream) {
+  return enqueue(stream, [=] { std::memset(reach(to, bytes, false), value, bytes); });
+}
+CUresult cuMemsetD8(CUdeviceptr to, unsigned char value, size_t bytes) {
+  return cuMemsetD8Async(to, value, bytes, nullptr);
 }
 
 CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {

@@ -59,7 +59,8 @@ CUfileError_t ONESIDE_CUFILE(cuFileSetParameterBool,
 CUfileError_t ONESIDE_CUFILE(cuFileSetParameterString,
                              (CUFileStringConfigParameter_t which, const char* value));
 
-/* A regular file or a device, opened with or without O_DIRECT, but not to append. */
+/* A regular file or a device, opened with or without O_DIRECT, but not to append. Close it
+ * after deregistering it. */
 CUfileError_t ONESIDE_CUFILE(cuFileHandleRegister, (CUfileHandle_t * handle, CUfileDescr_t* file));
 void ONESIDE_CUFILE(cuFileHandleDeregister, (CUfileHandle_t handle));
 
@@ -69,7 +70,8 @@ CUfileError_t ONESIDE_CUFILE(cuFileBufRegister, (const void* buffer, size_t size
 CUfileError_t ONESIDE_CUFILE(cuFileBufDeregister, (const void* buffer));
 
 /* These return the bytes moved, which are fewer than `size` only when a read meets the end of the
- * file; or -1 with errno; or minus a CUfileOpError. They belong to no stream. */
+ * file; or -1 with errno; or minus a CUfileOpError. They come after this thread's earlier
+ * cudaMemset and cudaMemcpy calls, as a batch does. */
 ssize_t ONESIDE_CUFILE(cuFileRead, (CUfileHandle_t handle, void* buffer, size_t size,
                                     off_t file_offset, off_t buffer_offset));
 ssize_t ONESIDE_CUFILE(cuFileWrite, (CUfileHandle_t handle, const void* buffer, size_t size,

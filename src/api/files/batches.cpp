@@ -66,7 +66,7 @@ CUfileError_t cuFileBatchIOSubmit(CUfileBatchHandle_t batch, unsigned count,
     for (const CUfileIOParams_t& asked : std::span(requests, count)) {
       const storage::Place& place = entries.emplace_back(entry_for(asked)).request.memory;
       if (place.on_gpu() && std::exchange(settled, place.context) != place.context) {
-        storage::let_copies_land(place);
+        storage::await_earlier_copies(place);
       }
     }
     require(found->submit(std::move(entries)), CU_FILE_BATCH_FULL);

@@ -54,6 +54,19 @@ struct stat examine(const CUfileDescr_t& description) {
   return status;
 }
 
+/// Null if `handle` is not registered.
+std::shared_ptr<storage::File> forget(CUfileHandle_t handle) {
+  Driver driver;
+  Registry& registry = driver.registry();
+  auto entry = registry.handles.extract(handle);
+  if (!entry) return nullptr;
+  const auto latest = registry.handle_of_descriptor.find(entry.mapped().descriptor);
+  if (latest != registry.handle_of_descriptor.end() && latest->second == handle) {
+    registry.handle_of_descriptor.erase(latest);
+  }
+  return std::move(entry.mapped().file);
+}
+
 }  // namespace
 }  // namespace oneside::cufile
 
@@ -89,10 +102,7 @@ CUfileError_t cuFileHandleRegister(CUfileHandle_t* handle, CUfileDescr_t* file) 
     require(earlier == registry.handle_of_descriptor.end() ||
                 !registry.handles.at(earlier->second).file->is(status),
             CU_FILE_HANDLE_ALREADY_REGISTERED);
-    Descriptor copy(::fcntl(descriptor, F_DUPFD_CLOEXEC, 0));
-    require(static_cast<bool>(copy), CU_FILE_GETNEWFD_FAILED);
-    const auto opened =
-        std::make_shared<storage::File>(std::move(copy), fmt::format("descriptor {}", descriptor));
+    const auto opened = std::make_shared<storage::File>(descriptor);
     *handle = driver.new_handle();
     registry.handles[*handle] = {descriptor, opened};
     registry.handle_of_descriptor[descriptor] = *handle;
@@ -100,16 +110,9 @@ CUfileError_t cuFileHandleRegister(CUfileHandle_t* handle, CUfileDescr_t* file) 
 }
 
 void cuFileHandleDeregister(CUfileHandle_t handle) {
-  std::shared_ptr<storage::File> closing;  // That may be slow, so it comes after the lock.
-  Driver driver;
-  Registry& registry = driver.registry();
-  auto entry = registry.handles.extract(handle);
-  if (!entry) return;
-  closing = std::move(entry.mapped().file);
-  const auto latest = registry.handle_of_descriptor.find(entry.mapped().descriptor);
-  if (latest != registry.handle_of_descriptor.end() && latest->second == handle) {
-    registry.handle_of_descriptor.erase(latest);
-  }
+  // Both this and closing may be slow, so they come after the lock.
+  const std::shared_ptr<storage::File> file = forget(handle);
+  if (file.use_count() > 1) file->stop_borrowing();
 }
 
 CUfileError_t cuFileBufRegister(const void* buffer, size_t size, int /*flags*/) {

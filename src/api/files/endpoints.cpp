@@ -35,8 +35,9 @@ ssize_t transfer(const char* call, Direction direction, CUfileHandle_t handle, c
   storage::Outcome outcome;
   outcome.failure = storage::failure_of([&] {
     const Endpoints ends(handle, buffer, direction);
-    storage::let_copies_land(ends.buffer());
-    outcome.bytes = storage::perform(ends.request(size, file_offset, buffer_offset));
+    storage::Request request = ends.request(size, file_offset, buffer_offset);
+    storage::await_earlier_copies(request.memory);
+    outcome.bytes = storage::perform(std::move(request));
   });
   return result_of(call, outcome);
 }

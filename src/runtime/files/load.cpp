@@ -49,7 +49,10 @@ class Load {
     file_ = storage::File::open(path_, O_RDONLY);
     const size_t file_size = file_->size().value_or(SIZE_MAX);
     bytes_ = std::min(size_, file_size - std::min<size_t>(file_size, offset_));
-    if (bytes_ != 0) callers_.job.locate(dest_, bytes_);
+    if (bytes_ == 0) return;
+    callers_.job.locate(dest_, bytes_);
+    // Before the members meet, since the others write here too.
+    storage::await_earlier_copies(storage::locate(dest_));
   }
 
   bool was_replaced() const {
@@ -95,7 +98,6 @@ class Load {
     const Members& members = accord_.members();
     const size_t end = start_of_share(members.rank + 1);
     const storage::Place place = storage::locate(dest_);
-    storage::let_copies_land(place);
     const auto length_at = [&](size_t at) {
       return std::min(end - at, kSegmentBytes - (offset_ + at) % kSegmentBytes);
     };

@@ -37,7 +37,7 @@ int64_t save(const Callers& callers, const void* source, size_t size, const char
   const bool written = accord.step([&] {
     if (size == 0) return;
     const auto draft = storage::Replacement::open_draft(path, token);
-    storage::let_copies_land(place);
+    storage::await_earlier_copies(place);
     storage::perform(
         {draft, storage::Direction::write, place, size, offset, storage::limits().bypass_cache});
     draft->flush();

@@ -144,7 +144,11 @@ void enqueue(CUstream stream, StreamCall call) {
   const ContextScope scope(context);
   const storage::RelaxedCapture relaxed;
   if (stream != nullptr) return enqueue_relay(stream, std::move(call));
-  require_cuda(cuda().cuStreamSynchronize(stream), "wait for the default stream");
+  // Which of the two NULL means depends on how the program was compiled.
+  for (CUstream meant : {CU_STREAM_LEGACY, CU_STREAM_PER_THREAD}) {
+    require_cuda(cuda().cuStreamSynchronize(meant), "wait for the default stream");
+  }
+  storage::await_earlier_copies(call.buffer);
   perform_now(call);
 }
 
