@@ -33,6 +33,7 @@ def integer(name: str, value: object, /) -> int: ...
 class Job:
     rank: int
     size: int
+    needs_quiet: bool  # Whether a call that is not blocking may be under way.
     def __init__(self, heap: Heap, /) -> None:
         """The caller keeps `heap` alive."""
     def require_open(self) -> None: ...
@@ -43,6 +44,10 @@ class Job:
     def refuse_capture(self, handle: int, what: str, /) -> None: ...
     def finish(self, handle: int, what: str, timeout: object, /) -> None:
         """Waits for a stream, on behalf of `what`."""
+    def quiet(self, handle: int, /) -> None:
+        """Completes the calls on that stream, and those that did not go to a stream."""
+    def release_arrays(self) -> None:
+        """Lets go of the local sides of all calls, once nothing runs any more."""
 
 def wants_host_memory() -> bool: ...
 def checks_are_on() -> bool: ...
@@ -55,6 +60,9 @@ def require_in_step() -> None:
     """Raises unless the world's next collective can begin."""
 
 def finalize() -> None: ...
+def finalize_at_exit() -> None:
+    """Has a job that is still open finalized once Python has ended, if the exit status is 0."""
+
 def global_exit(status: int, /) -> NoReturn: ...
 
 # Memory
@@ -160,8 +168,7 @@ def ask(
 ) -> Any:
     """Returns what that method of the World does."""
 
-def fence() -> None: ...
-def quiet(handle: int, /) -> None: ...
+def fence(handle: int, /) -> None: ...
 
 # Teams
 

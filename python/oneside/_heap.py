@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import struct
 import weakref
+from collections import Counter
 
 from . import _core
 
@@ -22,12 +23,11 @@ class Pin:
 class Block(_core.Block):
     """One allocation."""
 
-    __slots__ = ("_pin", "idle", "number")
+    __slots__ = ("_pin", "number")
 
     def __init__(self, number: int, address: int, nbytes: int) -> None:
         super().__init__(address, nbytes)
         self.number = number  # The same on every PE.
-        self.idle = False  # Freed, not viewed, and the GPU has finished with it.
         self._pin: weakref.ref[Pin] | None = None
 
     def pin(self) -> Pin:
@@ -49,6 +49,9 @@ class Heap(_core.Heap):
         super().__init__()
         self._made = 0
         self._freed: dict[int, Block] = {}  # By number.
+        # The numbers of freed blocks that have no view here, until the other PEs are told.
+        self._spare: list[int] = []
+        self._spared_by: Counter[int] = Counter()  # By number, how many PEs have said so.
 
     def allocate(self, nbytes: int, zeroed: bool) -> Block:
         """Collective."""
@@ -63,6 +66,8 @@ class Heap(_core.Heap):
         if block.live:
             block.live = False
             self._freed[block.number] = block
+            # This pin goes at once, unless a view holds it too.
+            weakref.finalize(block.pin(), self._spare.append, block.number).atexit = False
 
     def finish_gpu(self, timeout: float | None = None) -> None:
         """Waits for all of this PE's kernels and copies."""
@@ -75,20 +80,23 @@ class Heap(_core.Heap):
 
     def _agree(self, nbytes: int) -> None:
         """Checks the size against the other PEs', and takes back what all can spare."""
-        spare = [block for block in list(self._freed.values()) if not block.viewed]
-        if not all(block.idle for block in spare):
+        spare = self._spare.copy()  # A view may go at any moment, and add to it.
+        if spare:
             self.finish_gpu()
-            for block in spare:
-                block.idle = True
-        mine = struct.pack(f"{1 + len(spare)}Q", nbytes, *(block.number for block in spare))
+        mine = struct.pack(f"{1 + len(spare)}Q", nbytes, *spare)
         told = [memoryview(theirs).cast("Q") for theirs in _core.exchange(mine)]
+        del self._spare[: len(spare)]
+        named = [number for theirs in told for number in theirs[1:]]
+        self._spared_by.update(named)
+        for number in sorted(set(named)):
+            if self._spared_by[number] == len(told):
+                del self._spared_by[number]
+                block = self._freed.pop(number)
+                _core.free(block.address)
+                self.remove(block)
         for pe, theirs in enumerate(told):
             if theirs[0] != told[0][0]:
                 raise ValueError(
                     f"PE 0 allocates {told[0][0]} bytes and PE {pe} allocates {theirs[0]}; "
                     "every PE must make the same arrays in the same order"
                 )
-        for number in sorted(set(told[0][1:]).intersection(*(theirs[1:] for theirs in told))):
-            block = self._freed.pop(number)
-            _core.free(block.address)
-            self.remove(block)

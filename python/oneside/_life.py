@@ -84,7 +84,7 @@ def _end(job: Job) -> None:
     _job = None
     _retired.append(job.heap)
     _core.finalize()
-    job.lent.clear()
+    job.release_arrays()
     _unmap_retired()
 
 
@@ -94,6 +94,10 @@ def _unmap_retired() -> None:
             heap.finish_gpu()
             _retired.remove(heap)
             heap.unmap()
+
+
+# Asked for this late, it comes before the exit handlers of CUDA and of every other library.
+atexit.register(_core.finalize_at_exit)
 
 
 @atexit.register

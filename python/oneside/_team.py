@@ -78,7 +78,7 @@ class Team:
         self._state.require_usable()
         job = self._job
         handle = job.stream(stream)
-        if job.lent:
+        if job.needs_quiet:
             job.quiet(handle)
         _core.barrier(self._state, handle)
         if handle != HOST and stream is None and not job.is_capturing(handle):

@@ -6,7 +6,6 @@ from typing import Literal, SupportsIndex
 
 from . import _core
 from ._arguments import Buffer, Stream
-from ._core import HOST
 from ._job import Job
 
 SignalOp = Literal["set", "add"]
@@ -30,8 +29,6 @@ class Transfers:
         arrived after `quiet` or a barrier. Unless `blocking`, leave `source` unchanged until then.
         """
         _core.put(self._job, dest, source, pe, blocking, stream)
-        if not blocking:
-            self._job.lend(source)
 
     def get(
         self,
@@ -48,8 +45,6 @@ class Transfers:
         ready only after `quiet` or a barrier.
         """
         _core.get(self._job, dest, source, pe, blocking, stream)
-        if not blocking:
-            self._job.lend(dest)
 
     def put_signal(
         self,
@@ -65,8 +60,6 @@ class Transfers:
     ) -> None:
         """A contiguous `put`, then a `signal`. A PE that sees the signal sees the data."""
         _core.put_signal(self._job, dest, source, signal, value, pe, op, blocking, stream)
-        if not blocking:
-            self._job.lend(source)
 
     def signal(
         self,
@@ -86,11 +79,7 @@ class Transfers:
     def fence(self, *, stream: Stream = None) -> None:
         """Keeps this PE's earlier puts, signals and atomics to a PE ahead of its later ones."""
         self._job.require_open()
-        handle = self._job.stream(stream)
-        if handle == HOST:
-            _core.fence()
-        else:
-            _core.quiet(handle)
+        _core.fence(self._job.stream(stream))
 
     def quiet(self, *, stream: Stream = None) -> None:
         """Completes this PE's earlier puts, gets, signals and atomics."""

@@ -85,9 +85,10 @@ class World(Team, Transfers, Atomics, Waits):
             job.modules[handle] = keeper
 
     def finalize(self) -> None:
-        """Waits for this PE's GPU and for every PE, and ends the job. `with` does it for you.
+        """Waits for this PE's GPU and for every PE, and ends the job.
 
-        Views of its arrays stay readable and writable. A second call does nothing.
+        The end of a `with` block does it for you, and so does an exit with status 0. Views of its
+        arrays stay readable and writable. A second call does nothing.
         """
         _life.finalize(self._job)
 

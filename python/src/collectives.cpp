@@ -39,6 +39,7 @@ struct Plan {
   CollectiveKind kind;
   Span dest;
   Span source;
+  nb::handle local{};  ///< The array of `source`, if that need not be symmetric.
   size_t dest_blocks = 1;
   size_t source_blocks = 1;
   std::optional<size_t> in_place{};  ///< The block of `dest` that `source` may be, if there is one.
@@ -68,6 +69,8 @@ void run(const Team& team, const Plan& plan, nb::handle stream) {
   if (!team.exists) team.require_usable();
   const size_t block = block_bytes(plan);
   const intptr_t handle = team.job.stream(stream);
+  team.job.follow(plan.dest, handle);
+  team.job.follow(plan.source, handle);
   const bool from_host = plan.dest.on_gpu && !plan.source.on_gpu;
   if (from_host) team.job.finish(handle, "a collective from host memory");
   Turn{team.handle}([&] {
@@ -76,7 +79,8 @@ void run(const Team& team, const Plan& plan, nb::handle stream) {
                           block, plan.root, plan.reduction},
                          1);
   });
-  // The program may change or free it on return.
+  if (plan.local) team.job.keep_until_passed(plan.local, plan.source, handle);
+  // The program may change it on return.
   if (from_host) team.job.finish(handle, "a collective from host memory");
 }
 
@@ -123,6 +127,7 @@ void broadcast(const Team& team, nb::handle dest, nb::handle source, nb::handle 
        .kind = CollectiveKind::broadcast,
        .dest = to,
        .source = in_place ? to : team.job.local(source, "source", false),
+       .local = in_place ? nb::handle() : source,
        .in_place = 0,
        .root = giver},
       stream);
@@ -134,6 +139,7 @@ void allgather(const Team& team, nb::handle dest, nb::handle source, nb::handle 
        .kind = CollectiveKind::fcollect,
        .dest = team.job.symmetric(dest, "dest"),
        .source = team.job.local(source, "source", false),
+       .local = source,
        .dest_blocks = static_cast<size_t>(team.size),
        .in_place = team.rank},
       stream);
@@ -145,6 +151,7 @@ void alltoall(const Team& team, nb::handle dest, nb::handle source, nb::handle s
        .kind = CollectiveKind::alltoall,
        .dest = team.job.symmetric(dest, "dest"),
        .source = team.job.local(source, "source", false),
+       .local = source,
        .dest_blocks = static_cast<size_t>(team.size),
        .source_blocks = static_cast<size_t>(team.size)},
       stream);
@@ -156,7 +163,9 @@ ssize_t on_file(const Team& team, const Span& span, const char* name, nb::handle
                 FileCall call) {
   team.require_usable();
   require_contiguous(span, name);
-  team.job.finish(team.job.stream(stream), "a load or a save");
+  const intptr_t handle = team.job.stream(stream);
+  team.job.follow(span, handle);
+  team.job.finish(handle, "a load or a save");
   return Turn{team.handle}([&] {
     const ssize_t bytes = call(pointer(span.address), span.bytes());
     return bytes < 0 ? -errno : bytes;

@@ -4,7 +4,7 @@
 #include <future>
 #include <thread>
 
-#include "platform/cuda_driver.hpp"
+#include "storage/gpu.hpp"
 
 namespace oneside::python::gpu {
 namespace {
@@ -44,16 +44,26 @@ bool is_capturing(void* context, void* stream) {
   return status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
-void order(void* context, void* leader, void* follower) {
+Event record(void* context, void* stream) {
   const ContextScope scope(static_cast<CUcontext>(context));
   CUevent event = nullptr;
-  check_cuda(cuda().cuEventCreate(&event, CU_EVENT_DISABLE_TIMING), "order two streams");
-  CUresult result = cuda().cuEventRecord(event, static_cast<CUstream>(leader));
-  if (result == CUDA_SUCCESS) {
-    result = cuda().cuStreamWaitEvent(static_cast<CUstream>(follower), event, 0);
-  }
-  cuda().cuEventDestroy(event);
-  check_cuda(result, "order two streams");
+  check_cuda(cuda().cuEventCreate(&event, CU_EVENT_DISABLE_TIMING), "mark the stream");
+  std::shared_ptr<CUevent_st> owner(event, cuda().cuEventDestroy);
+  check_cuda(cuda().cuEventRecord(event, static_cast<CUstream>(stream)), "mark the stream");
+  return owner;
+}
+
+bool has_passed(const Event& event) {
+  const storage::RelaxedCapture relaxed;
+  return cuda().cuEventQuery(static_cast<CUevent>(event.get())) != CUDA_ERROR_NOT_READY;
+}
+
+void order(void* context, void* leader, void* follower) {
+  const ContextScope scope(static_cast<CUcontext>(context));
+  const Event event = record(context, leader);
+  check_cuda(cuda().cuStreamWaitEvent(static_cast<CUstream>(follower),
+                                      static_cast<CUevent>(event.get()), 0),
+             "order two streams");
 }
 
 void finish_stream(Visit& visit, void* context, void* stream) {
@@ -93,6 +103,8 @@ bool has_context() { refuse(); }
 int count() { refuse(); }
 void select(int) { refuse(); }
 bool is_capturing(void*, void*) { refuse(); }
+Event record(void*, void*) { refuse(); }
+bool has_passed(const Event&) { refuse(); }
 void order(void*, void*, void*) { refuse(); }
 void finish_stream(Visit&, void*, void*) { refuse(); }
 void finish_all(Visit&, void*) { refuse(); }

@@ -20,4 +20,9 @@ void order(void* context, void* leader, void* follower);
 void finish_stream(Visit& visit, void* context, void* stream);
 void finish_all(Visit& visit, void* context);
 
+/// A point in a stream.
+using Event = std::shared_ptr<void>;
+Event record(void* context, void* stream);
+bool has_passed(const Event& event);
+
 }  // namespace oneside::python::gpu

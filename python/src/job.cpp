@@ -1,6 +1,7 @@
 #include "job.hpp"
 
 #include <nvshmem.h>
+#include <nvshmemx.h>
 
 #include "gpu.hpp"
 
@@ -21,6 +22,10 @@ const Part* part_of(nb::handle array) {
 Job::Job(const Heap& heap)
     : heap_(heap), rank_(nvshmem_my_pe()), size_(nvshmem_n_pes()), current_stream_(heap.gpu()) {}
 
+Job::~Job() {
+  if (loans_->empty()) delete loans_;
+}
+
 int Job::pe(nb::handle number) const {
   if (const auto pe = up_to(size_ - 1, integer("pe", number))) return static_cast<int>(*pe);
   refuse(PyExc_ValueError, "there is no PE {}; this job has PEs 0 to {}", str_of(number),
@@ -29,7 +34,7 @@ int Job::pe(nb::handle number) const {
 
 Span Job::local(nb::handle array, const char* name, bool writable) const {
   if (const Part* const part = part_of(array)) return part->span;
-  const Span span = span_of(array, writable);
+  Span span = span_of(array, writable);
   if (span.on_gpu && heap_.context() == nullptr) {
     refuse(PyExc_ValueError, "{} is in GPU memory, but this job's heap is in host memory", name);
   }
@@ -41,7 +46,7 @@ Span Job::symmetric(nb::handle array, const char* name) const {
     if (part->pe == rank_) return part->span;
     refuse(PyExc_ValueError, "{} is a view of PE {}'s copy; pass this PE's own", name, part->pe);
   }
-  const Span span = span_of(array, false);
+  Span span = span_of(array, false);
   const Block* const block = heap_.block_at(span.address);
   if (block != nullptr && block->live) return span;
   require_open();
@@ -59,7 +64,7 @@ Span Job::symmetric(nb::handle array, const char* name) const {
 }
 
 Span Job::word(nb::handle array, const char* name) const {
-  const Span span = symmetric(array, name);
+  Span span = symmetric(array, name);
   if (span.count == 1) return span;
   refuse(PyExc_ValueError, "{} has {} elements; pick one, as in array[0]", name, span.count);
 }
@@ -85,6 +90,48 @@ void Job::finish(intptr_t handle, const char* what, Timeout timeout) const {
   refuse_capture(handle, what);
   Visit visit(timeout);
   visit([&] { gpu::finish_stream(visit, heap_.context(), pointer(handle)); });
+  loans_->release_passed();
+}
+
+void Job::follow(const Span& span, intptr_t handle) const {
+  constexpr intptr_t kLegacy = 1;
+  if (span.producer == 0 || handle == kHost || span.producer == std::max(handle, kLegacy)) return;
+  // A graph can depend on nothing outside it.
+  if (is_capturing(handle) || is_capturing(span.producer)) return;
+  gpu::order(heap_.context(), pointer(span.producer), pointer(handle));
+}
+
+void Job::make_room_for_loan(intptr_t handle) {
+  if (loans_->are_too_many() && !is_capturing(handle) && !is_capturing(stream(nb::none()))) {
+    quiet(kHost);
+  }
+}
+
+void Job::keep_until_quiet(nb::handle array, const Span& span) {
+  loans_->keep_until_quiet(array, span, is_in_heap(span) ? 0 : span.bytes());
+}
+
+void Job::keep_until_passed(nb::handle array, const Span& span, intptr_t handle) {
+  // The heap reuses nothing until the GPU is idle, and these two reuse memory in stream order.
+  if (handle == kHost || is_in_heap(span)) return;
+  if (span.on_gpu && span.allocator == Allocator::torch && handle == current_stream_.of_torch())
+    return;
+  if (span.allocator == Allocator::cupy && handle == current_stream_.of_cupy()) return;
+  if (is_capturing(handle)) return;
+  loans_->release_passed();
+  loans_->keep_until_passed(array, span, heap_.context(), pointer(handle));
+}
+
+void Job::quiet(intptr_t handle) const {
+  require_open();
+  if (handle != kHost) {
+    Visit{}([&] { nvshmemx_quiet_on_stream(pointer<CUstream_st>(handle)); });
+    if (is_capturing(handle)) return;
+    loans_->release_passed();
+  }
+  const uint64_t mark = loans_->mark();
+  Visit{}(nvshmem_quiet);
+  loans_->release_up_to(mark);
 }
 
 void bind_job(nb::module_& module) {
@@ -97,6 +144,9 @@ void bind_job(nb::module_& module) {
       .def("stream", &Job::stream, nb::arg().none())
       .def("is_capturing", &Job::is_capturing)
       .def("refuse_capture", &Job::refuse_capture)
+      .def("quiet", &Job::quiet)
+      .def_prop_ro("needs_quiet", [](const Job& job) { return job.loans().await_quiet(); })
+      .def("release_arrays", [](const Job& job) { job.loans().release_all(); })
       .def(
           "finish",
           [](const Job& job, intptr_t handle, const char* what, nb::handle timeout) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "loans.hpp"
 #include "memory.hpp"
 #include "streams.hpp"
 
@@ -11,6 +12,9 @@ class Job {
  public:
   /// The Python object holds `heap`.
   explicit Job(const Heap& heap);
+  Job(const Job&) = delete;
+  Job& operator=(const Job&) = delete;
+  ~Job();
 
   int rank() const { return rank_; }
   int size() const { return size_; }
@@ -29,12 +33,28 @@ class Job {
   void refuse_capture(intptr_t handle, const char* what) const;
   /// Waits for a stream, on behalf of `what`.
   void finish(intptr_t handle, const char* what, Timeout timeout = {}) const;
+  /// Puts a stream behind the one that the array's library has named, if it has.
+  void follow(const Span& span, intptr_t handle) const;
+
+  /// For a call that is not blocking, before it is made.
+  void make_room_for_loan(intptr_t handle);
+  /// For the local side of such a call, after it.
+  void keep_until_quiet(nb::handle array, const Span& span);
+  /// For the local side of a call that has been put on a stream.
+  void keep_until_passed(nb::handle array, const Span& span, intptr_t handle);
+  /// Completes the calls on that stream, and those that did not go to a stream.
+  void quiet(intptr_t handle) const;
+  Loans& loans() const { return *loans_; }
 
  private:
+  bool is_in_heap(const Span& span) const { return heap_.block_at(span.address) != nullptr; }
+
   const Heap& heap_;
   int rank_;
   int size_;
   CurrentStream current_stream_;
+  /// Left behind unless empty: calls may be under way when Python has freed all else.
+  Loans* loans_ = new Loans;
 };
 
 }  // namespace oneside::python

@@ -3,9 +3,11 @@
 #include <nanobind/stl/optional.h>
 #include <nvshmem.h>
 
+#include <cstdlib>
 #include <cstring>
 
 #include "gpu.hpp"
+#include "memory.hpp"
 #include "turn.hpp"
 
 namespace oneside::python {
@@ -31,6 +33,13 @@ void start(uintptr_t communicator, const nb::bytes& id_bytes, int rank, int size
   Visit{}([&] { nvshmemx_init_attr(flags, &attributes); });
 }
 
+/// Runs after Python has ended. Python's own exit handlers cannot learn the status, and a PE that
+/// fails must not wait for the others.
+void finalize_on_success(int status, void* /*unused*/) {
+  if (status % 256 != 0 || !Heap::any_is_open()) return;
+  if (Visit::dismiss_all() && Turn::is_free(NVSHMEM_TEAM_WORLD)) nvshmem_finalize();
+}
+
 }  // namespace
 
 void bind_life(nb::module_& module) {
@@ -45,6 +54,7 @@ void bind_life(nb::module_& module) {
   module.def("require_in_step", [] { const Turn turn(NVSHMEM_TEAM_WORLD); });
   module.def("calls_under_way", Visit::under_way);
   module.def("finalize", [] { Turn{NVSHMEM_TEAM_WORLD}(nvshmem_finalize); });
+  module.def("finalize_at_exit", [] { ::on_exit(finalize_on_success, nullptr); });
   module.def("global_exit", nvshmem_global_exit);
 }
 

@@ -46,6 +46,7 @@ Heap::Heap() {
   mapping_ = new std::shared_ptr<void>(std::move(memory.mapping));
   context_ = memory.context;
   gpu_ = memory.gpu;
+  ++open_heaps_;
 }
 
 void Heap::add(nb::handle block) { blocks_[nb::cast<Block&>(block).address] = nb::borrow(block); }
@@ -70,7 +71,7 @@ void Heap::require_open() const {
 }
 
 void Heap::close() {
-  open_ = false;
+  if (std::exchange(open_, false)) --open_heaps_;
   for (const auto& [address, block] : blocks_) nb::inst_ptr<Block>(block)->live = false;
 }
 

@@ -31,6 +31,7 @@ class Heap {
   const Block* block_at(uintptr_t address) const;
 
   bool is_open() const { return open_; }
+  static bool any_is_open() { return open_heaps_ != 0; }
   void require_open() const;
   /// For the end of the job. No block is live afterwards.
   void close();
@@ -38,6 +39,8 @@ class Heap {
   void unmap() { delete std::exchange(mapping_, nullptr); }
 
  private:
+  static inline int open_heaps_ = 0;
+
   /// No destructor frees it: as Python exits, a view may be used after any other object has gone.
   const std::shared_ptr<void>* mapping_;
   void* context_;

@@ -1,10 +1,11 @@
 #include "spans.hpp"
 
-#include <nanobind/ndarray.h>
 #include <nanobind/stl/vector.h>
 
 #include <map>
 #include <numeric>
+
+#include "streams.hpp"
 
 namespace oneside::python {
 namespace {
@@ -46,8 +47,12 @@ Span from_torch(nb::handle tensor, bool /*writable*/) {
   const auto stride = truth(tensor.attr(is_contiguous)())
                           ? 1
                           : stride_of(tensor.attr("shape"), tensor.attr("stride")(), 1);
-  return {nb::cast<uintptr_t>(tensor.attr(data_ptr)()), nb::cast<size_t>(tensor.attr(numel)()),
-          stride, &type, on_gpu};
+  return {nb::cast<uintptr_t>(tensor.attr(data_ptr)()),
+          nb::cast<size_t>(tensor.attr(numel)()),
+          stride,
+          &type,
+          on_gpu,
+          Allocator::torch};
 }
 
 Span from_cupy(nb::handle array, bool /*writable*/) {
@@ -58,17 +63,27 @@ Span from_cupy(nb::handle array, bool /*writable*/) {
   const auto stride = truth(array.attr(flags).attr(c_contiguous))
                           ? 1
                           : stride_of(array.attr("shape"), array.attr("strides"), type.width);
-  return {nb::cast<uintptr_t>(array.attr(data).attr(ptr)), nb::cast<size_t>(array.attr(size)),
-          stride, &type, true};
+  return {nb::cast<uintptr_t>(array.attr(data).attr(ptr)),
+          nb::cast<size_t>(array.attr(size)),
+          stride,
+          &type,
+          true,
+          Allocator::cupy};
 }
 
 Span from_cuda_interface(nb::handle interface, bool writable) {
   const nb::object data = interface["data"], shape = interface["shape"];
   if (writable && truth(data[1])) refuse_read_only();
   const DType& type = dtype_of_typestr(interface["typestr"]);
-  const nb::object strides = interface.attr("get")("strides");
-  return {nb::cast<uintptr_t>(data[0]), count_of(nb::cast<Lengths>(shape)),
-          strides.is_none() ? 1 : stride_of(shape, strides, type.width), &type, true};
+  const nb::object strides = interface.attr("get")("strides"),
+                   stream = interface.attr("get")("stream");
+  return {nb::cast<uintptr_t>(data[0]),
+          count_of(nb::cast<Lengths>(shape)),
+          strides.is_none() ? 1 : stride_of(shape, strides, type.width),
+          &type,
+          true,
+          Allocator::unknown,
+          stream.is_none() ? 0 : handle_of(stream)};
 }
 
 /// Through DLPack or the buffer protocol.
@@ -86,8 +101,14 @@ std::optional<Span> describe(nb::handle object) {
     refuse(PyExc_TypeError, "this {} has an unsupported dtype or device",
            str_of(object.type().attr("__name__")));
   }
-  return Span{address_of(array.data()), array.size(),
-              even_stride({array.shape_ptr(), array.ndim()}, array.stride_ptr()), type, on_gpu};
+  return Span{address_of(array.data()),
+              array.size(),
+              even_stride({array.shape_ptr(), array.ndim()}, array.stride_ptr()),
+              type,
+              on_gpu,
+              Allocator::unknown,
+              0,
+              nb::ndarray<nb::ro>(std::move(array))};
 }
 
 Span from_protocols(nb::handle array, bool writable) {
@@ -95,7 +116,7 @@ Span from_protocols(nb::handle array, bool writable) {
   if (const nb::object interface = attribute(array, cuda_interface); !interface.is_none()) {
     return from_cuda_interface(interface, writable);
   }
-  if (const auto span = writable ? describe<>(array) : describe<nb::ro>(array)) return *span;
+  if (auto span = writable ? describe<>(array) : describe<nb::ro>(array)) return std::move(*span);
   if (writable && describe<nb::ro>(array)) refuse_read_only();
   refuse(PyExc_TypeError,
          "{} is no array of a supported dtype; pass something with DLPack, the CUDA array "
@@ -139,12 +160,16 @@ std::optional<int64_t> even_stride(std::span<const int64_t> shape, const int64_t
 Span span_of(nb::handle array, bool writable) {
   // By type, each of which it keeps alive. Guarded by the GIL, and never destroyed.
   static auto& readers = *new std::map<PyObject*, Reader>;
-  auto known = readers.find(array.type().ptr());
-  if (known == readers.end()) {
-    const Reader reader = reader_for(array);
-    known = readers.emplace(array.type().inc_ref().ptr(), reader).first;
+  if (const auto known = readers.find(array.type().ptr()); known != readers.end()) {
+    return known->second(array, writable);
   }
-  return known->second(array, writable);
+  const Reader reader = reader_for(array);
+  constexpr size_t kMostTypes = 256;  // Some libraries make a type for each length, as ctypes does.
+  if (readers.size() == kMostTypes) {
+    for (const auto& entry : std::exchange(readers, {})) Py_DECREF(entry.first);
+  }
+  if (readers.emplace(array.type().ptr(), reader).second) array.type().inc_ref();
+  return reader(array, writable);
 }
 
 void require_contiguous(const Span& span, const char* name) {

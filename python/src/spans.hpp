@@ -1,5 +1,7 @@
 #pragma once
 
+#include <nanobind/ndarray.h>
+
 #include <span>
 
 #include "dtypes.hpp"
@@ -8,12 +10,22 @@
 
 namespace oneside::python {
 
+/// Whose allocator has an array's GPU memory.
+enum class Allocator { unknown, torch, cupy };
+
+/// What DLPack or the buffer protocol gave. The memory may be the export's and not the array's.
+using Export = std::optional<nb::ndarray<nb::ro>>;
+
 struct Span {
   uintptr_t address;
   size_t count;
   std::optional<int64_t> stride;  ///< In elements; nothing if there is no single one.
   const DType* dtype;
   bool on_gpu;
+  Allocator allocator = Allocator::unknown;
+  /// A stream that the array's library says must be waited for, or 0.
+  intptr_t producer = 0;
+  Export exported = std::nullopt;
 
   size_t bytes() const { return count * dtype->width; }
 };

@@ -28,11 +28,17 @@ intptr_t handle_of(nb::handle stream) {
 }
 
 intptr_t CurrentStream::operator()() {
-  static const nb::handle cupy_name = interned("cupy"), ptr = interned("ptr");
+  const intptr_t handle = of_torch();
+  return handle != 0 ? handle : of_cupy();
+}
+
+intptr_t CurrentStream::of_torch() {
   if (!torchs_) find_torchs();
-  if (torchs_) {
-    if (const intptr_t handle = handle_of(torchs_(gpu_)); handle != 0) return handle;
-  }
+  return torchs_ ? handle_of(torchs_(gpu_)) : 0;
+}
+
+intptr_t CurrentStream::of_cupy() {
+  static const nb::handle cupy_name = interned("cupy"), ptr = interned("ptr");
   if (!cupys_) {
     const nb::handle cupy = imported(cupy_name);
     if (!cupy) return 0;

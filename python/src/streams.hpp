@@ -14,6 +14,9 @@ class CurrentStream {
  public:
   explicit CurrentStream(int gpu) : gpu_(gpu) {}
   intptr_t operator()();
+  /// One library's; 0 if it is not in use.
+  intptr_t of_torch();
+  intptr_t of_cupy();
 
  private:
   void find_torchs();

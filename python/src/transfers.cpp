@@ -1,6 +1,7 @@
 // Puts, gets and signals.
 
 #include <nvshmem.h>
+#include <nvshmemx.h>
 
 #include "job.hpp"
 
@@ -11,12 +12,26 @@ Release release_of(nb::handle blocking) {
   return truth(blocking) ? Release::on_return : Release::at_quiet;
 }
 
-/// Nothing orders the program's use of host memory with a stream, so such a call waits.
-intptr_t route(Job& job, const Span& local, nb::handle stream) {
-  const intptr_t handle = job.stream(stream);
-  if (local.on_gpu) return handle;
-  job.finish(handle, "a transfer to or from host memory");
-  return kHost;
+/// Runs `body(call)` in the library, and keeps `array`, the local side, alive for long enough.
+template <class Body>
+void submit(Job& job, const char* name, nb::handle array, const Span& local, const Span& remote,
+            Release release, nb::handle stream, Body body) {
+  intptr_t handle = job.stream(stream);
+  job.follow(local, handle);
+  job.follow(remote, handle);
+  // Nothing orders the program's use of host memory with a stream, so such a call waits.
+  if (!local.on_gpu) job.finish(std::exchange(handle, kHost), "a transfer to or from host memory");
+  const bool lends = release == Release::at_quiet;
+  if (lends) job.make_room_for_loan(handle);
+  try {
+    Visit{}([&] { body(call_on(handle, name)); });
+  } catch (const nb::python_error&) {
+    // A wait for room was broken off, perhaps after the transfer had begun.
+    if (lends) job.keep_until_quiet(array, local);
+    throw;
+  }
+  if (lends) job.keep_until_quiet(array, local);
+  job.keep_until_passed(array, local, handle);
 }
 
 template <bool IsPut>
@@ -34,16 +49,19 @@ void transfer(Job& job, nb::handle dest, nb::handle source, nb::handle pe, nb::h
   const Strided all{pointer(to.address), pointer(from.address), *to.stride, *from.stride, to.count,
                     to.dtype->width};
   const Release release = release_of(blocking);
-  const Call call =
-      call_on(route(job, IsPut ? from : to, stream), IsPut ? "World.put" : "World.get");
-  Visit{}([&] {
+  const auto body = [&](const Call& call) {
     if (all.to_stride == 1 && all.from_stride == 1) {
       (IsPut ? library().put : library().get)(call, all.to, all.from, all.count, all.width, peer,
                                               release);
     } else {
       (IsPut ? library().put_strided : library().get_strided)(call, all, peer);
     }
-  });
+  };
+  if constexpr (IsPut) {
+    submit(job, "World.put", source, from, to, release, stream, body);
+  } else {
+    submit(job, "World.get", dest, to, from, release, stream, body);
+  }
 }
 
 struct Update {
@@ -71,8 +89,7 @@ void put_signal(Job& job, nb::handle dest, nb::handle source, nb::handle signal,
   const Update update = update_of(job, signal, value, op);
   const int peer = job.pe(pe);
   const Release release = release_of(blocking);
-  const Call call = call_on(route(job, from, stream), "World.put_signal");
-  Visit{}([&] {
+  submit(job, "World.put_signal", source, from, to, release, stream, [&](const Call& call) {
     library().put_signal(call, pointer(to.address), pointer(from.address), from.bytes(), 1,
                          update.word, update.value, update.op, peer, release);
   });
@@ -86,9 +103,9 @@ void send_signal(Job& job, nb::handle signal, nb::handle value, nb::handle pe, n
   Visit{}([&] { library().signal_op(call, update.word, update.value, update.op, peer); });
 }
 
-void quiet(intptr_t handle) {
+void fence(intptr_t handle) {
   Visit{}([&] {
-    handle == kHost ? nvshmem_quiet() : nvshmemx_quiet_on_stream(pointer<CUstream_st>(handle));
+    handle == kHost ? nvshmem_fence() : nvshmemx_quiet_on_stream(pointer<CUstream_st>(handle));
   });
 }
 
@@ -99,8 +116,7 @@ void bind_transfers(nb::module_& module) {
   define(module, "get", transfer<false>);
   define(module, "put_signal", put_signal);
   define(module, "signal", send_signal);
-  module.def("fence", [] { Visit{}(nvshmem_fence); });
-  module.def("quiet", quiet);
+  module.def("fence", fence);
 }
 
 }  // namespace oneside::python

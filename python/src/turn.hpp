@@ -32,6 +32,7 @@ class Turn {
     return visit_(body);
   }
 
+  static bool is_free(int team) { return states_[team] == State::idle; }
   /// For a new job.
   static void forget_teams() { states_.clear(); }
 

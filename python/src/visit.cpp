@@ -35,9 +35,10 @@ void Visit::enter() {
 }
 
 void Visit::leave() {
+  --under_way_;
+  while (dismissed_) ::pause();
   take_gil(thread_);
   library().embedder() = outer_;
-  --under_way_;
   if (broken_off_) {
     if (PyErr_Occurred() == nullptr) PyErr_SetString(PyExc_TimeoutError, "the wait timed out");
     throw nb::python_error();
@@ -46,7 +47,16 @@ void Visit::leave() {
   if (failure_) std::rethrow_exception(failure_);
 }
 
+bool Visit::dismiss_all() {
+  constexpr Seconds kPatience{5};  // Not every call has a wait that can be broken off.
+  dismissed_ = true;
+  const auto start = std::chrono::steady_clock::now();
+  while (under_way_ != 0 && std::chrono::steady_clock::now() - start < kPatience) ::usleep(1000);
+  return under_way_ == 0;
+}
+
 void Visit::while_waiting() {
+  if (dismissed_) throw BrokenOff();
   if (timeout_ && std::chrono::steady_clock::now() - start_ >= Seconds(*timeout_)) {
     broken_off_ = true;
   }

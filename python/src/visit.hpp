@@ -2,6 +2,7 @@
 
 #include <nanobind/nanobind.h>
 
+#include <atomic>
 #include <chrono>
 #include <optional>
 
@@ -59,12 +60,16 @@ class Visit final : Embedder {
 
   /// How many threads are in the library.
   static int under_way() { return under_way_; }
+  /// For when Python has ended: breaks off the waits of the daemon threads, and tells whether they
+  /// have all left the library.
+  static bool dismiss_all();
 
  private:
   void enter();
   void leave();
 
-  static inline int under_way_ = 0;  ///< Guarded by the GIL.
+  static inline std::atomic<int> under_way_ = 0;
+  static inline std::atomic<bool> dismissed_ = false;
 
   Timeout timeout_;
   std::chrono::steady_clock::time_point start_;

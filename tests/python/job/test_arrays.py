@@ -1,9 +1,12 @@
 import gc
 import pickle
+import sys
 
 import numpy
 import pytest
 from arrays import NUMPY_TYPES, check, neighbours, read, values_of
+
+import oneside
 
 
 @pytest.fixture
@@ -88,6 +91,30 @@ def test_a_view_on_one_pe_keeps_freed_memory_from_reuse(world):
         with world.zeros(1 << 16, "int32") as y:
             assert y.address != address
     del view
+
+
+def test_freed_arrays_with_views_add_no_work_to_an_allocation(world, monkeypatch):
+    words, steps = [], []
+    exchange = oneside._core.exchange
+    monkeypatch.setattr(
+        oneside._core, "exchange", lambda mine: words.append(len(mine) // 8) or exchange(mine)
+    )
+    views = []
+    for _ in range(40):
+        calls = []
+        sys.setprofile(lambda *event, calls=calls: calls.append(None))
+        x = world.empty(8, "int8")
+        sys.setprofile(None)
+        steps.append(len(calls))
+        with x:
+            views.append(x.__dlpack__() if world.rank == 0 else None)
+    assert max(words[1:]) <= 2
+    assert min(steps[-5:]) <= max(steps[2:7])
+
+    blocks = len(world._job.heap.blocks())
+    views.clear()
+    with world.empty(8, "int8"):
+        assert len(world._job.heap.blocks()) <= blocks - 40 + 1
 
 
 def test_a_view_keeps_its_contents_after_the_free(world, on_host):

@@ -98,6 +98,25 @@ def test_calls_go_on_the_stream(world, torch, named):
 
 
 @pytest.mark.gpu
+@pytest.mark.parametrize("blocking", [True, False])
+def test_a_temporary_is_not_reused_before_another_stream_has_sent_it(world, torch, blocking):
+    _, after = neighbours(world)
+    side = torch.cuda.Stream()
+    with world.zeros(1 << 18, "int32") as x:
+        temporary = torch.full(x.shape, 7, dtype=torch.int32, device=world.device)
+        torch.cuda.synchronize()
+        with torch.cuda.stream(side):
+            torch.cuda._sleep(200_000_000)
+        world.put(x, temporary, after, blocking=blocking, stream=side)
+        world.quiet(stream=side)
+        del temporary
+        torch.full(x.shape, 9, dtype=torch.int32, device=world.device)
+        world.synchronize(stream=side)
+        world.barrier()
+        assert torch.from_dlpack(x).unique().tolist() == [7]
+
+
+@pytest.mark.gpu
 def test_a_graph_replays_every_kind_of_call(world, torch):
     _, after = neighbours(world)
     with (

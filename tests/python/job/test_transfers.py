@@ -1,5 +1,8 @@
 import array
 import math
+import sys
+import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy
 import pytest
@@ -56,6 +59,80 @@ def test_a_signal_announces_its_data(world, make, blocking):
         world.put_signal(inboxes[turn], data, arrived[turn], 5, after, blocking=blocking)
         world.wait(arrived[turn], "==", 5)
         check(world, inboxes[turn], turn + 1)
+
+
+@pytest.mark.parametrize("signals", [False, True])
+def test_threads_put_temporaries_without_blocking(world, make, signals):
+    threads, length = 4, 12000
+    _, after = neighbours(world)
+    x, flag = make(numpy.zeros((threads, length), "int64")), make(numpy.zeros(1, "uint64"))
+
+    def work(row):
+        back = numpy.empty(length, "int64")
+        for value in range(1000 * row, 1000 * row + 40):
+            if signals:
+                world.put_signal(x[row], numpy.full(length, value), flag, 1, after, blocking=False)
+            else:
+                world.put(x[row], numpy.full(length, value), after, blocking=False)
+            world.quiet()
+            world.get(back, x[row], after)
+            assert (back == value).all()
+
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(work, range(threads)))
+
+
+def test_a_quiet_keeps_the_arrays_of_calls_that_came_after_it_began(world, make):
+    x = make(numpy.zeros(8, "uint8"))
+    later = []
+
+    class Interloper(bytearray):
+        """Does, in the middle of a quiet, what another thread could."""
+
+        def __del__(self):
+            world.quiet()
+            for _ in range(2):
+                temporary = numpy.zeros(8, "uint8")
+                world.put(x, temporary, world.rank, blocking=False)
+                later.append(weakref.ref(temporary))
+
+    world.put(x, Interloper(8), world.rank, blocking=False)
+    world.get(bytearray(8), x, world.rank, blocking=False)
+    world.quiet()
+    assert [each() is not None for each in later] == [True, True]
+    world.barrier()
+    assert [each() for each in later] == [None, None]
+
+
+def test_memory_that_only_its_export_holds_lives_until_quiet(world, make):
+    x = make(numpy.zeros(8, "uint8"))
+    made = []
+
+    class Lazy:
+        def __dlpack__(self, **options):
+            values = numpy.full(8, 7, "uint8")
+            made.append(weakref.ref(values))
+            return values.__dlpack__(**options)
+
+    world.put(x, Lazy(), world.rank, blocking=False)
+    assert made[-1]() is not None
+    growing = bytearray(8)
+    world.get(growing, x, world.rank, blocking=False)
+    with pytest.raises(BufferError):
+        growing.extend(bytes(1 << 20))
+    world.quiet()
+    assert made[-1]() is None
+    check(world, x, 7)
+
+
+@pytest.mark.parametrize(("length", "calls", "most"), [(1, 5000, 4096), (32 << 20, 10, 8)])
+def test_a_program_that_never_calls_quiet_keeps_few_arrays(world, length, calls, most):
+    with world.empty(length, "uint8") as x:
+        source = numpy.zeros(length, "uint8")
+        before = sys.getrefcount(source)
+        for _ in range(calls):
+            world.put(x, source[:], world.rank, blocking=False)
+            assert 0 < sys.getrefcount(source) - before <= most
 
 
 def test_signals_add_up_behind_a_fence(world, make):

@@ -1,5 +1,7 @@
+import os
 import signal
 import subprocess
+import sys
 
 import pytest
 from scripts import PATIENCE, SUM_OF_RANKS, launcher, on_cpus, python, run
@@ -7,6 +9,8 @@ from scripts import PATIENCE, SUM_OF_RANKS, launcher, on_cpus, python, run
 DEVICES = pytest.mark.parametrize(
     "options", [["--cpu"], pytest.param([], marks=pytest.mark.gpu)], ids=["cpu", "gpu"]
 )
+NETWORK = ["--network"] if os.environ.get("WITH_UCX") else []
+LOOPBACK = os.environ | {"UCX_TLS": "tcp,self", "UCX_NET_DEVICES": "lo"}
 
 
 def test_views_outlive_the_job():
@@ -86,6 +90,55 @@ def test_an_exception_on_one_pe_ends_the_job_with_its_traceback(options):
 def test_a_pes_status_is_the_jobs(ending):
     code = f"with oneside.init() as world:\n  {ending} if world.rank else world.barrier()"
     on_cpus(2, code, 7)
+
+
+@pytest.mark.parametrize("ending", ["sys.exit(7)", "raise SystemExit(7)", "raise KeyError"])
+def test_a_failure_with_no_with_block_waits_for_nobody(ending):
+    code = f"""
+        world = oneside.init()
+        if world.rank:
+            time.sleep(600)
+        {ending}
+    """
+    on_cpus(2, code, 1 if "KeyError" in ending else 7)
+
+
+@DEVICES
+@pytest.mark.parametrize("other_ending", ["", "world.finalize()"])
+def test_an_exit_finalizes_and_loses_no_put(options, other_ending):
+    code = f"""
+        import numpy
+        world = oneside.init()
+        x, flag = world.zeros(1 << 21, "int64"), world.zeros(1, "uint64")
+        if world.rank == 0:
+            world.put_signal(x, numpy.full(x.size, 7), flag, 1, 1, blocking=False)
+            sys.exit()
+        world.wait(flag, "==", 1, timeout=60)
+        got = numpy.empty(x.size, "int64")
+        world.get(got, x, 1)
+        print((got == 7).all(), world.atomic_fetch(flag, 0))
+        {other_ending}
+    """
+    assert run(launcher(2, *options, *NETWORK) + python(code), env=LOOPBACK).stdout == "True 0\n"
+
+
+def test_an_exit_finalizes_past_daemon_threads_and_children_and_after_exit_handlers():
+    code = """
+import atexit, os, sys, threading, time
+pe = os.getpid()
+atexit.register(lambda: os.getpid() == pe and (world.barrier(), print("late")))
+import oneside
+world = oneside.init()
+flag = world.zeros(1, "uint64")
+if world.rank == 0:
+    if (child := os.fork()) == 0:
+        sys.exit()
+    assert os.waitpid(child, 0)[1] == 0
+    threading.Thread(target=world.wait, args=(flag, "==", 1), daemon=True).start()
+    while not oneside._core.calls_under_way():
+        time.sleep(0.01)
+"""
+    assert run([*launcher(2, "--cpu"), sys.executable, "-c", code]).stdout == "late\n" * 2
 
 
 def test_a_new_job_can_follow_an_exception():

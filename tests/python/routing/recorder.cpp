@@ -16,6 +16,7 @@ constexpr uintptr_t kCapturing = 900;
 constexpr uintptr_t kNeverDone = 901;
 
 int context;
+bool events_pass = true;
 std::string record;
 
 const Embedding& real() {
@@ -63,6 +64,31 @@ const char* take_record() {
   static std::string taken;
   taken = std::exchange(record, {});
   return taken.c_str();
+}
+
+void let_events_pass(bool pass) { events_pass = pass; }
+
+// An event is the stream that it was recorded on.
+CUresult cuEventCreate(CUevent* event, unsigned) {
+  *event = reinterpret_cast<CUevent>(new CUstream);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuEventDestroy(CUevent event) {
+  delete reinterpret_cast<CUstream*>(event);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuEventRecord(CUevent event, CUstream stream) {
+  *reinterpret_cast<CUstream*>(event) = stream;
+  return address_of(stream) == kCapturing ? CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED : CUDA_SUCCESS;
+}
+
+CUresult cuEventQuery(CUevent) { return events_pass ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY; }
+
+CUresult cuStreamWaitEvent(CUstream, CUevent event, unsigned) {
+  note("follow", true, *reinterpret_cast<CUstream*>(event));
+  return CUDA_SUCCESS;
 }
 
 CUresult cuInit(unsigned) { return CUDA_SUCCESS; }

@@ -2,6 +2,7 @@
 
 import ctypes
 import sys
+import weakref
 from types import SimpleNamespace
 
 import numpy
@@ -14,13 +15,14 @@ GPU = 3
 
 take_record = ctypes.CDLL(None).take_record
 take_record.restype = ctypes.c_char_p
+let_events_pass = ctypes.CDLL(None).let_events_pass
 
 
 class OnGpu:
     """Has only the CUDA array interface."""
 
-    def __init__(self, array):
-        self.__cuda_array_interface__ = array.__array_interface__
+    def __init__(self, array, stream=None):
+        self.__cuda_array_interface__ = array.__array_interface__ | {"stream": stream}
 
 
 @pytest.fixture
@@ -32,9 +34,9 @@ def sent():
         names = {"w": world, "x": world.zeros(4), "y": world.zeros(4), "host": host}
         names |= {"n": world.zeros(2, "uint64"), "gpu": OnGpu(host)}
 
-        def sent(statement, stream=None):
+        def sent(statement, stream=None, **more):
             take_record()
-            eval(statement, {**names, "s": stream})
+            eval(statement, {**names, **more, "s": stream})
             return take_record().decode().split(";")[:-1]
 
         yield sent
@@ -86,6 +88,42 @@ def test_a_call_is_captured_unless_the_thread_must_wait(sent, statement, route):
             sent(statement, CAPTURING)
     else:
         assert sent(statement, CAPTURING) == [each.replace("5", "900") for each in route]
+
+
+LOCAL_SIDES = [
+    "w.put(x, a, 0, stream=s)",
+    "w.put(x, a, 0, blocking=False, stream=s)",
+    "w.get(a, x, 0, stream=s)",
+    "w.put_signal(x, a, n[0], 1, 0, stream=s)",
+    "w.broadcast(x, a, stream=s)",
+    "w.allgather(x, a, stream=s)",
+    "w.alltoall(x, a, stream=s)",
+]
+
+
+@pytest.mark.parametrize("statement", LOCAL_SIDES)
+def test_a_temporary_lives_until_its_stream_has_passed_it(sent, statement):
+    memory = numpy.ones(4, "float32")
+    temporary = OnGpu(memory)
+    alive = weakref.ref(temporary)
+    let_events_pass(False)
+    try:
+        sent(statement, 5, a=temporary)
+        del temporary
+        sent("w.quiet(stream=s), w.barrier(stream=s), w.synchronize(stream=6)", 5)
+        assert alive()
+    finally:
+        let_events_pass(True)
+    sent("w.synchronize(stream=s)", 5)
+    assert not alive()
+
+
+@pytest.mark.parametrize("statement", LOCAL_SIDES)
+def test_a_call_follows_the_stream_that_its_array_names(sent, statement):
+    memory = numpy.ones(4, "float32")
+    assert sent(statement, 5, a=OnGpu(memory, 7))[:-1] == ["follow 7"]
+    for named, used in [(5, 5), (1, 0), (7, CAPTURING)]:
+        assert len(sent(statement, used, a=OnGpu(memory, named))) == 1
 
 
 def test_a_file_call_waits_for_the_stream(sent, tmp_path):
