@@ -32,7 +32,9 @@
   X(cuDriverGetVersion)             \
   X(cuEventCreate)                  \
   X(cuEventDestroy)                 \
+  X(cuEventQuery)                   \
   X(cuEventRecord)                  \
+  X(cuEventSynchronize)             \
   X(cuFuncGetAttribute)             \
   X(cuFuncSetAttribute)             \
   X(cuFlushGPUDirectRDMAWrites)     \
