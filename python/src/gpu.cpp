@@ -54,7 +54,7 @@ Event record(void* context, void* stream) {
 }
 
 bool has_passed(const Event& event) {
-  const storage::RelaxedCapture relaxed;
+  const RelaxedCapture relaxed;
   return cuda().cuEventQuery(static_cast<CUevent>(event.get())) != CUDA_ERROR_NOT_READY;
 }
 

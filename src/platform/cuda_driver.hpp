@@ -133,12 +133,12 @@ std::shared_ptr<T> own(T* thing, Release release) {
 }
 
 /// While it lives, this thread's calls do not break a graph that any thread is capturing.
-class BesideCaptures {
+class RelaxedCapture {
  public:
-  BesideCaptures() { cuda().cuThreadExchangeStreamCaptureMode(&mode_); }
-  BesideCaptures(const BesideCaptures&) = delete;
-  BesideCaptures& operator=(const BesideCaptures&) = delete;
-  ~BesideCaptures() { cuda().cuThreadExchangeStreamCaptureMode(&mode_); }
+  RelaxedCapture() { cuda().cuThreadExchangeStreamCaptureMode(&mode_); }
+  RelaxedCapture(const RelaxedCapture&) = delete;
+  RelaxedCapture& operator=(const RelaxedCapture&) = delete;
+  ~RelaxedCapture() { cuda().cuThreadExchangeStreamCaptureMode(&mode_); }
 
  private:
   CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;

@@ -8,18 +8,6 @@ namespace oneside::storage {
 /// As check_cuda, but it throws a Failure.
 void require_cuda(CUresult result, std::string_view action);
 
-/// While it lives, this thread's calls do not spoil a graph that another stream is capturing.
-class RelaxedCapture {
- public:
-  RelaxedCapture() { cuda().cuThreadExchangeStreamCaptureMode(&mode_); }
-  RelaxedCapture(const RelaxedCapture&) = delete;
-  RelaxedCapture& operator=(const RelaxedCapture&) = delete;
-  ~RelaxedCapture() { cuda().cuThreadExchangeStreamCaptureMode(&mode_); }
-
- private:
-  CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
-};
-
 /// Of the current context. Unlike its address, this is never used again after cudaDeviceReset.
 unsigned long long context_id();
 

@@ -115,7 +115,7 @@ void prepare_stream(CUstream stream) {
   CUcontext context = context_of(stream);
   if (context == nullptr) return;
   const ContextScope scope(context);
-  const storage::RelaxedCapture relaxed;
+  const RelaxedCapture relaxed;
   auto& streams = storage::per_process<Streams>();
   const std::lock_guard lock(streams.enqueuing);
   kernel_of_context(streams);
@@ -142,7 +142,7 @@ void enqueue(CUstream stream, StreamCall call) {
   if (context == nullptr) context = call.buffer.context;
   if (context == nullptr) return perform_now(call);
   const ContextScope scope(context);
-  const storage::RelaxedCapture relaxed;
+  const RelaxedCapture relaxed;
   if (stream != nullptr) return enqueue_relay(stream, std::move(call));
   // Which of the two NULL means depends on how the program was compiled.
   for (CUstream meant : {CU_STREAM_LEGACY, CU_STREAM_PER_THREAD}) {

@@ -108,7 +108,7 @@ void GpuCopier::write_word(char* to, const char* from, unsigned width) const {
 
 void GpuCopier::finish() {
   const ContextScope scope(context_.get());
-  const BesideCaptures beside;
+  const RelaxedCapture relaxed;
   oneside::finish(stream_.get());
   rows_used_ = 0;
 }

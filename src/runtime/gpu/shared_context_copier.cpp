@@ -51,7 +51,7 @@ bool SharedContextCopies::driver_is_free() {
 void SharedContextCopies::call_driver(std::function<void()> call) {
   driver_call_ = start_errand([this, call = std::move(call)] {
     const ContextScope scope(gpu_.device().context());
-    const BesideCaptures beside;
+    const RelaxedCapture relaxed;
     call();
   });
 }
@@ -102,7 +102,7 @@ const char* SharedContextCopies::read_words(const char* from, size_t bytes) {
 void SharedContextCopies::write(char* to, const char* from, size_t bytes) {
   const std::lock_guard lock(mutex_);
   const ContextScope scope(gpu_.device().context());
-  const BesideCaptures beside;
+  const RelaxedCapture relaxed;
   for (size_t at = 0, now = 0; at < bytes; at += now) {
     // The widest word that is aligned and fits, so that none is torn.
     const size_t width = std::min(size_t{1} << std::countr_zero(address_of(to + at) | kWord),
