@@ -10,6 +10,7 @@
 #include <memory>
 #include <sstream>
 
+#include "platform/descriptor.hpp"
 #include "platform/error.hpp"
 
 namespace oneside {
@@ -92,6 +93,37 @@ std::vector<IpAddress> local_addresses(std::string_view choice) {
     if (candidate.loopback == candidates[0].loopback) addresses.push_back(candidate.address);
   }
   return addresses;
+}
+
+bool is_loopback(const IpAddress& address) {
+  return is_ipv4(address) ? address[kIpv4At] == IN_LOOPBACKNET
+                          : std::memcmp(address.data(), &in6addr_loopback, address.size()) == 0;
+}
+
+std::optional<IpAddress> source_toward(const IpAddress& there) {
+  // Connecting a datagram socket only looks up the route.
+  sockaddr_storage storage = TcpEnd{there, 1}.for_sockets();
+  auto* const address = reinterpret_cast<sockaddr*>(&storage);
+  socklen_t size = sizeof storage;
+  const Descriptor socket(::socket(storage.ss_family, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  if (!socket || ::connect(socket.get(), address, size) != 0 ||
+      ::getsockname(socket.get(), address, &size) != 0) {
+    return std::nullopt;
+  }
+  return TcpEnd::from(address).value_or(TcpEnd{}).address;
+}
+
+std::string interface_with(const IpAddress& address) {
+  ifaddrs* first = nullptr;
+  if (::getifaddrs(&first) != 0) return "";
+  const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> owner(first, ::freeifaddrs);
+  for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
+    const std::optional<TcpEnd> end = TcpEnd::from(entry->ifa_addr);
+    // A second address may have a label, such as "eth0:1".
+    if (end && end->address == address)
+      return {entry->ifa_name, std::strcspn(entry->ifa_name, ":")};
+  }
+  return "";
 }
 
 std::optional<TcpEnd> TcpEnd::from(const sockaddr* address) {

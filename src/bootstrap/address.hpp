@@ -26,6 +26,14 @@ bool chooses(std::string_view choice, std::string_view name);
 /// other machines first. Loopback counts only if nothing else does.
 std::vector<IpAddress> local_addresses(std::string_view choice);
 
+bool is_loopback(const IpAddress& address);
+
+/// The address of this machine from which packets to `there` would leave. None is sent.
+std::optional<IpAddress> source_toward(const IpAddress& there);
+
+/// The name of the interface that has `address`; empty if none has.
+std::string interface_with(const IpAddress& address);
+
 /// One end of a TCP connection, in a form that can be sent between machines.
 struct TcpEnd {
   IpAddress address{};

@@ -6,25 +6,26 @@
 namespace oneside {
 namespace {
 
+using namespace std::chrono_literals;
+
+constexpr Seconds kLookInterval = 500ms;
+/// Short, since the one who is called may be the caller, behind a router.
+constexpr Seconds kRivalTime = 100ms;
+
 class Root final : public Census {
  public:
   Root(const Ticket& ticket, const Rendezvous& rendezvous, Seconds timeout)
       : ticket_(ticket), rendezvous_(rendezvous), timeout_(timeout), homes_(ticket.n_pes) {
-    std::vector<IpAddress> addresses = chosen_addresses(rendezvous);
-    // A launcher's name for this machine counts, whichever interface it leads to.
-    for (const std::string& host : rendezvous.root_hosts) {
-      std::ranges::copy(resolve(host), std::back_inserter(addresses));
-    }
-    for (const IpAddress& address : std::set(addresses.begin(), addresses.end())) listen(address);
-    if (doorways_.empty()) fail_errno("listen for the job's other machines");
+    open_doors();
   }
 
   Deadline watch(std::vector<pollfd>& events) const override {
     for (const Doorway& doorway : doorways_) doorway.watch(events);
-    return {};
+    return next_look_;
   }
 
   std::optional<Result> advance(std::span<const int> here) override {
+    if (next_look_.passed()) doorways_.empty() ? open_doors() : look_for_rival();
     if (const Outcome clash = enter({rendezvous_.here, {}}, here)) throw Error(*clash);
     hear_reports();
     if (failure_) throw Error(*failure_);
@@ -53,6 +54,44 @@ class Root final : public Census {
   }
 
  private:
+  void open_doors() {
+    std::set<IpAddress> addresses;
+    for (const std::string& host : rendezvous_.root_hosts) {
+      for (const IpAddress& named : resolve(host)) {
+        const std::optional<IpAddress> source = is_loopback(named) ? named : source_toward(named);
+        if (!source) continue;
+        const bool own = is_loopback(named) || !interface_with(named).empty();
+        addresses.insert(own ? named : *source);
+        for (const uint16_t port : ports_of(ticket_.token)) {
+          if (!own && !rendezvous_.root_id) elsewhere_.push_back({named, port});
+        }
+      }
+    }
+    // Many systems give their own name a loopback address, which tells nothing of the others' way.
+    const bool untold = addresses.empty() ? rendezvous_.root_id.has_value()
+                                          : std::ranges::all_of(addresses, is_loopback);
+    if (untold || !rendezvous_.interfaces.empty()) {
+      for (const IpAddress& address : chosen_addresses(rendezvous_)) addresses.insert(address);
+    }
+    // A cluster's name for a machine may come later than its processes.
+    next_look_ =
+        addresses.empty() || !elsewhere_.empty() ? Deadline::after(kLookInterval) : Deadline();
+    for (const IpAddress& address : addresses) listen(address);
+    if (!addresses.empty() && doorways_.empty()) fail_errno("listen for the job's other machines");
+  }
+
+  /// The root's name leads away from this machine: back to it, or to another that has PE 0 too.
+  void look_for_rival() {
+    const Introduction who{ticket_.pe, ticket_.n_pes, 0, static_cast<int32_t>(Reason::report)};
+    const Dialled call = dial(ticket_.token, elsewhere_, who, Deadline::after(kRivalTime));
+    next_look_ = Deadline::after(kLookInterval);
+    if (!call.socket) return;
+    MachineReport{{{rendezvous_.here, {}}, 0}, {0}, {}}.send(call.socket);
+    Outcome answer;
+    receive_outcome(call.socket, answer, Deadline::after(kAnswer));
+    throw rank_taken(0);
+  }
+
   void listen(const IpAddress& address) {
     for (const uint16_t port : ports_of(ticket_.token)) {
       if (auto doorway = Doorway::open(ticket_.token, {address, port})) {
@@ -81,8 +120,9 @@ class Root final : public Census {
     const Error other_count = counts_differ(ticket_.pe, ticket_.n_pes, who.pe, who.n_pes);
     const auto [least, most] = std::ranges::minmax(report.pes);
     if (least < 0 || most >= ticket_.n_pes) return other_count;
-    if (Outcome clash = enter(report.head.site, report.pes)) return clash;
-    if (who.n_pes != ticket_.n_pes) {
+    if (Outcome clash = enter(report.head.site, report.pes)) {
+      failure_ = std::move(clash);  // There is no telling which of the two belongs to the job.
+    } else if (who.n_pes != ticket_.n_pes) {
       failure_ = other_count;
     } else if (report.failure) {
       failure_ = report.failure;
@@ -107,8 +147,12 @@ class Root final : public Census {
     for (int pe = 0; pe < ticket_.n_pes; ++pe) {
       if (homes_[pe] == nullptr) pes.push_back(pe);
     }
-    return not_come(pes, ticket_.n_pes, timeout_,
-                    fmt::format(", or could not reach {} at {}", rendezvous_.here.name(), doors_));
+    const std::string_view name = rendezvous_.here.name();
+    return not_come(
+        pes, ticket_.n_pes, timeout_,
+        doors_.empty()
+            ? fmt::format(", or could not reach {}, which finds no way to MASTER_ADDR", name)
+            : fmt::format(", or could not reach {} at {}", name, doors_));
   }
 
   JobLayout lay_out() const {
@@ -131,6 +175,9 @@ class Root final : public Census {
   Seconds timeout_;
   std::vector<Doorway> doorways_;
   std::string doors_;  ///< For people.
+  std::vector<TcpEnd>
+      elsewhere_;  ///< Where the others call, if that is no address of this machine.
+  Deadline next_look_;
   std::map<MachineId, JobLayout::Site> sites_;
   std::vector<const JobLayout::Site*> homes_;  ///< By PE; null for one that has not come.
   int entered_ = 0;

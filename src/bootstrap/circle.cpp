@@ -29,45 +29,53 @@ void Circle::hang_up() const {
   for (const Socket& socket : sockets_) socket.hang_up();
 }
 
-void Circle::expect(bool transferred, int rank) const {
+void Circle::expect(bool transferred, int rank, const WaitPolicy::Wait& wait) const {
   if (transferred) return;
   hang_up();
+  wait.fail_if_over(fmt::format("PE {}", pes_[rank]));
   fail(Errc::peer_lost, "PE {} has left the job", pes_[rank]);
 }
 
 void Circle::collect(std::span<const std::byte> mine, std::span<std::byte> all) {
-  if (!is_hub()) return expect(sockets_[hub_].send(mine), hub_);
+  const WaitPolicy::Wait wait = policy_.begin();
+  if (!is_hub()) return expect(sockets_[hub_].send(mine, wait.deadline), hub_, wait);
   for (int rank = 0; rank < size(); ++rank) {
     const std::span place = all.subspan(rank * mine.size(), mine.size());
     if (rank == hub_) {
       std::ranges::copy(mine, place.begin());
     } else {
-      expect(sockets_[rank].receive(place), rank);
+      expect(sockets_[rank].receive(place, wait.deadline), rank, wait);
     }
   }
 }
 
 void Circle::spread(std::span<std::byte> data) {
-  if (!is_hub()) return expect(sockets_[hub_].receive(data), hub_);
-  for (int rank = 0; rank < size(); ++rank) expect(rank == hub_ || sockets_[rank].send(data), rank);
+  const WaitPolicy::Wait wait = policy_.begin();
+  if (!is_hub()) return expect(sockets_[hub_].receive(data, wait.deadline), hub_, wait);
+  for (int rank = 0; rank < size(); ++rank) {
+    expect(rank == hub_ || sockets_[rank].send(data, wait.deadline), rank, wait);
+  }
 }
 
 void Circle::spread_files(std::span<Descriptor> files) {
-  if (!is_hub()) return expect(sockets_[hub_].receive_files(files), hub_);
+  const WaitPolicy::Wait wait = policy_.begin();
+  if (!is_hub()) return expect(sockets_[hub_].receive_files(files, wait.deadline), hub_, wait);
   std::vector<int> numbers;
   for (const Descriptor& file : files) numbers.push_back(file.get());
   for (int rank = 0; rank < size(); ++rank) {
-    expect(rank == hub_ || sockets_[rank].send_files(numbers), rank);
+    expect(rank == hub_ || sockets_[rank].send_files(numbers, wait.deadline), rank, wait);
   }
 }
 
 void Circle::pass_to_hub(int rank, const Descriptor& mine, Descriptor& copy) {
+  if (!is_hub() && rank != rank_) return;
+  const WaitPolicy::Wait wait = policy_.begin();
   if (const int number = mine.get(); !is_hub()) {
-    expect(rank != rank_ || sockets_[hub_].send_files({&number, 1}), hub_);
+    expect(sockets_[hub_].send_files({&number, 1}, wait.deadline), hub_, wait);
   } else if (rank == hub_) {
     copy = duplicate(mine);
   } else {
-    expect(sockets_[rank].receive_files({&copy, 1}), rank);
+    expect(sockets_[rank].receive_files({&copy, 1}, wait.deadline), rank, wait);
   }
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "bootstrap/socket.hpp"
+#include "bootstrap/wait_policy.hpp"
 #include "platform/descriptor.hpp"
 
 namespace oneside {
@@ -28,6 +29,8 @@ class Circle {
   int rank_of(int pe) const;
   /// The members are the job's PEs from `first` on.
   void renumber_from(int first) { std::iota(pes_.begin(), pes_.end(), first); }
+
+  void set_wait_policy(WaitPolicy policy) { policy_ = std::move(policy); }
 
   /// Every member's `mine`, all of one size, by rank.
   void allgather_bytes(std::span<const std::byte> mine, std::span<std::byte> all);
@@ -59,7 +62,7 @@ class Circle {
 
  private:
   /// Breaks the circle, for everyone, unless a transfer with `rank` succeeded.
-  void expect(bool transferred, int rank) const;
+  void expect(bool transferred, int rank, const WaitPolicy::Wait& wait) const;
   /// Makes the hub's `copy` a copy of `rank`'s `mine`.
   void pass_to_hub(int rank, const Descriptor& mine, Descriptor& copy);
 
@@ -67,6 +70,7 @@ class Circle {
   int rank_;
   std::vector<Socket> sockets_;
   int hub_;
+  WaitPolicy policy_;
 };
 
 }  // namespace oneside

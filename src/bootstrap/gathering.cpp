@@ -31,8 +31,8 @@ class Gathering {
         departures_(ticket) {}
 
   Gathered run() {
-    if (ticket_.pe == 0 && !ticket_.rendezvous) return host(open_doorway(), deadline_);
     const Introduction me{ticket_.pe, ticket_.n_pes, ::getpid()};
+    if (ticket_.pe == 0 && !ticket_.rendezvous) return run_as_first(me);
     std::optional<Deadline> overtime;
     for (Seconds pause = kFirstPause;; pause = std::min(pause * 1.25, kLongestPause)) {
       const Deadline answer = overtime ? *overtime : deadline_;
@@ -56,10 +56,14 @@ class Gathering {
   }
 
  private:
-  Doorway open_doorway() const {
+  Gathered run_as_first(const Introduction& me) {
     // The last meeting's socket can linger for a moment in a child that has yet to exec.
     for (const Deadline patience = Deadline::after(2 * kRollCall); !patience.passed();) {
-      if (auto doorway = Doorway::open(token_, Host::meeting)) return std::move(*doorway);
+      if (auto doorway = Doorway::open(token_, Host::meeting))
+        return host(std::move(*doorway), deadline_);
+      // If another PE 0 has it, that one must hear of this.
+      if (Socket socket = knock(token_, Host::meeting, me, Deadline::after(kRollCall)))
+        return visit(std::move(socket));
       Deadline::after(1ms).sleep();
     }
     throw rank_taken(0);
@@ -71,7 +75,8 @@ class Gathering {
 
   Gathered visit(Socket socket) const {
     int host_pe = 0;
-    socket.receive(writable_bytes_of(host_pe));
+    socket.receive(writable_bytes_of(host_pe),
+                   deadline_.passed() ? Deadline::after(kAnswer) : deadline_);
     const bool patient = deadline_.wait(socket.get(), POLLIN);
     socket.send(bytes_of(char{}));
     // The host may have to ask the root.
@@ -80,10 +85,15 @@ class Gathering {
       fail_for_silent(fmt::format("PE {}", host_pe));
     }
     Outcome failure;
-    if (!receive_outcome(socket, failure, {})) fail_for_lost(host_pe);
+    const Deadline rest = Deadline::within(timeout_.count() > 0 ? timeout_ + kAnswer : timeout_);
+    const auto expect = [&](bool received) {
+      if (received) return;
+      rest.passed() ? fail_for_silent(fmt::format("PE {}", host_pe)) : fail_for_lost(host_pe);
+    };
+    expect(receive_outcome(socket, failure, rest));
     if (failure) throw Error(*failure);
     JobLayout layout;
-    if (!layout.receive(socket, ticket_.n_pes, {})) fail_for_lost(host_pe);
+    expect(layout.receive(socket, ticket_.n_pes, rest));
 
     const std::vector<int> pes = layout.pes_on(layout.machine_of[ticket_.pe]);
     std::vector<Socket> sockets(pes.size());

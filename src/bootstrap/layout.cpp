@@ -43,6 +43,21 @@ std::vector<int> JobLayout::pes_under(int machine) const {
   });
 }
 
+std::set<std::string> JobLayout::interfaces_on(int machine) const {
+  if (n_machines() == 1) return {"lo"};
+  // Machines may have reached the root over different networks, so each needs a way to them all.
+  std::set<IpAddress> sources;
+  for (int other = 0; other < n_machines(); ++other) {
+    if (other == root) continue;
+    const IpAddress& door = sites[other].door.address;
+    if (const auto source = other == machine ? door : source_toward(door)) sources.insert(*source);
+  }
+  std::set<std::string> names;
+  for (const IpAddress& source : sources) names.insert(interface_with(source));
+  names.erase("");
+  return names;
+}
+
 std::string JobLayout::describe(int machine) const {
   return fmt::format("{} on {}", name_pes(pes_on(machine)), sites[machine].machine.name());
 }

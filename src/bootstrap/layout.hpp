@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -35,6 +36,10 @@ struct JobLayout {
   std::vector<int> pes_on(int machine) const;
   /// Those on `machine` and on every machine below it.
   std::vector<int> pes_under(int machine) const;
+
+  /// The interfaces of this machine, which is `machine`, that lead to where the job's machines have
+  /// listened for each other. For a job on one machine, loopback.
+  std::set<std::string> interfaces_on(int machine) const;
 
   /// "PEs 4-7 on node2".
   std::string describe(int machine) const;

@@ -1,5 +1,6 @@
 #include "bootstrap/meeting.hpp"
 
+#include "bootstrap/outcome.hpp"
 #include "platform/log.hpp"
 
 namespace oneside {
@@ -31,6 +32,8 @@ void advise_on_placement(const JobLayout& layout) {
 
 Meeting::Meeting(const Ticket& ticket, Seconds timeout, int island_size)
     : pe_(ticket.pe), n_pes_(ticket.n_pes), gathered_(check_and_gather(ticket, timeout)) {
+  // Those who wait for a hub give it time to say whom it waits for.
+  if (timeout.count() > 0) set_wait_policy({timeout + (machine().is_hub() ? 1 : 2) * kAnswer});
   struct Wish {
     JobKey key;
     int island_size;
@@ -39,6 +42,12 @@ Meeting::Meeting(const Ticket& ticket, Seconds timeout, int island_size)
       allgather(Wish{Token::random().key, island_size > 0 ? island_size : n_pes_});
   key_ = wishes[0].key;
   form_islands(std::ranges::min(wishes, {}, &Wish::island_size).island_size, timeout);
+}
+
+void Meeting::set_wait_policy(WaitPolicy policy) {
+  policy_ = std::move(policy);
+  machine().set_wait_policy(policy_);
+  island().set_wait_policy(policy_);
 }
 
 void Meeting::form_islands(int island_size, Seconds timeout) {
@@ -56,6 +65,7 @@ void Meeting::form_islands(int island_size, Seconds timeout) {
   const Ticket ticket{pe_ - first, static_cast<int>(end - begin), token, 0, ""};
   narrower_ = gather(ticket, timeout).machine;
   narrower_->renumber_from(first);
+  narrower_->set_wait_policy(policy_);
 }
 
 void Meeting::allgather_bytes(std::span<const std::byte> mine, std::span<std::byte> all) {
@@ -68,7 +78,7 @@ void Meeting::allgather_bytes(std::span<const std::byte> mine, std::span<std::by
       std::copy_n(ours.data() + rank * mine.size(), mine.size(),
                   all.data() + circle.pes()[rank] * mine.size());
     }
-    gathered_.tree.allgather(all, mine.size());
+    gathered_.tree.allgather(all, mine.size(), policy_);
     circle.spread(all);
   } catch (const Error&) {
     circle.hang_up();

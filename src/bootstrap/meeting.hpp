@@ -29,6 +29,9 @@ class Meeting {
   int n_pes() const { return n_pes_; }
   const JobKey& key() const { return key_; }
 
+  /// Until this is called, an exchange that outlasts the timeout throws Errc::timeout.
+  void record_waits(WaitPolicy::Record record) { set_wait_policy({{}, std::move(record)}); }
+
   /// Every PE's `mine`, all of one size, in the order of the PEs.
   void allgather_bytes(std::span<const std::byte> mine, std::span<std::byte> all);
 
@@ -68,6 +71,7 @@ class Meeting {
   std::vector<Descriptor> exchange(const Descriptor& mine) { return island().exchange(mine); }
 
  private:
+  void set_wait_policy(WaitPolicy policy);
   void form_islands(int island_size, Seconds timeout);
 
   int pe_;
@@ -76,6 +80,7 @@ class Meeting {
   std::optional<Circle> narrower_;
   std::vector<int> islands_;  ///< By PE.
   JobKey key_{};
+  WaitPolicy policy_;
 };
 
 }  // namespace oneside

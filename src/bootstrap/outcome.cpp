@@ -6,8 +6,8 @@ namespace oneside {
 
 Error rank_taken(int pe) {
   return {Errc::invalid_argument,
-          fmt::format(
-              "another process is already PE {} of this job; give each process its own rank", pe)};
+          fmt::format("two processes claim to be PE {} of this job; give each process its own rank",
+                      pe)};
 }
 
 Error counts_differ(int pe, int n_pes, int other_pe, int other_n_pes) {

@@ -19,13 +19,17 @@ Gathered Reception::host(Doorway doorway, Deadline deadline) && {
     throw;
   }
   census_.reset();
+  const WaitPolicy::Wait wait =
+      WaitPolicy{timeout_.count() > 0 ? timeout_ + kAnswer : timeout_}.begin();
   for (const Socket& guest : guests_) {
-    if (send_outcome(guest, {})) result.layout.send(guest, {});
+    if (send_outcome(guest, {})) result.layout.send(guest, wait.deadline);
   }
   std::vector<Socket> sockets;
   for (const int pe : here_) {
     char word = 0;
-    guests_[pe].receive(writable_bytes_of(word));
+    if (pe != ticket_.pe && !guests_[pe].receive(writable_bytes_of(word), wait.deadline)) {
+      wait.fail_if_over(fmt::format("PE {}", pe));
+    }
     sockets.push_back(std::move(guests_[pe]));
   }
   return {std::move(result.layout), Circle(here_, ticket_.pe, ticket_.pe, std::move(sockets)),
@@ -78,6 +82,7 @@ void Reception::seat(Visitor visitor) {
     send_outcome(visitor.socket, other_count);
   } else if (std::ranges::binary_search(here_, who.pe)) {
     send_outcome(visitor.socket, rank_taken(who.pe));
+    throw rank_taken(who.pe);
   } else {
     guests_[who.pe] = std::move(visitor.socket);
     here_.insert(std::ranges::upper_bound(here_, who.pe), who.pe);

@@ -82,7 +82,7 @@ bool Socket::worth_retrying(ssize_t result, short event, Deadline deadline) cons
   return true;
 }
 
-bool Socket::send_batch(std::span<const int> files) const {
+bool Socket::send_batch(std::span<const int> files, Deadline deadline) const {
   FileMessage message(files.size());
   cmsghdr* const rights = CMSG_FIRSTHDR(&message.header);
   size_t bytes = 0;
@@ -102,21 +102,21 @@ bool Socket::send_batch(std::span<const int> files) const {
   while (true) {
     const ssize_t sent = ::sendmsg(fd_, &message.header, MSG_NOSIGNAL);
     if (sent > 0) {
-      return send(std::as_bytes(std::span(message.present, files.size())).subspan(sent));
+      return send(std::as_bytes(std::span(message.present, files.size())).subspan(sent), deadline);
     }
     if (errno == ETOOMANYREFS && !congestion.passed()) {
       Deadline::after(1ms).sleep();
-    } else if (!worth_retrying(sent, POLLOUT, {})) {
+    } else if (!worth_retrying(sent, POLLOUT, deadline)) {
       return false;
     }
   }
 }
 
-bool Socket::receive_batch(std::span<Descriptor> files) const {
+bool Socket::receive_batch(std::span<Descriptor> files, Deadline deadline) const {
   FileMessage message(files.size());
   ssize_t got = 0;
   while ((got = ::recvmsg(fd_, &message.header, MSG_CMSG_CLOEXEC)) <= 0) {
-    if (!worth_retrying(got, POLLIN, {})) return false;
+    if (!worth_retrying(got, POLLIN, deadline)) return false;
   }
   std::vector<Descriptor> received;
   if (const cmsghdr* const rights = CMSG_FIRSTHDR(&message.header)) {
@@ -127,7 +127,7 @@ bool Socket::receive_batch(std::span<Descriptor> files) const {
     }
   }
   const std::span present(message.present, files.size());
-  if (!receive(std::as_writable_bytes(present).subspan(got))) return false;
+  if (!receive(std::as_writable_bytes(present).subspan(got), deadline)) return false;
   auto next = received.begin();
   for (size_t i = 0; i < files.size(); ++i) {
     if (present[i] == 0) continue;
@@ -224,12 +224,12 @@ bool Socket::receive(std::span<std::byte> data, Deadline deadline) const {
   return data.empty();
 }
 
-bool Socket::send_files(std::span<const int> files) const {
-  return *this && in_batches(files, [&](auto batch) { return send_batch(batch); });
+bool Socket::send_files(std::span<const int> files, Deadline deadline) const {
+  return *this && in_batches(files, [&](auto batch) { return send_batch(batch, deadline); });
 }
 
-bool Socket::receive_files(std::span<Descriptor> files) const {
-  return *this && in_batches(files, [&](auto batch) { return receive_batch(batch); });
+bool Socket::receive_files(std::span<Descriptor> files, Deadline deadline) const {
+  return *this && in_batches(files, [&](auto batch) { return receive_batch(batch, deadline); });
 }
 
 void Socket::hang_up() const { ::shutdown(get(), SHUT_WR); }

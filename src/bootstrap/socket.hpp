@@ -72,9 +72,9 @@ class Socket {
   }
 
   /// Passes copies of `files`, of which any may be -1.
-  bool send_files(std::span<const int> files) const;
+  bool send_files(std::span<const int> files, Deadline deadline = {}) const;
   /// Fills `files`, as many as were sent.
-  bool receive_files(std::span<Descriptor> files) const;
+  bool receive_files(std::span<Descriptor> files, Deadline deadline = {}) const;
 
   /// Shows POLLRDHUP at the other end, which can still send.
   void hang_up() const;
@@ -86,8 +86,8 @@ class Socket {
   void swap(Socket& other) noexcept;
   /// After a transfer that returned `result` and moved nothing: waits if another is worth trying.
   bool worth_retrying(ssize_t result, short event, Deadline deadline) const;
-  bool send_batch(std::span<const int> files) const;
-  bool receive_batch(std::span<Descriptor> files) const;
+  bool send_batch(std::span<const int> files, Deadline deadline) const;
+  bool receive_batch(std::span<Descriptor> files, Deadline deadline) const;
 
   template <class Open>
   static Socket enrol(Open open);

@@ -9,8 +9,10 @@ namespace {
 /// For a child to take its parent's call. It has said a moment ago that it is there.
 constexpr Seconds kCallTime{8};
 
-void expect(bool transferred, const std::string& neighbour) {
-  if (!transferred) fail(Errc::peer_lost, "the connection to {} has broken", neighbour);
+void expect(bool transferred, const std::string& neighbour, const WaitPolicy::Wait& wait) {
+  if (transferred) return;
+  wait.fail_if_over(neighbour);
+  fail(Errc::peer_lost, "the connection to {} has broken", neighbour);
 }
 
 }  // namespace
@@ -36,7 +38,9 @@ MachineTree::MachineTree(const Ticket& ticket, const Rendezvous& rendezvous,
     };
     add(layout.describe(child), layout.pes_under(child),
         {call(Reason::watch), call(Reason::exchange)}, rendezvous.patience);
-    expect(layout.send(neighbours_.back().sockets.exchanges, {}), neighbours_.back().name);
+    const WaitPolicy::Wait wait = WaitPolicy{kCallTime}.begin();
+    expect(layout.send(neighbours_.back().sockets.exchanges, wait.deadline),
+           neighbours_.back().name, wait);
   }
 }
 
@@ -46,12 +50,14 @@ void MachineTree::add(std::string name, std::vector<int> pes, Pair sockets, Seco
   neighbours_.push_back({std::move(name), std::move(pes), std::move(sockets)});
 }
 
-void MachineTree::allgather(std::span<std::byte> all, size_t bytes_each) {
+void MachineTree::allgather(std::span<std::byte> all, size_t bytes_each, const WaitPolicy& policy) {
+  if (neighbours_.empty()) return;
+  const WaitPolicy::Wait wait = policy.begin();
   const auto place_of = [&](int pe) { return all.subspan(pe * bytes_each, bytes_each); };
   const std::span children = std::span(neighbours_).subspan(n_parents_);
   for (const Neighbour& child : children) {
     std::vector<std::byte> packed(child.pes.size() * bytes_each);
-    expect(child.sockets.exchanges.receive(packed), child.name);
+    expect(child.sockets.exchanges.receive(packed, wait.deadline), child.name, wait);
     for (size_t i = 0; i < child.pes.size(); ++i) {
       std::copy_n(packed.data() + i * bytes_each, bytes_each, place_of(child.pes[i]).begin());
     }
@@ -60,9 +66,12 @@ void MachineTree::allgather(std::span<std::byte> all, size_t bytes_each) {
     std::vector<std::byte> packed;
     for (const int pe : parent.pes) std::ranges::copy(place_of(pe), std::back_inserter(packed));
     const Socket& socket = parent.sockets.exchanges;
-    expect(socket.send(packed) && socket.receive(all), parent.name);
+    expect(socket.send(packed, wait.deadline) && socket.receive(all, wait.deadline), parent.name,
+           wait);
   }
-  for (const Neighbour& child : children) expect(child.sockets.exchanges.send(all), child.name);
+  for (const Neighbour& child : children) {
+    expect(child.sockets.exchanges.send(all, wait.deadline), child.name, wait);
+  }
 }
 
 void MachineTree::hang_up() const {

@@ -2,6 +2,7 @@
 
 #include "bootstrap/layout.hpp"
 #include "bootstrap/ticket.hpp"
+#include "bootstrap/wait_policy.hpp"
 
 namespace oneside {
 
@@ -21,7 +22,7 @@ class MachineTree {
               Pair parent);
 
   /// `all` has a place for each PE, and this machine's are filled. Fills the others.
-  void allgather(std::span<std::byte> all, size_t bytes_each);
+  void allgather(std::span<std::byte> all, size_t bytes_each, const WaitPolicy& policy);
 
   /// Makes the other machines' exchanges fail.
   void hang_up() const;

@@ -77,28 +77,18 @@ TEST_F(Admission, AWrongKeyIsRefusedInEitherDirection) {
   EXPECT_THAT(visit.get(), HasSubstr("refused PE 1's key"));
 }
 
-TEST_F(Admission, ASecondHolderOfARankIsTurnedAway) {
-  // Whichever of the two comes second is refused, and the other stays for the job.
-  auto refusal = std::make_shared<std::promise<std::string>>();
-  std::future<void> twins[2];
-  for (std::future<void>& twin : twins) {
-    twin = std::async(std::launch::async, [=, token = pes.token] {
-      const std::string error = error_of([&] {
-        Meeting meeting({1, 3, token, 0, ""}, kLongEnough);
-        check_numbers(meeting);
-      });
-      if (!error.empty()) refusal->set_value(error);
-    });
-  }
-  EXPECT_THAT(refusal->get_future().get(), HasSubstr("already PE 1"));
-  pes.start(2, 3, check_numbers);
-  EXPECT_THAT(pes.errors(), Each(""));
+TEST_F(Admission, TwoHoldersOfARankEndTheJob) {
+  pes.start(1, 3);
+  pes.start(1, 3);
+  EXPECT_THAT(pes.errors(), Each(HasSubstr("two processes claim to be PE 1")));
   finished = true;
 }
 
-TEST_F(Admission, ASecondPeZeroIsTurnedAway) {
+TEST_F(Admission, SoDoesASecondPeZero) {
   ASSERT_TRUE(stray());
-  EXPECT_THAT(error_of_visitor(pes.token, 0, 3), HasSubstr("already PE 0"));
+  pes.start(0, 3);
+  EXPECT_THAT(pes.errors(), Each(HasSubstr("two processes claim to be PE 0")));
+  finished = true;
 }
 
 TEST_F(Admission, ARankBeyondTheJobIsTurnedAway) {

@@ -164,19 +164,61 @@ TEST_F(Machines, ThoseThatDisagreeOnTheCountAreBothTold) {
   EXPECT_THAT(pes.errors(), Each(HasSubstr("has 2 PEs, and PE 1 that it has 3")));
 }
 
-TEST_F(Machines, OneThatClaimsATakenRankIsTurnedAwayAndTheJobGoesOn) {
+TEST_F(Machines, OneThatClaimsARankBeyondTheJobIsTurnedAwayAndTheJobGoesOn) {
   start(0, 3, 0);
   start(1, 3, 0);
   Pes intruder(pes.token);
   ASSERT_TRUE(call_root(pes.token).socket);
   intruder.start_on(on_machine(1), 7, 8);
   EXPECT_THAT(intruder.errors(), Each(HasSubstr("has 3 PEs, and PE 7 that it has 8")));
-  Rendezvous twin = on_machine(1);
-  twin.root_id = on_machine(0).here.id;
-  intruder.start_on(twin, 0, 3);
-  EXPECT_THAT(intruder.errors(), Each(HasSubstr("already PE 0")));
   start(2, 3, 1);
   EXPECT_THAT(pes.errors(), Each(""));
+}
+
+TEST_F(Machines, TwoThatClaimOneRankEndTheJob) {
+  start(0, 3, 0);
+  start(1, 3, 1);
+  start(1, 3, 2);
+  EXPECT_THAT(pes.errors(), Each(HasSubstr("two processes claim to be PE 1")));
+}
+
+TEST_F(Machines, AnExchangeWithAStoppedPeGivesUpDuringInit) {
+  // PE 1 is on PE 0's machine in one job, and on another in the other.
+  Pes apart;
+  std::array<std::promise<void>, 2> given_up;
+  for (const int machine : {0, 1}) {
+    Pes& job = machine == 0 ? pes : apart;
+    job.start_on(
+        on_machine(0), 0, 2,
+        [&, machine](Meeting& meeting) {
+          EXPECT_THAT(error_of([&] { meeting.allgather(0); }),
+                      AllOf(StartsWith("PE 1 "), HasSubstr("has not gone on with it")));
+          given_up[machine].set_value();
+        },
+        1s);
+    job.start_on(on_machine(machine), 1, 2,
+                 [&, machine](Meeting&) { given_up[machine].get_future().wait_for(kLongEnough); });
+  }
+  EXPECT_THAT(pes.errors(), Each(""));
+  EXPECT_THAT(apart.errors(), Each(""));
+}
+
+TEST_F(Machines, AnExchangeThatWaitsIsRecordedOnceTheJobCanReportIt) {
+  std::atomic<int> waiting = 0;
+  start_all({0, 0, 1}, [&](Meeting& meeting) {
+    meeting.record_waits([&] {
+      ++waiting;
+      return std::shared_ptr<void>(&waiting, [&](void*) { --waiting; });
+    });
+    if (meeting.pe() == 2) {
+      const Deadline deadline = Deadline::after(kLongEnough);
+      while (waiting != 2 && !deadline.passed()) Deadline::after(1ms).sleep();
+      EXPECT_FALSE(deadline.passed());
+    }
+    check_numbers(meeting);
+  });
+  EXPECT_THAT(pes.errors(), Each(""));
+  EXPECT_EQ(waiting, 0);
 }
 
 TEST_F(Machines, AnExchangeFailsEverywhereOnceAPeHasLeft) {
