@@ -8,7 +8,7 @@
 
 namespace oneside::network {
 
-/// Registrations of blocks of memory, with a NIC or with GDRCopy. They are slow to make and pin
+/// Registrations of blocks of host memory with a NIC. They are slow to make and pin
 /// what they cover, so they are made on first use, and the least recently used go first. One that
 /// goes lasts for as long as a transfer holds it.
 template <class Registration>

@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "oneside/primitives/stall.hpp"
+#include "network/recorded_wait.hpp"
 
 namespace oneside::network {
 
@@ -46,10 +46,12 @@ class Pending {
   /// The operations use the caller's buffers, so whatever breaks off the wait is thrown after it.
   void wait(const Awaited& awaited) {
     done_.reset();
+    Stall stall;
     try {
-      for (Stall stall; !*over_;) stall.again(awaited, 0);
+      while (!*over_) stall.again(awaited, 0);
     } catch (...) {
-      for (Waiter waiter; !*over_;) waiter.pause();
+      const Uninterrupted uninterrupted;
+      while (!*over_) stall.again(awaited, 0);
       throw;
     }
   }

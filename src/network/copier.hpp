@@ -25,10 +25,10 @@ class Copier {
   /// Waits for the queue.
   virtual void finish() = 0;
 
-  /// Has kernels see what a NIC has written, before they see any later copy.
+  /// Returns when the kernels of every GPU can see what a NIC or GDRCopy has written to this one.
   virtual void flush_nic_writes() = 0;
 
-  /// Prepares a thread of the library's own, which may also call the transport with GPU memory.
+  /// Prepares a thread of the library's own.
   virtual void adopt_thread() = 0;
 };
 

@@ -1,15 +1,13 @@
 #include "network/gdrcopy.hpp"
 
+#include <mutex>
+#include <utility>
+
 #include "platform/dynamic_library.hpp"
 #include "platform/error.hpp"
-#include "platform/units.hpp"
 
 namespace oneside::network {
 namespace {
-
-constexpr size_t kWindowBytes = 2 * MiB;
-/// Half of what the smallest cards can show to the CPU and the NICs together.
-constexpr size_t kMostMappedBytes = 128 * MiB;
 
 struct Pin {
   unsigned long value;
@@ -28,6 +26,7 @@ struct GdrCopy::Driver {
   int (*copy_to)(Pin pin, void* mapped, const void* from, size_t bytes);
   int (*copy_from)(Pin pin, void* to, const void* mapped, size_t bytes);
   void* session = nullptr;
+  mutable std::mutex mutex;  ///< For the calls that take the session.
 
   explicit Driver(const DynamicLibrary& library) {
     library.bind(open, "gdr_open");
@@ -57,6 +56,7 @@ struct GdrCopy::Window {
   Window(const Window&) = delete;
   Window& operator=(const Window&) = delete;
   ~Window() {
+    const std::lock_guard lock(driver.mutex);
     if (mapped != nullptr) driver.unmap(driver.session, pin, mapped, block.bytes);
     driver.unpin(driver.session, pin);
   }
@@ -65,51 +65,64 @@ struct GdrCopy::Window {
   }
 };
 
-GdrCopy::GdrCopy(const std::string& library) : windows_(kMostMappedBytes) {
+GdrCopy::GdrCopy(const std::string& library) {
   if (library == "none") fail(Errc::unsupported, "ONESIDE_GDRCOPY_LIBRARY is none");
   driver_ = std::make_unique<Driver>(DynamicLibrary(library.empty() ? "libgdrapi.so.2" : library));
 }
 
 GdrCopy::~GdrCopy() = default;
 
-void GdrCopy::remove(const void* begin) {
-  flush();
-  windows_.forget(regions_.remove(begin));
+std::shared_ptr<GdrCopy::Window> GdrCopy::map(Extent region) const {
+  std::shared_ptr<Window> window;  // It takes the mutex as it goes.
+  const std::lock_guard lock(driver_->mutex);
+  Pin pin{};
+  if (driver_->pin(driver_->session, address_of(region.begin), region.bytes, 0, 0, &pin) != 0) {
+    return nullptr;
+  }
+  window = std::make_shared<Window>(*driver_, region, pin);
+  void* mapped = nullptr;
+  if (driver_->map(driver_->session, pin, &mapped, region.bytes) != 0) return nullptr;
+  window->mapped = mapped;
+  return window;
 }
 
-std::shared_ptr<GdrCopy::Window> GdrCopy::window_on(const char* address, size_t bytes) {
-  const std::optional<Extent> around = regions_.block_around(address, bytes, kWindowBytes);
-  if (!around) return nullptr;
-  return windows_.find(*around, [&](Extent block) -> std::shared_ptr<Window> {
-    Pin pin{};
-    if (driver_->pin(driver_->session, address_of(block.begin), block.bytes, 0, 0, &pin) != 0) {
-      return nullptr;
-    }
-    auto window = std::make_shared<Window>(*driver_, block, pin);
-    void* mapped = nullptr;
-    if (driver_->map(driver_->session, pin, &mapped, block.bytes) != 0) return nullptr;
-    window->mapped = mapped;
-    return window;
-  });
+void GdrCopy::add(std::shared_ptr<Window> window) {
+  const Extent region = window->block;
+  regions_.add(region);
+  windows_.emplace(region.begin, std::move(window));
+}
+
+std::shared_ptr<GdrCopy::Window> GdrCopy::remove(const void* begin) {
+  regions_.remove(begin);
+  auto node = windows_.extract(begin);
+  return node ? std::move(node.mapped()) : nullptr;
+}
+
+const GdrCopy::Window* GdrCopy::window_on(const char* address, size_t bytes) const {
+  const std::optional<Extent> region = regions_.around(address, bytes);
+  return region ? windows_.at(region->begin).get() : nullptr;
 }
 
 bool GdrCopy::write(char* to, const void* from, size_t bytes) {
-  std::shared_ptr<Window> window = bytes <= kMostWritten ? window_on(to, bytes) : nullptr;
-  if (!window || driver_->copy_to(window->pin, window->at(to), from, bytes) != 0) return false;
-  last_written_ = std::move(window);
+  const Window* const window = bytes <= kMostWritten ? window_on(to, bytes) : nullptr;
+  if (window == nullptr || driver_->copy_to(window->pin, window->at(to), from, bytes) != 0)
+    return false;
+  last_written_ = window;
   return true;
 }
 
 bool GdrCopy::read(void* to, const char* from, size_t bytes) {
-  const std::shared_ptr<Window> window = bytes <= kMostRead ? window_on(from, bytes) : nullptr;
-  return window && driver_->copy_from(window->pin, to, window->at(from), bytes) == 0;
+  const Window* const window = bytes <= kMostRead ? window_on(from, bytes) : nullptr;
+  return window != nullptr && driver_->copy_from(window->pin, to, window->at(from), bytes) == 0;
 }
 
-void GdrCopy::flush() {
+bool GdrCopy::flush() {
+  const Window* const window = std::exchange(last_written_, nullptr);
+  if (window == nullptr) return false;
   // On PCIe a read does not pass the writes before it.
-  const std::shared_ptr<Window> window = std::move(last_written_);
   uint64_t word = 0;
-  if (window) driver_->copy_from(window->pin, &word, window->mapped, sizeof word);
+  driver_->copy_from(window->pin, &word, window->mapped, sizeof word);
+  return true;
 }
 
 }  // namespace oneside::network

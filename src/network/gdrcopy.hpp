@@ -1,8 +1,10 @@
 #pragma once
 
+#include <memory>
 #include <string>
+#include <unordered_map>
 
-#include "network/block_cache.hpp"
+#include "network/regions.hpp"
 
 namespace oneside::network {
 
@@ -18,27 +20,34 @@ class GdrCopy {
   explicit GdrCopy(const std::string& library);
   ~GdrCopy();
 
-  /// GPU memory that may be mapped. It starts and ends on the GPU's pages.
-  void add(Extent region) { regions_.add(region); }
-  void remove(const void* begin);
+  struct Window;
+  /// Pins and maps GPU memory that starts and ends on the GPU's pages; null if there is no room.
+  /// This, and dropping the result, may wait for the driver. Any thread may do so at any time.
+  std::shared_ptr<Window> map(Extent region) const;
 
-  // These return false, having done nothing, for memory that cannot be mapped.
+  // The rest are for one thread at a time.
+
+  void add(std::shared_ptr<Window> window);
+  /// Gives back the window that starts at `begin`, if there is one. It must have no writes to
+  /// flush().
+  std::shared_ptr<Window> remove(const void* begin);
+
+  // These return false, having done nothing, for memory that no window shows.
   bool write(char* to, const void* from, size_t bytes);
   bool read(void* to, const char* from, size_t bytes);
 
-  /// Returns when the writes so far have reached the GPU.
-  void flush();
+  /// Returns when the writes so far have reached the GPU, and tells whether there were any.
+  bool flush();
 
  private:
   struct Driver;
-  struct Window;
 
-  std::shared_ptr<Window> window_on(const char* address, size_t bytes);
+  const Window* window_on(const char* address, size_t bytes) const;
 
   std::unique_ptr<Driver> driver_;
   Regions regions_;
-  BlockCache<Window> windows_;
-  std::shared_ptr<Window> last_written_;
+  std::unordered_map<const void*, std::shared_ptr<Window>> windows_;
+  const Window* last_written_ = nullptr;
 };
 
 }  // namespace oneside::network

@@ -42,6 +42,7 @@ bool Inbox::add(Bytes message, std::unique_ptr<Transport::Offer> offer) {
   if (offer && message.size() != sizeof(Envelope) + sizeof(Record)) {
     refuse(envelope.source, "its header is not one record");
   }
+  if (!offer && take_if_credit(static_cast<int>(envelope.source), message)) return true;
   Source& source = sources_[static_cast<int>(envelope.source)];
   source.pe = static_cast<int>(envelope.source);
   if (static_cast<int32_t>(envelope.sequence - source.next) < 0 ||
@@ -50,6 +51,15 @@ bool Inbox::add(Bytes message, std::unique_ptr<Transport::Offer> offer) {
     refuse(source.pe, "it has come before");
   }
   if (!std::exchange(source.active, true)) active_.push_back(&source);
+  return true;
+}
+
+bool Inbox::take_if_credit(int pe, const Bytes& message) {
+  if (message.size() != sizeof(Envelope) + sizeof(Record)) return false;
+  const auto record = read_at<Record>(message, sizeof(Envelope));
+  if (record.kind != RecordKind::credit) return false;
+  if (!to_.outbox.take_credit(pe, record.operand))
+    refuse(pe, "it gives credit for more than was sent");
   return true;
 }
 
@@ -87,6 +97,10 @@ bool Inbox::take_next(Source& source) {
     carry_out(source.pe, record, message.data() + at);
     at += round_up(record.bytes, 8);
   }
+  source.uncredited += charge_for(message.size());
+  if (source.uncredited >= least_credit_) {
+    to_.outbox.give_credit(source.pe, std::exchange(source.uncredited, 0));
+  }
   return true;
 }
 
@@ -116,6 +130,7 @@ void Inbox::carry_out(int pe, const Record& record, const char* bytes) {
     default: break;
   }
   Requests::Destination destination = destination_of(pe, record);
+  if (record.fenced != 0) to_.memory.mover().fence();
   to_.memory.mover().copy(destination.location, Location::on_host(bytes), record.bytes);
   to_.memory.mover().hold(std::move(destination.done));
 }
@@ -151,12 +166,13 @@ void Inbox::accept(Source& source, const Record& record, Transport::Offer& offer
     landing->destination = destination_of(source.pe, record);
   }
   std::optional<Transport::Buffer> into =
-      to_.memory.for_transport(landing->destination.location, record.bytes);
+      to_.memory.for_transport(source.pe, landing->destination.location, record.bytes);
   if (into) {
     to_.memory.mover().finish();  // The NIC would overtake copies that are still queued.
   } else {
     landing->staging = to_.memory.incoming().take();
-    into = to_.memory.for_transport(Location::on_host(landing->staging.get()), record.bytes);
+    into = to_.memory.for_transport(source.pe, Location::on_host(landing->staging.get()),
+                                    record.bytes);
   }
   ++source.landing;
   offer.accept(source.pe, std::move(into.value()),
@@ -169,7 +185,7 @@ void Inbox::land(Landing& landing) {
   if (landing.staging) {
     mover.copy_pinned(to, Location::on_host(landing.staging.get()), landing.record.bytes);
   } else if (to.on_gpu) {
-    to_.memory.flush_nic_writes();
+    mover.follow_nic_writes();
   } else if (landing.record.kind == RecordKind::note) {
     post(landing.source->pe, landing.record, std::move(landing.note));
   }

@@ -17,7 +17,8 @@ class Inbox {
     Requests& requests;
     Mailbox& mailbox;
   };
-  Inbox(const Parts& parts, const Key& key, int n_pes) : to_(parts), key_(key), n_pes_(n_pes) {}
+  Inbox(const Parts& parts, const Key& key, int n_pes)
+      : to_(parts), key_(key), n_pes_(n_pes), least_credit_(window_bytes(n_pes) / 4) {}
 
   /// Returns false, having dropped it, for a message without the job's key.
   ///
@@ -38,7 +39,8 @@ class Inbox {
     int pe = 0;
     uint32_t next = 0;
     std::unordered_map<uint32_t, Parcel> waiting;
-    int landing = 0;  ///< Offers that have been accepted and are not yet in their place.
+    size_t uncredited = 0;  ///< The charges of messages that have been carried out.
+    int landing = 0;        ///< Offers that have been accepted and are not yet in their place.
     bool active = false;
   };
 
@@ -51,6 +53,7 @@ class Inbox {
     Bytes note;
   };
 
+  bool take_if_credit(int pe, const Bytes& message);
   bool take_next(Source& source);
   void carry_out(int pe, const Record& record, const char* bytes);
   void accept(Source& source, const Record& record, Transport::Offer& offer);
@@ -63,6 +66,7 @@ class Inbox {
   Parts to_;
   Key key_;
   int n_pes_;
+  size_t least_credit_;
   std::unordered_map<int, Source> sources_;
   std::vector<Source*> active_;
   std::vector<std::shared_ptr<Landing>> landed_;

@@ -37,20 +37,32 @@ LocalMemory::LocalMemory(Transport& transport, Copier* copier, std::unique_ptr<G
       registrations_(kMostRegisteredBytes),
       mover_(copier, gdr_.get()) {
   if (copier == nullptr) return;
-  enrol(outgoing_.extent());
-  enrol(incoming_.extent());
+  add(prepare(outgoing_.extent(), false));
+  add(prepare(incoming_.extent(), false));
 }
 
-void LocalMemory::expose(Extent region) {
-  exposed_.add(region);
-  registrable_.add(region);
-  if (gdr_) gdr_->add(region);
+LocalMemory::Region LocalMemory::prepare(Extent extent, bool symmetric) const {
+  Region region{extent, symmetric};
+  // The NIC first, since the two share the GPU's window on the bus.
+  if (direct_)
+    region.registration = transport_.enrol(extent, symmetric || locate(extent.begin).on_gpu);
+  if (gdr_ && symmetric) region.window = gdr_->map(extent);
+  return region;
 }
 
-void LocalMemory::withdraw(const void* begin) {
-  exposed_.remove(begin);
-  registrations_.forget(registrable_.remove(begin));
-  if (gdr_) gdr_->remove(begin);
+void LocalMemory::add(Region region) {
+  if (region.symmetric) exposed_.add(region.extent);
+  registrable_.add(region.extent);
+  if (region.registration) registered_.emplace(region.extent.begin, std::move(region.registration));
+  if (region.window) gdr_->add(std::move(region.window));
+}
+
+LocalMemory::Region LocalMemory::remove(const void* begin) {
+  Region region{registrable_.remove(begin), exposed_.remove(begin).bytes != 0};
+  registrations_.forget(region.extent);
+  if (auto node = registered_.extract(begin)) region.registration = std::move(node.mapped());
+  if (gdr_) region.window = gdr_->remove(begin);
+  return region;
 }
 
 std::optional<Location> LocalMemory::find(Spot spot, size_t bytes) const {
@@ -66,16 +78,28 @@ Location LocalMemory::locate(const void* address) const {
   return location;
 }
 
-std::optional<Transport::Buffer> LocalMemory::for_transport(Location location, size_t bytes) {
-  if (location.on_gpu && !direct_) return std::nullopt;
-  Transport::Buffer buffer{{location.address, bytes}, location.on_gpu, nullptr};
+std::shared_ptr<void> LocalMemory::registration_of(const char* address, size_t bytes) {
   // Only memory whose end this PE will hear of can stay registered.
-  if (const std::optional<Extent> around =
-          registrable_.block_around(location.address, bytes, kRegisteredBlockBytes)) {
-    buffer.registration = registrations_.find(
-        *around, [&](Extent block) { return transport_.enrol(block, location.on_gpu); });
+  if (direct_) {
+    const std::optional<Extent> region = registrable_.around(address, bytes);
+    const auto found = region ? registered_.find(region->begin) : registered_.end();
+    return found != registered_.end() ? found->second : nullptr;
   }
-  if (location.on_gpu && !buffer.registration) return std::nullopt;
+  // This is host memory, and to register a host heap whole would fill it.
+  const std::optional<Extent> around =
+      registrable_.block_around(address, bytes, kRegisteredBlockBytes);
+  if (!around) return nullptr;
+  return registrations_.find(*around, [&](Extent block) { return transport_.enrol(block, false); });
+}
+
+std::optional<Transport::Buffer> LocalMemory::for_transport(int pe, Location location,
+                                                            size_t bytes) {
+  if (location.on_gpu && !direct_) return std::nullopt;
+  Transport::Buffer buffer{
+      {location.address, bytes}, location.on_gpu, registration_of(location.address, bytes)};
+  if (location.on_gpu && !(buffer.registration && transport_.moves_in_place(pe, buffer))) {
+    return std::nullopt;
+  }
   return buffer;
 }
 

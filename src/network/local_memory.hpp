@@ -1,5 +1,8 @@
 #pragma once
 
+#include <unordered_map>
+
+#include "network/block_cache.hpp"
 #include "network/mover.hpp"
 #include "network/transport.hpp"
 
@@ -26,6 +29,9 @@ class StagingPool {
 
 /// This PE's memory as its proxy sees it: what peers may touch, and how bytes get between there and
 /// the transport.
+///
+/// Registering GPU memory calls the CUDA driver, which may wait for a kernel that waits for the
+/// proxy. So the proxy neither makes such a registration nor is the last to hold one.
 class LocalMemory {
  public:
   /// With a `copier` the symmetric memory is a GPU's; if it is `direct`, the transport may have it.
@@ -33,26 +39,27 @@ class LocalMemory {
 
   Segments& segments() { return segments_; }
   const Segments& segments() const { return segments_; }
-  /// Lets peers at a region of a segment.
-  void expose(Extent region);
-  /// Lets a local buffer be registered with the NIC.
-  void enrol(Extent buffer) { registrable_.add(buffer); }
-  /// Undoes either.
-  void withdraw(const void* begin);
+
+  struct Region {
+    Extent extent;
+    bool symmetric = false;  ///< Whether peers may touch it. If not, it is a local buffer.
+    std::shared_ptr<void> registration = nullptr;
+    std::shared_ptr<GdrCopy::Window> window = nullptr;
+  };
+  /// Registers `extent` with the NIC and GDRCopy, as far as they are in use and will have it. For
+  /// any thread, at any time.
+  Region prepare(Extent extent, bool symmetric) const;
+  void add(Region region);
+  /// Gives back the region that starts at `begin`. Transfers under way still hold its registration.
+  Region remove(const void* begin);
 
   /// Where the bytes at `spot` are; nothing unless all of them are exposed.
   std::optional<Location> find(Spot spot, size_t bytes) const;
   /// For any thread, at any time.
   Location locate(const void* address) const;
 
-  /// Whether the transport can have GPU memory outside the heap, with no copy by the proxy.
-  bool is_enrolled(const char* address, size_t bytes) const {
-    return direct_ && registrable_.cover(address, bytes);
-  }
-
-  /// The bytes as the transport can take them, or nothing if they must be staged.
-  std::optional<Transport::Buffer> for_transport(Location location, size_t bytes);
-  void flush_nic_writes() { copier_->flush_nic_writes(); }
+  /// The bytes as the transport can move them to or from `pe`, or nothing if they must be staged.
+  std::optional<Transport::Buffer> for_transport(int pe, Location location, size_t bytes);
 
   Mover& mover() { return mover_; }
   // If the two shared buffers, PEs that all send could leave none to receive with.
@@ -60,6 +67,8 @@ class LocalMemory {
   StagingPool& incoming() { return incoming_; }
 
  private:
+  std::shared_ptr<void> registration_of(const char* address, size_t bytes);
+
   Transport& transport_;
   Copier* copier_;
   std::unique_ptr<GdrCopy> gdr_;
@@ -69,7 +78,8 @@ class LocalMemory {
   Regions registrable_;
   StagingPool outgoing_;
   StagingPool incoming_;
-  BlockCache<void> registrations_;
+  std::unordered_map<const void*, std::shared_ptr<void>> registered_;  ///< By region, if direct.
+  BlockCache<void> registrations_;                                     ///< Otherwise.
   Mover mover_;
 };
 

@@ -44,26 +44,43 @@ void Mover::copy_pinned(Location to, Location from, size_t bytes) {
   enqueue(to.address, from.address, bytes, to.on_gpu);
 }
 
-// GDRCopy would overtake copies that are still queued.
+void Mover::fence() {
+  write_back();
+  flush_gdr();
+  release_fence();
+}
+
+void Mover::follow_nic_writes() {
+  copier_->flush_nic_writes();
+  // That does nothing where the GPU claims to keep order, which it does only among writes that take
+  // one path, and the CPU's may not be the NIC's. Work that is submitted later is always in order.
+  behind_nic_ = true;
+}
+
+void Mover::flush_gdr() {
+  if (gdr_ != nullptr && gdr_->flush()) copier_->flush_nic_writes();
+}
 
 void Mover::write(char* to, const char* from, size_t bytes) {
-  if (gdr_ != nullptr && !copying_ && gdr_->write(to, from, bytes)) return;
+  if (may_use_gdr() && gdr_->write(to, from, bytes)) return;
   char* const scratch = take_scratch(bytes);
   memcpy(scratch, from, bytes);
   enqueue(to, scratch, bytes, true);
 }
 
 void Mover::read(char* to, const char* from, size_t bytes) {
-  if (gdr_ != nullptr && !copying_ && gdr_->read(to, from, bytes)) return;
+  flush_gdr();
+  if (may_use_gdr() && gdr_->read(to, from, bytes)) return;
   char* const scratch = take_scratch(bytes);
   enqueue(scratch, from, bytes, false);
   reads_.push_back({to, scratch, bytes});
 }
 
 void Mover::enqueue(char* to, const char* from, size_t bytes, bool to_gpu) {
-  if (gdr_ != nullptr) gdr_->flush();
+  flush_gdr();
   to_gpu ? copier_->copy_to_gpu(to, from, bytes) : copier_->copy_from_gpu(to, from, bytes);
   copying_ = true;
+  behind_nic_ = false;
 }
 
 char* Mover::take_scratch(size_t bytes) {
@@ -72,8 +89,12 @@ char* Mover::take_scratch(size_t bytes) {
 }
 
 uint64_t Mover::apply(const Atomic& atomic, Location word) {
-  if (!word.on_gpu) return oneside::apply(atomic, word.address);
+  if (!word.on_gpu) {
+    release_fence();
+    return oneside::apply(atomic, word.address);
+  }
   if (atomic.op == AtomicOp::set) {
+    fence();
     copy(word, Location::on_host(&atomic.operand), atomic.width);
     return 0;
   }
@@ -110,7 +131,7 @@ void Mover::hold(std::shared_ptr<void> thing) {
 void Mover::finish() {
   write_back();
   drain();
-  if (gdr_ != nullptr) gdr_->flush();
+  flush_gdr();
   held_.clear();
 }
 

@@ -21,8 +21,16 @@ struct Location {
 };
 
 /// Copies and atomics by the CPU on host and GPU memory alike, for one thread at a time. They take
-/// effect in the order of the calls. Waiting for a GPU costs microseconds, so what touches one is
-/// certain only after finish().
+/// effect in the order of the calls, but for writes with no fence() between them. Waiting for a GPU
+/// costs microseconds, so what touches one is certain only after finish().
+///
+/// GPU memory has three writers, and CUDA orders none after another by itself:
+///
+///   After a write by    what follows it waits for
+///   the copy engine     the end of the copy, unless it is a later copy
+///   GDRCopy             a read from the same mapping, and then Copier::flush_nic_writes()
+///   the NIC             Copier::flush_nic_writes(), and if it is GDRCopy's, the end of a later
+///   copy
 class Mover {
  public:
   /// Both are null in a job with no GPU.
@@ -35,6 +43,11 @@ class Mover {
 
   /// Returns what the word held. On a GPU this is atomic only among this Mover's own.
   uint64_t apply(const Atomic& atomic, Location word);
+
+  /// Whoever sees a later write sees the earlier ones.
+  void fence();
+  /// Call when a NIC has finished writing to the GPU. It is a fence after those writes.
+  void follow_nic_writes();
 
   /// Keeps `thing` until what has been asked so far is done.
   void hold(std::shared_ptr<void> thing);
@@ -59,6 +72,8 @@ class Mover {
   void read(char* to, const char* from, size_t bytes);
   void enqueue(char* to, const char* from, size_t bytes, bool to_gpu);
   char* take_scratch(size_t bytes);
+  bool may_use_gdr() const { return gdr_ != nullptr && !copying_ && !behind_nic_; }
+  void flush_gdr();
   void write_back();
   void drain();
 
@@ -67,6 +82,7 @@ class Mover {
   std::shared_ptr<char> scratch_;
   size_t scratch_used_ = 0;
   bool copying_ = false;
+  bool behind_nic_ = false;  ///< No copy has been queued since a NIC last wrote.
   std::vector<Read> reads_;
   std::optional<Word> word_;
   std::vector<std::shared_ptr<void>> held_;

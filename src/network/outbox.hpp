@@ -24,11 +24,17 @@ struct Payload {
 };
 
 /// Turns records into messages, in order for each peer. Small ones share a message, and large ones
-/// are offered in pieces, several at a time.
+/// are offered in pieces, several at a time. What flow control holds back stays a record, with its
+/// bytes where they are. Replies have an order of their own, since requests may wait for replies.
 class Outbox {
  public:
-  Outbox(Transport& transport, LocalMemory& memory, const Key& key, int my_pe)
-      : transport_(transport), memory_(memory), key_(key), my_pe_(my_pe) {}
+  Outbox(Transport& transport, LocalMemory& memory, const Key& key, int my_pe, int n_pes)
+      : transport_(transport),
+        memory_(memory),
+        key_(key),
+        my_pe_(my_pe),
+        window_(window_bytes(n_pes)),
+        most_unanswered_(most_unanswered(n_pes)) {}
 
   /// `done` is held until the payload has been read; for a note, until it has been sent.
   void add(int pe, const Record& record, Payload payload = {}, Done done = nullptr);
@@ -36,9 +42,19 @@ class Outbox {
   /// Sends all that can be sent now, and tells whether that was anything.
   bool pump();
 
-  /// Records and messages that are not yet on their way, counting large messages as several.
+  /// Tells `pe` at once that this much of what it sent has been carried out.
+  void give_credit(int pe, size_t charge);
+  /// Returns false if `pe` owes less.
+  bool take_credit(int pe, size_t charge);
+  /// Call when the last byte of one of `pe`'s replies has come.
+  void note_answer(int pe) { --peers_[pe].unanswered; }
+  /// Waits for no more credit from `pe`, so that whatever is sent to it later fails.
+  void note_loss(int pe) { peers_[pe].lost = true; }
+
+  /// This PE's own records that are not yet on their way.
   size_t backlog() const { return backlog_; }
-  bool has_work_for(int pe) const { return peers_.contains(pe) && !peers_.at(pe).queue.empty(); }
+  bool is_idle() const { return active_.empty() && messages_ == 0 && offers_ == 0; }
+  bool has_work_for(int pe) const { return peers_.contains(pe) && peers_.at(pe).has_work(); }
 
  private:
   struct Item {
@@ -50,15 +66,23 @@ class Outbox {
 
   struct Peer {
     int pe = 0;
-    std::deque<Item> queue;
+    std::deque<Item> requests;
+    std::deque<Item> replies;
     Bytes message;  ///< Being filled. Its room is reserved, so that copies into it may come late.
     std::vector<Done> until_sent;
     uint32_t sequence = 0;
+    size_t charged = 0;  ///< Of the window.
+    int unanswered = 0;
+    int messages = 0;  ///< Being filled, or still with the transport.
     int offers = 0;
     bool active = false;
+    bool lost = false;
+
+    bool has_work() const { return !requests.empty() || !replies.empty(); }
   };
 
-  bool take_next(Peer& peer);
+  bool take_next(Peer& peer, std::deque<Item>& queue);
+  bool make_room(Peer& peer, size_t bytes);
   void carry(Peer& peer, Item& item);
   bool offer_piece(Peer& peer, Item& item);
   void begin_message(Peer& peer, Bytes& message);
@@ -68,9 +92,13 @@ class Outbox {
   LocalMemory& memory_;
   Key key_;
   int my_pe_;
+  size_t window_;
+  int most_unanswered_;
   std::unordered_map<int, Peer> peers_;  ///< Only those that this PE has talked to.
   std::vector<Peer*> active_;
   size_t backlog_ = 0;
+  int messages_ = 0;  ///< Of all peers, as is the next.
+  int offers_ = 0;
 };
 
 }  // namespace oneside::network

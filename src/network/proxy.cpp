@@ -8,11 +8,16 @@
 #include "platform/error.hpp"
 
 namespace oneside::network {
+namespace {
+
+constexpr const char* kRegistering = "a registration of memory";
+
+}  // namespace
 
 Proxy::Proxy(Setup setup)
     : setup_(std::move(setup)),
       memory_(*setup_.transport, setup_.copier.get(), std::move(setup_.gdr), setup_.direct),
-      outbox_(*setup_.transport, memory_, setup_.key, setup_.my_pe),
+      outbox_(*setup_.transport, memory_, setup_.key, setup_.my_pe, setup_.n_pes),
       requests_(outbox_),
       inbox_({memory_, outbox_, requests_, mailbox_}, setup_.key, setup_.n_pes),
       bell_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
@@ -33,22 +38,28 @@ Proxy::~Proxy() {
 
 void Proxy::wake() const { ::eventfd_write(bell_.get(), 1); }
 
-std::unique_lock<std::mutex> Proxy::enter() {
-  ++callers_;
+std::unique_lock<std::mutex> Proxy::enter(const char* call) {
   std::unique_lock lock(mutex_, std::try_to_lock);
-  // A turn is usually over sooner than a sleeping thread could be woken.
+  if (lock) return lock;
+  struct Queued {
+    std::atomic<int>& callers;
+    ~Queued() { --callers; }
+  } const queued{callers_};
+  ++callers_;
+  // A turn is usually over within these.
   for (int tries = 0; tries < 100 && !lock; ++tries) {
     std::this_thread::yield();
     (void)lock.try_lock();
   }
-  if (!lock) lock.lock();
-  --callers_;
+  for (Stall stall; !lock && !lock.try_lock();)
+    stall.again(setup_.awaiting(call, "this PE's proxy"), 0);
   return lock;
 }
 
-std::unique_lock<std::mutex> Proxy::enter_with_room() {
-  for (Waiter waiter;; waiter.pause()) {
-    std::unique_lock lock = enter();
+std::unique_lock<std::mutex> Proxy::enter_with_room(const char* call) {
+  for (Stall stall;;
+       stall.again(setup_.awaiting(call, "a peer to take what this PE has sent it"), 0)) {
+    std::unique_lock lock = enter(call);
     if (!requests_.is_full()) return lock;
     set_off(Haste::now);
   }
@@ -63,29 +74,38 @@ void Proxy::set_off(Haste haste) {
 }
 
 void Proxy::set_segment(Segment segment, Extent span) {
-  const std::unique_lock lock = enter();
+  const std::unique_lock lock = enter(kRegistering);
   memory_.segments().set(segment, span);
 }
 
-void Proxy::expose(Extent region) {
-  const std::unique_lock lock = enter();
-  memory_.expose(region);
-}
-
-void Proxy::enrol(Extent buffer) {
-  const std::unique_lock lock = enter();
-  memory_.enrol(buffer);
+void Proxy::add_region(Extent extent, bool symmetric) {
+  const Uninterrupted uninterrupted;
+  const RecordedWait wait(setup_.awaiting(kRegistering, "the driver"));
+  LocalMemory::Region region = memory_.prepare(extent, symmetric);
+  const std::unique_lock lock = enter(kRegistering);
+  memory_.add(std::move(region));
 }
 
 void Proxy::withdraw(const void* begin) {
-  const std::unique_lock lock = enter();
-  memory_.withdraw(begin);
+  const Uninterrupted uninterrupted;
+  const RecordedWait wait(setup_.awaiting(kRegistering, "its transfers and the driver"));
+  // With a GPU the mutex is free only between turns, when the Mover has finished.
+  LocalMemory::Region region;  // It outlives the lock.
+  std::unique_lock lock = enter(kRegistering);
+  region = memory_.remove(begin);
+  for (Waiter waiter; region.registration.use_count() > 1 && !stopping_;) {
+    lock.unlock();
+    waiter.pause();
+    lock = enter(kRegistering);
+  }
 }
 
-bool Proxy::serves(const void* address, size_t bytes) {
-  if (memory_.segments().spot_of(address) || !locate(address).on_gpu) return true;
-  const std::unique_lock lock = enter();
-  return bytes > kMostCarriedBytes && memory_.is_enrolled(static_cast<const char*>(address), bytes);
+bool Proxy::serves(int pe, const void* address, size_t bytes) {
+  const Location location = locate(address);
+  if (!location.on_gpu || memory_.segments().spot_of(address)) return true;
+  if (!setup_.direct || bytes <= kMostCarriedBytes) return false;
+  const std::unique_lock lock = enter("a transfer");
+  return memory_.for_transport(pe, location, bytes).has_value();
 }
 
 Far Proxy::far(int pe, const void* address) const {
@@ -103,14 +123,14 @@ void Proxy::catch_up_with_kernels(const Awaited& awaited) {
 
 void Proxy::fence(const Awaited& awaited) {
   catch_up_with_kernels(awaited);
-  const std::unique_lock lock = enter();
+  const std::unique_lock lock = enter(awaited.call);
   requests_.fence();
 }
 
 void Proxy::quiet(const Awaited& awaited) {
   catch_up_with_kernels(awaited);
   Pending pending;
-  submit([&](Requests& requests) { requests.quiet(pending.done()); });
+  submit([&](Requests& requests) { requests.quiet(pending.done()); }, Haste::now, awaited.call);
   pending.wait(awaited);
 }
 

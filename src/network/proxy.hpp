@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "network/inbox.hpp"
+#include "network/recorded_wait.hpp"
 #include "network/ring_reader.hpp"
 #include "platform/descriptor.hpp"
 
@@ -29,6 +30,8 @@ class Proxy {
     StartThread start_thread;
     /// Hears, on any thread, of what the job cannot go on after.
     std::function<void(const std::exception&)> on_failure;
+    /// Describes, for hang reports, a wait in `call` for `what`. Both are literals.
+    std::function<Awaited(const char* call, const char* what)> awaiting;
 
     // For symmetric memory on a GPU.
     std::unique_ptr<Copier> copier;
@@ -43,14 +46,20 @@ class Proxy {
 
   /// Call before any peer knows of the segment.
   void set_segment(Segment segment, Extent span);
-  /// See LocalMemory.
-  void expose(Extent region);
-  void enrol(Extent buffer);
+
+  // These three register and deregister GPU memory on the calling thread, while the proxy goes on.
+
+  /// Lets peers at a region of a segment.
+  void expose(Extent region) { add_region(region, true); }
+  /// Lets a local buffer be registered with the NIC.
+  void enrol(Extent buffer) { add_region(buffer, false); }
+  /// Undoes either.
   void withdraw(const void* begin);
+
   Location locate(const void* address) const { return memory_.locate(address); }
-  /// Whether to leave a local buffer to the proxy. Copying GPU memory outside the heap can hold it
-  /// up for as long as the program is in cudaFree, so that is better done by the caller.
-  bool serves(const void* address, size_t bytes);
+  /// Whether to leave a local buffer for `pe` to the proxy. Copying GPU memory outside the heap can
+  /// hold it up for as long as the program is in cudaFree, so that is better done by the caller.
+  bool serves(int pe, const void* address, size_t bytes);
   /// This PE's copy of what `far` is.
   char* own(Far far) const { return memory_.segments().address_at(far.spot); }
   /// `pe`'s copy of something in a segment. Throws if it is in none.
@@ -59,10 +68,10 @@ class Proxy {
   /// Whether an operation may wait a little for others to share its message.
   enum class Haste { now, soon };
 
-  /// Calls `start(requests)`, once there is room for more.
+  /// Calls `start(requests)`, once there is room for more. `call` names that wait in a hang report.
   template <class Start>
-  void submit(Start start, Haste haste = Haste::now) {
-    const std::unique_lock lock = enter_with_room();
+  void submit(Start start, Haste haste = Haste::now, const char* call = "a collective") {
+    const std::unique_lock lock = enter_with_room(call);
     start(requests_);
     set_off(haste);
   }
@@ -85,8 +94,18 @@ class Proxy {
  private:
   class Listener;
 
-  std::unique_lock<std::mutex> enter();
-  std::unique_lock<std::mutex> enter_with_room();
+  /// The oldest request in the ring. Kernels leave it to the proxy to record their waits for it.
+  struct KernelWait {
+    explicit KernelWait(uint32_t request) : number(request) {}
+    uint32_t number;
+    std::chrono::steady_clock::time_point since = std::chrono::steady_clock::now();
+    std::optional<RecordedWait> record;
+  };
+
+  std::unique_lock<std::mutex> enter(const char* call);
+  std::unique_lock<std::mutex> enter_with_room(const char* call);
+  void add_region(Extent extent, bool symmetric);
+  void watch_kernels();
   void set_off(Haste haste);
   void wake() const;
   void catch_up_with_kernels(const Awaited& awaited);
@@ -101,6 +120,7 @@ class Proxy {
   Requests requests_;
   Inbox inbox_;
   std::optional<RingReader> ring_;
+  std::optional<KernelWait> kernel_wait_;
 
   std::mutex mutex_;
   std::atomic<int> callers_ = 0;  ///< That want the mutex; the thread lets them have it.

@@ -22,6 +22,8 @@ constexpr auto kStandBack = 500us;
 /// A kernel cannot wake the thread, so with a ring this bounds its sleep.
 constexpr std::chrono::nanoseconds kLongestNap = 1ms;
 constexpr std::chrono::nanoseconds kLongestSleep = 100ms;
+/// A kernel's wait is recorded after this, as a thread's own is.
+constexpr auto kLongWait = 2ms;
 
 }  // namespace
 
@@ -37,6 +39,7 @@ class Proxy::Listener final : public Transport::Listener {
   }
 
   void lost(int pe, const std::string& why, bool cut_short) override {
+    proxy_.outbox_.note_loss(pe);
     if (proxy_.departing_ || !(cut_short || proxy_.requests_.needs(pe))) return;
     proxy_.report(Error(Errc::peer_lost, fmt::format("lost the connection to PE {}: {}", pe, why)));
   }
@@ -54,10 +57,23 @@ bool Proxy::turn() {
     worked = (ring_ && ring_->work()) || worked;
     worked = outbox_.pump() || worked;
     memory_.mover().finish();
+    if (ring_) watch_kernels();
     return worked;
   } catch (const std::exception& error) {
     report(error);
     return true;
+  }
+}
+
+void Proxy::watch_kernels() {
+  const std::optional<uint32_t> oldest = ring_->oldest_waiting();
+  if (!oldest) {
+    kernel_wait_.reset();
+  } else if (!kernel_wait_ || kernel_wait_->number != *oldest) {
+    kernel_wait_.emplace(*oldest);
+  } else if (!kernel_wait_->record && Clock::now() - kernel_wait_->since >= kLongWait) {
+    kernel_wait_->record.emplace(
+        setup_.awaiting("a kernel's or a stream's call", "a peer to answer through the network"));
   }
 }
 

@@ -42,6 +42,11 @@ bool Regions::cover(const char* address, size_t bytes) const {
   return false;
 }
 
+std::optional<Extent> Regions::around(const char* address, size_t bytes) const {
+  const Extent* const extent = find(address);
+  return extent != nullptr && extent->holds(address, bytes) ? std::optional(*extent) : std::nullopt;
+}
+
 std::optional<Extent> Regions::block_around(const char* address, size_t bytes,
                                             size_t block_bytes) const {
   const Extent* const extent = find(address);

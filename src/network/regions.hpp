@@ -42,6 +42,8 @@ class Regions {
   /// Whether every one of the bytes is in some region.
   bool cover(const char* address, size_t bytes) const;
 
+  /// The region that holds all the bytes.
+  std::optional<Extent> around(const char* address, size_t bytes) const;
   /// Taking each region as cut into blocks of `block_bytes`, the block that holds all the bytes.
   std::optional<Extent> block_around(const char* address, size_t bytes, size_t block_bytes) const;
 

@@ -12,8 +12,8 @@ uint64_t Requests::expect(int pe, Location to, size_t bytes, Done done) {
 void Requests::put(Far to, Payload payload, Done done) {
   if (payload.bytes == 0) return;
   Record record{.kind = RecordKind::put, .spot = to.spot};
-  if (payload.bytes > kMostCarriedBytes) {
-    record.fenced = std::exchange(fences_at_last_offer_[to.pe], fences_) != fences_ ? 1 : 0;
+  if (fences_ != 0) {
+    record.fenced = std::exchange(fences_at_last_put_[to.pe], fences_) != fences_ ? 1 : 0;
   }
   unsettled_[to.pe].since_flush = true;
   outbox_.add(to.pe, record, std::move(payload), std::move(done));
@@ -71,7 +71,9 @@ std::optional<Requests::Destination> Requests::take_reply(int pe, const Record& 
   }
   Destination destination{owed.destination.location + reply.spot, owed.destination.done};
   owed.missing -= reply.bytes;
-  if (owed.missing == 0) owed_.erase(found);
+  if (owed.missing != 0) return destination;
+  owed_.erase(found);
+  outbox_.note_answer(pe);
   return destination;
 }
 

@@ -7,7 +7,7 @@
 namespace oneside::network {
 
 /// The operations that this PE starts, and the replies that it is owed. A peer carries them out in
-/// order, except that large puts with no fence between them may overlap.
+/// order, except that puts with no fence between them may overlap.
 class Requests {
  public:
   explicit Requests(Outbox& outbox) : outbox_(outbox) {}
@@ -35,7 +35,7 @@ class Requests {
 
   /// Whether to wait before starting more. What is under way ends without the program's help.
   bool is_full() const;
-  bool is_idle() const { return outbox_.backlog() == 0 && owed_.empty(); }
+  bool is_idle() const { return outbox_.is_idle() && owed_.empty(); }
   bool needs(int pe) const;
 
  private:
@@ -55,7 +55,7 @@ class Requests {
 
   Outbox& outbox_;
   uint64_t fences_ = 0;
-  std::unordered_map<int, uint64_t> fences_at_last_offer_;
+  std::unordered_map<int, uint64_t> fences_at_last_put_;
   uint64_t last_token_ = 0;
   std::unordered_map<uint64_t, Owed> owed_;
   std::unordered_map<int, Unsettled> unsettled_;

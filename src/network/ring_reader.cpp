@@ -48,6 +48,14 @@ uint32_t RingReader::last_posted() const {
   return taken + ahead;
 }
 
+std::optional<uint32_t> RingReader::oldest_waiting() const {
+  const uint32_t number = retired_ + 1;
+  const uint32_t place = number % RingMemory::kSlots;
+  if (static_cast<uint32_t>(load(ring_.stamps[place])) != number) return std::nullopt;
+  if (has_taken(number) && load(ring_.slots[place].answered) == number) return std::nullopt;
+  return number;
+}
+
 Far RingReader::far(const Request& request, uint64_t address, size_t bytes) const {
   const std::optional<Spot> spot = memory_.segments().spot_of(pointer_at(address));
   if (!spot || !memory_.find(*spot, bytes)) {

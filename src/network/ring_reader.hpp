@@ -29,6 +29,8 @@ class RingReader {
 
   /// The number of the last request that has been posted, or of a later one.
   uint32_t last_posted() const;
+  /// The oldest request in the ring, if the proxy has yet to take it or to answer it.
+  std::optional<uint32_t> oldest_waiting() const;
   /// For any thread.
   bool has_taken(uint32_t number) const { return static_cast<int32_t>(taken_ - number) >= 0; }
 

@@ -10,6 +10,8 @@
 namespace oneside::network {
 namespace {
 
+constexpr const char* kUnordered = "the GPU can neither order nor flush other devices' writes";
+
 std::string who_is_mapped(const Settings& settings) {
   if (settings.network) return "no PE maps another, because ONESIDE_NETWORK is set";
   if (settings.island_size == 0) return "the PEs of this machine map each other";
@@ -36,12 +38,25 @@ std::vector<Route> plan_routes(const Settings& settings, const Topology& topolog
   return routes;
 }
 
+bool needs_interfaces() {
+  const char* const transports = std::getenv("UCX_TLS");
+  return std::getenv("UCX_NET_DEVICES") == nullptr &&
+         (transports == nullptr || allows_tcp(transports));
+}
+
 std::string nic_in_words(const Route& route) {
   if (const char* const devices = std::getenv("UCX_NET_DEVICES")) {
     return fmt::format("UCX_NET_DEVICES chooses {}", devices);
   }
-  if (route.nic.empty()) return fmt::format("UCX chooses the device, as {}", route.why);
-  return fmt::format("its NIC is {}, {}", route.nic, route.why);
+  if (!route.nic.empty()) {
+    return fmt::format("its NIC is {}, {}{}{}", route.nic, route.why,
+                       route.interfaces.empty() ? "" : ", and it has TCP on ", route.interfaces);
+  }
+  if (!needs_interfaces()) return fmt::format("UCX chooses the device, as {}", route.why);
+  return fmt::format(
+      "it uses TCP on {}, as {}",
+      route.interfaces.empty() ? "the interface over which the PEs meet" : route.interfaces,
+      route.why);
 }
 
 GpuPath choose_gpu_path(const Settings& settings, const std::string& nic, const RdmaFacts& gpu,
@@ -53,17 +68,20 @@ GpuPath choose_gpu_path(const Settings& settings, const std::string& nic, const 
   if (settings.gpu_direct == Choice::off) return staged("ONESIDE_GPU_DIRECT is 0");
   if (!transport_takes_gpu_memory)
     return staged("this UCX has no CUDA modules, or UCX_TLS leaves them out");
+  if (gpu.unordered) return staged(kUnordered);
   if (settings.gpu_direct == Choice::on)
     return {true, "GPU memory goes to UCX because ONESIDE_GPU_DIRECT is 1"};
-  if (nic.empty()) return staged("there is no RDMA port");
+  if (nic.empty()) return staged("there is no RDMA port in use");
   if (!gpu.rdma) return staged("the GPU has no GPUDirect RDMA");
   if (!gpu.dma_buf && !gpu.peermem) return staged("there is neither DMA-BUF nor nvidia-peermem");
   return {true, fmt::format("GPU memory is registered with the NIC, which has {} for that",
                             gpu.dma_buf ? "DMA-BUF" : "nvidia-peermem")};
 }
 
-std::string open_gdrcopy(const Settings& settings, std::unique_ptr<GdrCopy>& gdr) {
+std::string open_gdrcopy(const Settings& settings, const RdmaFacts& gpu,
+                         std::unique_ptr<GdrCopy>& gdr) {
   try {
+    if (gpu.unordered) fail(Errc::unsupported, "{}", kUnordered);
     gdr = std::make_unique<GdrCopy>(settings.gdrcopy_library);
     return "small accesses use GDRCopy";
   } catch (const Error& error) {
@@ -94,7 +112,7 @@ std::vector<PathLine> describe_paths(const Settings& settings, const Topology& t
     lines.push_back({"", path.words + (path.direct ? ", if this UCX has CUDA modules" : "")});
   }
   std::unique_ptr<GdrCopy> gdr;
-  lines.push_back({"GDRCopy", open_gdrcopy(settings, gdr)});
+  lines.push_back({"GDRCopy", open_gdrcopy(settings, gpus.front(), gdr)});
   return lines;
 }
 

@@ -16,6 +16,7 @@ namespace oneside::network {
 struct Route {
   std::string nic;  ///< As UCX names it; empty if there is no RDMA port to use.
   std::string why;
+  std::string interfaces = {};  ///< For TCP, as "eth0,eth1"; empty until the PEs have met.
 };
 
 /// For the PEs of one machine, from the PCI addresses of their GPUs, which are empty for host
@@ -23,7 +24,10 @@ struct Route {
 std::vector<Route> plan_routes(const Settings& settings, const Topology& topology,
                                const std::vector<std::string>& gpus);
 
-/// The NIC and the reason, unless UCX_NET_DEVICES overrides them.
+/// Whether UCX would listen on every interface if it were not given a Route's.
+bool needs_interfaces();
+
+/// The devices and the reason, unless UCX_NET_DEVICES overrides them.
 std::string nic_in_words(const Route& route);
 
 struct GpuPath {
@@ -36,7 +40,8 @@ GpuPath choose_gpu_path(const Settings& settings, const std::string& nic, const 
                         bool transport_takes_gpu_memory);
 
 /// Sets `gdr` if GDRCopy can be had, and says whether, and why not.
-std::string open_gdrcopy(const Settings& settings, std::unique_ptr<GdrCopy>& gdr);
+std::string open_gdrcopy(const Settings& settings, const RdmaFacts& gpu,
+                         std::unique_ptr<GdrCopy>& gdr);
 
 struct PathLine {
   std::string subject;

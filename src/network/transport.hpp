@@ -53,6 +53,7 @@ class Transport {
   /// Every PE's address. A connection is made when it is first needed.
   virtual void introduce(std::vector<std::vector<std::byte>> addresses) = 0;
 
+  /// With no `keep`, it is no failure if the message cannot be delivered.
   virtual void send(int pe, Bytes message, Keep keep) = 0;
   /// Sends a short `header`, and then `from` straight into the buffer that the receiver picks.
   virtual void offer(int pe, Bytes header, Buffer from, Keep keep) = 0;
@@ -60,7 +61,12 @@ class Transport {
   /// Whether a Buffer may be on a GPU.
   virtual bool takes_gpu_memory() const = 0;
   /// Registers memory with the NIC for as long as the result lives. Null if it cannot.
+  ///
+  /// If it takes GPU memory, this and dropping the result may wait for the CUDA driver. Any thread
+  /// may then do so beside the other calls, and holds none of them up.
   virtual std::shared_ptr<void> enrol(Extent extent, bool on_gpu) = 0;
+  /// Whether registered GPU memory can go to and from `pe` with no call to the CUDA driver.
+  virtual bool moves_in_place(int pe, const Buffer& buffer) = 0;
 
   /// Tells whether anything happened.
   virtual bool progress(Listener& listener) = 0;

@@ -3,14 +3,17 @@
 #include <functional>
 
 #include "network/transport.hpp"
+#include "network/ucx_tls.hpp"
 
 namespace oneside::network {
 
 struct UcxOptions {
   std::string library;  ///< Empty for the system's.
-  /// The NIC, as "mlx5_0:1". If it is empty, or UCX_NET_DEVICES is set, the choice is UCX's.
-  std::string device;
+  // UCX opens these devices alone. If both are empty, or UCX_NET_DEVICES is set, it chooses.
+  std::string nic;         ///< As "mlx5_0:1".
+  std::string interfaces;  ///< For TCP, as "eth0,eth1".
   int n_pes = 1;
+  GpuAccess gpu_access = GpuAccess::none;
   /// If set, hears of each connection, with the transports and devices that UCX chose for it.
   std::function<void(int pe, const std::string& lanes)> on_connection;
 };

@@ -3,6 +3,7 @@
 #include <array>
 #include <csignal>
 #include <cstdio>
+#include <cstring>
 #include <sstream>
 
 #include "network/ucx.hpp"
@@ -56,6 +57,8 @@ UcxLibrary::UcxLibrary(const std::string& path) {
     version = fmt::format("{}.{}.{}", major, minor, release);
     if (major == 1 && minor < 13) fail(Errc::unsupported, "this UCX is {}", version);
     if (major > 1 || minor >= 17) tcp_prefix = "TCP_";
+    skips_bridges = major > 1 || minor >= 16;
+    enters_primary_context = major > 1 || minor >= 19;
   } catch (const Error& error) {
     fail(
         Errc::unsupported,
@@ -83,6 +86,39 @@ std::string UcxLibrary::lanes_of(ucp_ep_h endpoint) const {
     if (lanes.find(lane) == std::string::npos) lanes += (lanes.empty() ? "" : ", ") + lane;
   }
   return lanes;
+}
+
+uint64_t UcxLibrary::rdma_domains_of(ucp_ep_h endpoint) const {
+  // Such a lane's line is "# lane[1]: 7:rc_mlx5/mlx5_0:1.0 md[4] -> md[4]/ib rma_bw#0".
+  uint64_t domains = 0;
+  std::istringstream lines(printed([&](FILE* to) { ucp_ep_print_info(endpoint, to); }));
+  for (std::string line; std::getline(lines, line);) {
+    const size_t domain = line.find(" md[");
+    if (domain == std::string::npos || line.find(" rma_bw#") == std::string::npos) continue;
+    domains |= uint64_t{1} << std::stoul(line.substr(domain + 4)) % 64;
+  }
+  return domains;
+}
+
+uint64_t UcxLibrary::domains_of(ucp_context_h context, ucp_mem_h registration) const {
+  // A packed key starts with them, in a form that all versions must agree on.
+  uint64_t domains = 0;
+  void* key = nullptr;
+  size_t bytes = 0;
+  if (ucp_rkey_pack(context, registration, &key, &bytes) != UCS_OK) return 0;
+  if (bytes >= sizeof domains) std::memcpy(&domains, key, sizeof domains);
+  ucp_rkey_buffer_release(key);
+  return domains;
+}
+
+std::string UcxLibrary::transports_in(const ucp_config_t* config) const {
+  constexpr std::string_view kStart = "UCX_TLS=";
+  std::istringstream lines(
+      printed([&](FILE* to) { ucp_config_print(config, to, "", UCS_CONFIG_PRINT_CONFIG); }));
+  for (std::string line; std::getline(lines, line);) {
+    if (line.starts_with(kStart)) return line.substr(kStart.size());
+  }
+  return "all";
 }
 
 bool UcxLibrary::has_tcp(ucp_context_h context) const {

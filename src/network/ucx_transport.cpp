@@ -4,6 +4,7 @@
 #include <list>
 #include <unordered_map>
 
+#include "network/ucx_log.hpp"
 #include "network/ucx_worker.hpp"
 #include "platform/error.hpp"
 
@@ -15,7 +16,7 @@ constexpr unsigned kMessageId = 1;
 class UcxTransport final : public Transport {
  public:
   explicit UcxTransport(const UcxOptions& options)
-      : options_(options), ucx_(options.library), worker_(ucx_, options) {
+      : options_(options), ucx_(options.library), log_(ucx_), worker_(ucx_, options) {
     ucp_am_handler_param_t handler{};
     handler.field_mask = UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_FLAGS |
                          UCP_AM_HANDLER_PARAM_FIELD_CB | UCP_AM_HANDLER_PARAM_FIELD_ARG;
@@ -35,11 +36,24 @@ class UcxTransport final : public Transport {
   std::shared_ptr<void> enrol(Extent extent, bool on_gpu) override {
     return worker_.enrol(extent, on_gpu);
   }
+  bool moves_in_place(int pe, const Buffer& buffer) override {
+    if (options_.gpu_access == GpuAccess::any_copy) return true;
+    const UcxLog::Scope scope(log_);
+    Connection& connection = connection_to(pe);
+    if (!connection.rdma_domains)
+      connection.rdma_domains = ucx_.rdma_domains_of(connection.endpoint);
+    return (*connection.rdma_domains & registration_of(buffer)->gpu_domains) != 0;
+  }
   int prepare_to_sleep() override { return has_news() ? -1 : worker_.prepare_to_sleep(); }
 
   void send(int pe, Bytes message, Keep keep) override {
     const Extent body{message.data(), message.size()};
-    post({this, pe, std::move(message), {body, false, nullptr}, std::move(keep)}, false);
+    const bool matters = keep != nullptr;
+    try {
+      post({this, pe, std::move(message), {body, false, nullptr}, std::move(keep)}, false);
+    } catch (const Error&) {
+      if (matters) throw;
+    }
   }
 
   void offer(int pe, Bytes header, Buffer from, Keep keep) override {
@@ -47,10 +61,11 @@ class UcxTransport final : public Transport {
   }
 
   bool progress(Listener& listener) override {
-    const bool worked = ucx_.ucp_worker_progress(worker_.get()) != 0 || has_news();
+    const bool worked = advance() || has_news();
     for (const Loss& loss : std::exchange(losses_, {})) {
-      listener.lost(loss.pe, ucx_.ucs_status_string(loss.status), loss.cut_short);
+      listener.lost(loss.pe, log_.explain(ucx_.ucs_status_string(loss.status)), loss.cut_short);
     }
+    log_.say_overdue();
     finished_.clear();
     while (!arrivals_.empty()) {
       Arrival arrival = std::move(arrivals_.front());
@@ -95,6 +110,7 @@ class UcxTransport final : public Transport {
     UcxTransport* owner;
     int pe;
     ucp_ep_h endpoint;
+    std::optional<uint64_t> rdma_domains = {};
   };
   struct Arrival {
     Bytes message;
@@ -146,7 +162,8 @@ class UcxTransport final : public Transport {
   static void on_finish(void* request, ucs_status_t status, void* argument) {
     const auto& operation = *static_cast<Operation*>(argument);
     UcxTransport& owner = *operation.owner;
-    if (status != UCS_OK) owner.losses_.push_back({operation.pe, status, true});
+    if (status != UCS_OK)
+      owner.losses_.push_back({operation.pe, status, operation.keep != nullptr});
     owner.finished_.splice(owner.finished_.end(), owner.running_, operation.place);
     if (request != nullptr) owner.ucx_.ucp_request_free(request);
   }
@@ -158,10 +175,19 @@ class UcxTransport final : public Transport {
 
   bool has_news() const { return !arrivals_.empty() || !losses_.empty() || !finished_.empty(); }
 
-  ucp_ep_h endpoint_to(int pe) {
+  static const UcxWorker::Registration* registration_of(const Buffer& buffer) {
+    return static_cast<const UcxWorker::Registration*>(buffer.registration.get());
+  }
+
+  bool advance() {
+    const UcxLog::Scope scope(log_);
+    return ucx_.ucp_worker_progress(worker_.get()) != 0;
+  }
+
+  Connection& connection_to(int pe) {
     Connection& connection =
         connections_.try_emplace(pe, Connection{this, pe, nullptr}).first->second;
-    if (connection.endpoint != nullptr) return connection.endpoint;
+    if (connection.endpoint != nullptr) return connection;
     ucp_ep_params_t wanted{};
     wanted.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE |
                         UCP_EP_PARAM_FIELD_ERR_HANDLER;
@@ -174,10 +200,10 @@ class UcxTransport final : public Transport {
       fail(Errc::peer_lost,
            "cannot connect to PE {}: UCX says \"{}\"; unless that PE has ended, give both a device "
            "on one network in UCX_NET_DEVICES",
-           pe, ucx_.ucs_status_string(status));
+           pe, log_.explain(ucx_.ucs_status_string(status)));
     }
     if (options_.on_connection) options_.on_connection(pe, ucx_.lanes_of(connection.endpoint));
-    return connection.endpoint;
+    return connection;
   }
 
   /// Calls `start(operation, parameters)`, which gives UCX's answer.
@@ -190,15 +216,18 @@ class UcxTransport final : public Transport {
         UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA | UCP_OP_ATTR_FIELD_MEMORY_TYPE;
     how.user_data = &operation;
     how.memory_type = memory_type(operation.buffer.on_gpu);
-    how.memh = static_cast<ucp_mem_h>(operation.buffer.registration.get());
-    if (how.memh != nullptr) how.op_attr_mask |= UCP_OP_ATTR_FIELD_MEMH;
+    if (const UcxWorker::Registration* const registration = registration_of(operation.buffer)) {
+      how.op_attr_mask |= UCP_OP_ATTR_FIELD_MEMH;
+      how.memh = registration->handle.get();
+    }
     void* const request = start(operation, how);
     if (UCS_PTR_IS_ERR(request)) on_finish(nullptr, UCS_PTR_STATUS(request), &operation);
     if (request == nullptr) running_.erase(operation.place);
   }
 
   void post(Operation&& fresh, bool offered) {
-    ucp_ep_h endpoint = endpoint_to(fresh.pe);
+    const UcxLog::Scope scope(log_);
+    ucp_ep_h endpoint = connection_to(fresh.pe).endpoint;
     run(std::move(fresh), [&](const Operation& operation, ucp_request_param_t how) {
       how.op_attr_mask |= UCP_OP_ATTR_FIELD_FLAGS;
       how.flags = offered ? UCP_AM_SEND_FLAG_RNDV : UCP_AM_SEND_FLAG_EAGER;
@@ -210,6 +239,7 @@ class UcxTransport final : public Transport {
   }
 
   void fetch(Operation&& fresh, void* data) {
+    const UcxLog::Scope scope(log_);
     run(std::move(fresh), [&](const Operation& operation, ucp_request_param_t how) {
       how.cb.recv_am = [](void* request, ucs_status_t status, size_t, void* argument) {
         on_finish(request, status, argument);
@@ -221,6 +251,7 @@ class UcxTransport final : public Transport {
 
   UcxOptions options_;
   UcxLibrary ucx_;
+  UcxLog log_;
   std::vector<std::vector<std::byte>> addresses_;
   std::unordered_map<int, Connection> connections_;
   std::list<Operation> running_;

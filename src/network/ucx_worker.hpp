@@ -10,12 +10,17 @@ namespace oneside::network {
 /// gets and atomics that UCX would carry out unchecked.
 class UcxWorker {
  public:
+  struct Registration {
+    std::shared_ptr<ucp_mem> handle;
+    uint64_t gpu_domains;  ///< See UcxLibrary::domains_of(). None for host memory.
+  };
+
   UcxWorker(const UcxLibrary& ucx, const UcxOptions& options);
 
   ucp_worker_h get() const { return worker_.get(); }
   std::vector<std::byte> address() const;
   bool takes_gpu_memory() const;
-  std::shared_ptr<void> enrol(Extent extent, bool on_gpu) const;
+  std::shared_ptr<Registration> enrol(Extent extent, bool on_gpu) const;
   int prepare_to_sleep() const;
 
  private:

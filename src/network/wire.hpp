@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 
 #include "network/far_address.hpp"
@@ -15,11 +16,25 @@ namespace oneside::network {
 using Key = std::array<uint8_t, 16>;
 
 /// PEs compare this when they meet.
-inline constexpr uint32_t kWireVersion = 1;
+inline constexpr uint32_t kWireVersion = 2;
 
 inline constexpr size_t kMostCarriedBytes = 32 * KiB;
 inline constexpr size_t kMostMessageBytes = 2 * kMostCarriedBytes;
 inline constexpr size_t kMostOfferedBytes = MiB;
+
+// Flow control. A PE's limits hold for each peer apart, so that a slow one holds up no other, and
+// shrink as the job grows, so that their sum does not.
+
+/// What a message takes of its sender's window. Offers take none: they hold no bytes.
+constexpr size_t charge_for(size_t message_bytes) { return message_bytes + 256; }
+
+/// A PE begins no message to a peer that has yet to give credit for this much.
+constexpr size_t window_bytes(int n_pes) {
+  return std::clamp<size_t>(64 * MiB / n_pes, 2 * kMostMessageBytes, 4 * MiB);
+}
+
+/// The most replies that a PE may have asked of one peer and not had.
+constexpr int most_unanswered(int n_pes) { return std::clamp(65536 / n_pes, 64, 4096); }
 
 struct Envelope {
   Key key;
@@ -34,13 +49,14 @@ enum class RecordKind : uint8_t {
   flush,   ///< Asks for an empty reply, once all before it is done.
   reply,   ///< Bytes for offset `spot` of what `token` asked for.
   note,    ///< Bytes for the mailbox: `token` is their channel and `operand` their subject.
+  credit,  ///< Gives back `operand` of the window. It travels alone, outside the sequence.
 };
 
 struct Record {
   RecordKind kind;
   AtomicOp op = AtomicOp::fetch;
   uint8_t width = 0;
-  /// Whether an offer must wait for earlier ones to land. Everything else always does.
+  /// Whether a put must be seen after the writes before it. Other kinds always are.
   uint8_t fenced = 0;
   uint32_t bytes = 0;
   Spot spot = 0;

@@ -12,6 +12,8 @@ struct RdmaFacts {
   bool rdma = false;     ///< Whether a NIC can reach memory that is allocated as the heap's is.
   bool dma_buf = false;  ///< Whether the driver can hand such memory over by DMA-BUF.
   bool peermem = false;  ///< Whether nvidia-peermem is loaded, which is the other way.
+  /// Whether nothing can make what a NIC or the CPU writes there visible to all GPUs in order.
+  bool unordered = false;
 };
 
 struct Gpu {

@@ -20,18 +20,27 @@ Network::Network(Job& job, std::optional<Gpu> gpu)
   setup.my_pe = job.my_pe();
   setup.n_pes = job.n_pes();
   setup.key = job.meeting().key();
-  setup.transport = connect(route, gpu ? gpu->proxy_copier.get() : nullptr);
+  network::GpuAccess access = network::GpuAccess::none;
+  if (gpu && network::choose_gpu_path(settings, route.nic, gpu->facts, true).direct) {
+    access =
+        settings.gpu_direct == Choice::on ? network::GpuAccess::any_copy : network::GpuAccess::rdma;
+  }
+  setup.transport = connect(route, gpu ? gpu->proxy_copier.get() : nullptr, access);
   setup.spin = settings.proxy_spin;
   setup.start_thread = start_own_thread;
   setup.on_failure = [&job](const std::exception& error) {
     end_for_error(&job, "the network", error);
   };
+  setup.awaiting = [&job](const char* call, const char* what) {
+    return awaiting_other(job, call, what);
+  };
   std::string story = route_in_words(job.meeting(), settings, route);
   if (gpu) {
-    const network::GpuPath path = network::choose_gpu_path(settings, route.nic, gpu->facts,
-                                                           setup.transport->takes_gpu_memory());
-    story =
-        fmt::format("{}; {}; {}", story, path.words, network::open_gdrcopy(settings, setup.gdr));
+    const network::GpuPath path = network::choose_gpu_path(
+        settings, route.nic, gpu->facts,
+        access == network::GpuAccess::none || setup.transport->takes_gpu_memory());
+    story = fmt::format("{}; {}; {}", story, path.words,
+                        network::open_gdrcopy(settings, gpu->facts, setup.gdr));
     setup.direct = path.direct;
     setup.copier = std::move(gpu->proxy_copier);
     setup.ring = gpu->ring;
@@ -51,14 +60,20 @@ Network::Network(Job& job, std::optional<Gpu> gpu)
 Network::~Network() = default;
 
 std::unique_ptr<network::Transport> Network::connect(const network::Route& route,
-                                                     network::Copier* copier) {
+                                                     network::Copier* copier,
+                                                     network::GpuAccess gpu_access) {
   Meeting& meeting = job_.meeting();
   if (const auto [oldest, newest] = std::ranges::minmax(meeting.allgather(network::kWireVersion));
       oldest != newest) {
     fail(Errc::unsupported,
          "the PEs have different releases of Oneside; install one on all machines");
   }
-  network::UcxOptions options{job_.settings().ucx_library, route.nic, meeting.n_pes(), nullptr};
+  network::UcxOptions options{job_.settings().ucx_library,
+                              route.nic,
+                              route.interfaces,
+                              meeting.n_pes(),
+                              gpu_access,
+                              nullptr};
   if (job_.settings().debug) {
     options.on_connection = [me = meeting.pe(), what = copier != nullptr ? "GPU" : "host"](
                                 int pe, const std::string& lanes) {

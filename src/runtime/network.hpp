@@ -3,6 +3,7 @@
 #include "network/collectives.hpp"
 #include "network/crew.hpp"
 #include "network/route.hpp"
+#include "network/ucx_tls.hpp"
 #include "runtime/network_route.hpp"
 
 namespace oneside {
@@ -35,7 +36,8 @@ class Network {
   template <class Start>
   void perform(const char* call, Start start) {
     network::Pending pending;
-    proxy_->submit([&](network::Requests& requests) { start(requests, pending.done()); });
+    proxy_->submit([&](network::Requests& requests) { start(requests, pending.done()); },
+                   network::Proxy::Haste::now, call);
     pending.wait(awaiting(call));
   }
   uint64_t atomic(const char* call, const Atomic& atomic, network::Far word);
@@ -45,7 +47,8 @@ class Network {
 
  private:
   Awaited awaiting(const char* call) const;
-  std::unique_ptr<network::Transport> connect(const network::Route& route, network::Copier* copier);
+  std::unique_ptr<network::Transport> connect(const network::Route& route, network::Copier* copier,
+                                              network::GpuAccess gpu_access);
   void run_for_kernel(network::RingReader::PostedCollective& posted, int64_t stride);
 
   Job& job_;

@@ -35,7 +35,7 @@ void NetworkEngine::put(const Call& call, void* to, const void* from, size_t byt
   if (!copied && !may_overlap(call, release)) return network_.perform(call.name, start);
   const bool can_wait = may_overlap(call, release) && signal == nullptr;
   network_.proxy().submit([&](Requests& requests) { start(requests, nullptr); },
-                          can_wait ? Proxy::Haste::soon : Proxy::Haste::now);
+                          can_wait ? Proxy::Haste::soon : Proxy::Haste::now, call.name);
 }
 
 void NetworkEngine::copy(const Call& call, void* to, const void* from, size_t bytes,
@@ -47,8 +47,8 @@ void NetworkEngine::copy(const Call& call, void* to, const void* from, size_t by
     requests.get(dest, Far::of(from), bytes, done);
   };
   if (!may_overlap(call, release)) return network_.perform(call.name, start);
-  network_.proxy().submit([&](Requests& requests) { start(requests, nullptr); },
-                          Proxy::Haste::soon);
+  network_.proxy().submit([&](Requests& requests) { start(requests, nullptr); }, Proxy::Haste::soon,
+                          call.name);
 }
 
 void NetworkEngine::copy(const Call& call, const Strided& s) {
@@ -87,7 +87,8 @@ uint64_t NetworkEngine::atomic(const Call& call, const Atomic& atomic, void* wor
 
 void NetworkEngine::update(const Call& call, const Atomic& atomic, void* word) {
   if (!is_far(word)) return mapped_.update(call, atomic, word);
-  network_.proxy().submit([&](Requests& requests) { requests.atomic(atomic, Far::of(word)); });
+  network_.proxy().submit([&](Requests& requests) { requests.atomic(atomic, Far::of(word)); },
+                          Proxy::Haste::now, call.name);
 }
 
 void NetworkEngine::fence(const Call& call) {

@@ -21,15 +21,29 @@ std::vector<std::string> gather_text(Meeting& meeting, const std::string& mine) 
   return all;
 }
 
+std::string interfaces_of(const Meeting& meeting) {
+  std::string names;
+  for (const std::string& name : meeting.layout().interfaces_on(meeting.machine_of(meeting.pe()))) {
+    names += (names.empty() ? "" : ",") + name;
+  }
+  if (names.empty()) {
+    fail(Errc::system,
+         "cannot tell which network interface leads to the other PEs; name it in UCX_NET_DEVICES");
+  }
+  return names;
+}
+
 }  // namespace
 
 Route choose_route(Meeting& meeting, const Settings& settings, const std::string& gpu_address) {
   const Circle& machine = meeting.machine();
   const std::vector<std::string> addresses = gather_text(meeting, gpu_address);
-  std::string table;  // Two lines for each PE of the machine.
+  std::string table;  // A line of interfaces, and two for each PE of the machine.
   all_or_none(meeting, [&] {
     // One PE looks at the machine for all, since that takes tens of milliseconds.
     if (machine.rank() != 0) return;
+    if (network::needs_interfaces()) table = interfaces_of(meeting);
+    table += "\n";
     std::vector<std::string> gpus;
     for (const int pe : machine.pes()) gpus.push_back(addresses[pe]);
     for (const Route& route : network::plan_routes(settings, discover_topology(), gpus))
@@ -37,8 +51,12 @@ Route choose_route(Meeting& meeting, const Settings& settings, const std::string
   });
   std::istringstream lines(gather_text(meeting, table)[machine.pes().front()]);
   Route mine;
+  std::getline(lines, mine.interfaces);
   for (int rank = 0; rank <= machine.rank(); ++rank)
     std::getline(std::getline(lines, mine.nic), mine.why);
+  if (meeting.n_machines() == 1 && network::needs_interfaces()) {
+    return {"", "the job is on one machine", mine.interfaces};
+  }
   return mine;
 }
 

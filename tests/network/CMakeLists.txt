@@ -1,7 +1,8 @@
 # The proxy, its ring and its collectives among threads, against stand-ins for the GPU, the NIC and
 # GDRCopy. ThreadSanitizer sees every side of these.
 oneside_unit_test(proxy
-  SOURCES collective_test.cpp proxy_job.cpp proxy_test.cpp ring_test.cpp route_test.cpp wire_test.cpp
+  SOURCES collective_test.cpp flow_test.cpp proxy_job.cpp proxy_test.cpp ring_test.cpp
+    route_test.cpp wire_test.cpp
   LIBRARIES oneside_network)
 set_source_files_properties(proxy_job.cpp PROPERTIES COMPILE_OPTIONS -O1)
 add_library(stand_in_gdrapi MODULE stand_in_gdrapi.cpp)
@@ -10,9 +11,11 @@ set_target_properties(stand_in_gdrapi PROPERTIES
 add_dependencies(proxy_test stand_in_gdrapi)
 
 # Whole jobs over UCX. They run the programs of the NVSHMEM and OpenSHMEM suites.
+add_executable(network_pe network_pe.c)
+target_link_libraries(network_pe PRIVATE oneside::oneside)
 add_executable(network_test info_test.cpp jobs_test.cpp)
 target_link_libraries(network_test PRIVATE test_support GTest::gmock GTest::gtest_main)
-add_dependencies(network_test nvshmem_test openshmem_test stand_in_gdrapi)
+add_dependencies(network_test network_pe nvshmem_test openshmem_test stand_in_gdrapi)
 target_compile_definitions(network_test PRIVATE
   WITH_UCX=$<AND:$<BOOL:${ONESIDE_UCX}>,$<BOOL:${ONESIDE_UCX_INCLUDE_DIR}>>
   WITH_EVERY_KERNEL_NAME=$<BOOL:$<TARGET_PROPERTY:nvshmem_test,EVERY_KERNEL_NAME>>)

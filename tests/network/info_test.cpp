@@ -20,7 +20,7 @@ class InfoPaths : public ::testing::Test, protected SmallTree {
   /// On two stand-in GPUs, the first of which shares a switch with the NIC ibp0.
   Outcome info(const std::string& environment) const {
     return shell(fmt::format(R"(
-      unset UCX_NET_DEVICES ONESIDE_CPU
+      unset UCX_NET_DEVICES UCX_TLS ONESIDE_CPU
       bin=$(dirname $(command -v network_test))
       {} STAND_IN_GPUS=2 HWLOC_XMLFILE={} NVSHMEM_HCA_LIST=ibp0 \
         ONESIDE_GDRCOPY_LIBRARY=$bin/libstand_in_gdrapi.so {} oneside info)",
@@ -49,7 +49,8 @@ TEST_F(InfoPaths, FollowTheSettings) {
       {"ONESIDE_NETWORK=1", "no PE maps another, because ONESIDE_NETWORK is set"},
       {"ONESIDE_ISLAND_SIZE=4", "PEs map each other in groups of 4"},
       {"UCX_NET_DEVICES=lo", "PE 0 +UCX_NET_DEVICES chooses lo"},
-      {"NVSHMEM_HCA_LIST=absent0", "PE 0 +UCX chooses the device, as "},
+      {"NVSHMEM_HCA_LIST=absent0",
+       "PE 0 +it uses TCP on the interface over which the PEs meet, as "},
       {"ONESIDE_UCX_LIBRARY=/no/libucp.so", "Others +cannot be reached: .*/no/libucp.so"}};
   for (const auto& [environment, words] : cases) {
     const Outcome shown = info(environment);

@@ -128,6 +128,31 @@ TEST_F(NetworkJob, MistakesAndEndingsAreNamedAsWithMappedPes) {
   }
 }
 
+TEST_F(NetworkJob, APeThatOnlyServesGetsStaysSmall) {
+  // A sanitizer would keep what has been freed.
+  const Outcome job = start(7, 1, "network_pe flood", "ASAN_OPTIONS=quarantine_size_mb=1");
+  ASSERT_EQ(job.status, 0) << job.err;
+  EXPECT_LT(std::stoi(job.out), 100) << "MiB, of the 560 that were asked for";
+}
+
+TEST_F(NetworkJob, APutThatWaitsForRoomTimesOut) {
+  const Outcome job = start(2, 1, "--timeout 1 network_pe stopped");
+  EXPECT_EQ(job.status, 1);
+  EXPECT_THAT(job.err,
+              HasSubstr("in shmem_putmem, waiting for a peer to take what this PE has sent"));
+}
+
+TEST_F(NetworkJob, AFailedConnectionIsNewsOnlyIfTheJobWasToGoOn) {
+  const std::string pe = "sh -c 'echo $$ >pid$ONESIDE_PE; exec network_pe {}'";
+  const Outcome ended = start(4, 1, fmt::format(fmt::runtime(pe), "exit"));
+  EXPECT_EQ(ended.status, 0);
+  EXPECT_EQ(ended.out + ended.err, "oneside: PE 0 called shmem_global_exit(0)\n");
+
+  const Outcome failed = start(2, 1, fmt::format(fmt::runtime(pe), "late_put"));
+  EXPECT_EQ(failed.status, 1);
+  EXPECT_THAT(failed.err, HasSubstr("PE 1 exited"));
+}
+
 class GpuNetworkJob : public NetworkJob {
  protected:
   void SetUp() override {
@@ -144,6 +169,12 @@ TEST_F(GpuNetworkJob, NvshmemHoldsWithNoPeMapped) {
 TEST_F(GpuNetworkJob, NvshmemHoldsInAMixedJob) {
   if (!WITH_EVERY_KERNEL_NAME) GTEST_SKIP() << "build with -DONESIDE_TEST_EVERY_KERNEL_NAME=ON";
   expect_tests_to_pass(3, 2, "nvshmem_pe", kPromises);
+}
+
+TEST_F(GpuNetworkJob, AStreamThatWaitsForAStoppedPeerTimesOut) {
+  const Outcome job = start(2, 1, "--timeout 2 network_pe stream", "ONESIDE_MPS=0");
+  EXPECT_EQ(job.status, 1);
+  EXPECT_THAT(job.err, HasSubstr("in a kernel's or a stream's call, waiting for a peer to answer"));
 }
 
 // Without MPS, one PE's kernel can fill the whole GPU.

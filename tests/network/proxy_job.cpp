@@ -2,18 +2,36 @@
 
 #include <filesystem>
 
+#include "network/stand_in_gdrapi.hpp"
+#include "platform/dynamic_library.hpp"
+
 namespace oneside::testing {
 
 using namespace network;
 
 std::string name_of(const ::testing::TestParamInfo<Path>& info) {
-  return std::array{"host", "staged", "staged_with_gdrcopy",
-                    "direct"}[static_cast<int>(info.param)];
+  return std::array{"host", "staged", "staged_with_gdrcopy", "direct",
+                    "direct_with_gdrcopy"}[static_cast<int>(info.param)];
 }
 
 std::string stand_in_gdrapi() {
   return std::filesystem::read_symlink("/proc/self/exe").replace_filename("libstand_in_gdrapi.so");
 }
+
+namespace {
+
+/// Sends the stand-in GDRCopy's writes to `memory`. One job at a time can have them.
+void connect_gdrapi(StandInMemory& memory) {
+  static StandInMemory* current = nullptr;
+  current = &memory;
+  *static_cast<GdrHooks*>(DynamicLibrary(stand_in_gdrapi()).find("stand_in_gdr_hooks")) = {
+      [](char* to, const char* from, size_t bytes) {
+        current->writes_to(to).write(RemoteWrites::Writer::gdrcopy, to, from, bytes);
+      },
+      ProgramContext::enter};
+}
+
+}  // namespace
 
 RingMemory* ProxyJob::Pe::ring_start() {
   return reinterpret_cast<RingMemory*>(
@@ -27,21 +45,25 @@ void ProxyJob::Pe::perform(const std::function<void(Requests&, const Done&)>& st
 }
 
 ProxyJob::ProxyJob(int n_pes, Path path, uint32_t first_request) : memory_(n_pes), pes_(n_pes) {
+  const bool has_gdrcopy = path == Path::staged_with_gdrcopy || path == Path::direct_with_gdrcopy;
+  if (has_gdrcopy) connect_gdrapi(memory_);
   std::vector<std::unique_ptr<StandInTransport>> nics;
   std::vector<std::vector<std::byte>> addresses;
   addresses.reserve(n_pes);
   for (int pe = 0; pe < n_pes; ++pe) {
-    addresses.push_back(nics.emplace_back(std::make_unique<StandInTransport>())->address());
+    addresses.push_back(nics.emplace_back(std::make_unique<StandInTransport>(memory_))->address());
   }
   for (const auto& nic : nics) nic->introduce(addresses);
   for (int number = 0; number < n_pes; ++number) {
     Pe& pe = pes_[number];
     const auto make_copier = [&] {
-      return path == Path::host ? nullptr : std::make_unique<StandInCopier>(memory_, pe.counts);
+      return path == Path::host ? nullptr
+                                : std::make_unique<StandInCopier>(memory_, number, pe.counts);
     };
     pe.bytes = behind(memory_.of(number));
     pe.heap = path == Path::host ? pe.bytes : memory_.of(number);
     pe.nic = nics[number].get();
+    pe.writes = &memory_.writes_to(pe.bytes);
     pe.ring_memory.resize((RingMemory::bytes(8) + alignof(RingMemory)) / sizeof(uint64_t));
     pe.counters = {first_request, first_request};
     pe.ring_start()->retired = first_request;
@@ -52,14 +74,22 @@ ProxyJob::ProxyJob(int n_pes, Path path, uint32_t first_request) : memory_(n_pes
     setup.n_pes = n_pes;
     setup.key = kKey;
     setup.transport = std::move(nics[number]);
-    setup.start_thread = [](std::function<void()> body) { return std::thread(std::move(body)); };
+    setup.start_thread = [](std::function<void()> body) {
+      return std::thread([body = std::move(body)] {
+        ProgramContext::is_forbidden = true;
+        body();
+      });
+    };
+    setup.awaiting = [this](const char* call, const char* what) {
+      return Awaited{this, address_of(what), 0, 0, WaitKind::other, call};
+    };
     setup.on_failure = [this](const std::exception& error) {
       const std::lock_guard lock(mutex_);
       failures_.emplace_back(error.what());
     };
     setup.copier = make_copier();
-    if (path == Path::staged_with_gdrcopy) setup.gdr = std::make_unique<GdrCopy>(stand_in_gdrapi());
-    setup.direct = path == Path::direct;
+    if (has_gdrcopy) setup.gdr = std::make_unique<GdrCopy>(stand_in_gdrapi());
+    setup.direct = path == Path::direct || path == Path::direct_with_gdrcopy;
     setup.ring = pe.ring_start();
     setup.start_collective = [&pe](auto posted) { pe.on_collective(std::move(posted)); };
     pe.proxy = std::make_unique<Proxy>(std::move(setup));
@@ -75,6 +105,15 @@ ProxyJob::~ProxyJob() {
   for (Pe& pe : pes_) pe.proxy->halt();
   pes_.clear();
   EXPECT_THAT(failures_, ::testing::IsEmpty());
+}
+
+// Its owner may be writing a record, but only ever with literals.
+__attribute__((no_sanitize("thread"))) bool ProxyJob::shows_wait_in(std::string_view call) const {
+  for (const WaitRecord& record : Waiter::board().records) {
+    if (load(record.since) == 0 || record.awaited.address != this) continue;
+    if (const char* const name = record.awaited.call; name != nullptr && name == call) return true;
+  }
+  return false;
 }
 
 std::string ProxyJob::next_failure() {

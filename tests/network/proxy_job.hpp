@@ -10,7 +10,7 @@
 namespace oneside::testing {
 
 /// How bytes get to and from a PE's heap.
-enum class Path { host, staged, staged_with_gdrcopy, direct };
+enum class Path { host, staged, staged_with_gdrcopy, direct, direct_with_gdrcopy };
 
 std::string name_of(const ::testing::TestParamInfo<Path>& info);
 
@@ -27,6 +27,7 @@ class ProxyJob {
     RingCounters counters{};
     StandInCopier::Counts counts;
     StandInTransport* nic = nullptr;
+    RemoteWrites* writes = nullptr;
     std::unique_ptr<network::Proxy> proxy;
     std::unique_ptr<network::Collectives> collectives;
     network::RingReader::StartCollective on_collective;
@@ -49,6 +50,9 @@ class ProxyJob {
     return {pe, network::spot_at(network::Segment::heap, offset)};
   }
 
+  /// Whether a hang report would now show a wait in `call`.
+  bool shows_wait_in(std::string_view call) const;
+
   /// The next that a proxy has reported, or "" if none comes soon.
   std::string next_failure();
 
@@ -67,7 +71,7 @@ network::Bytes noise(size_t count, unsigned seed);
 /// The path of the stand-in libgdrapi.
 std::string stand_in_gdrapi();
 
-inline const auto kEveryPath =
-    ::testing::Values(Path::host, Path::staged, Path::staged_with_gdrcopy, Path::direct);
+inline const auto kEveryPath = ::testing::Values(
+    Path::host, Path::staged, Path::staged_with_gdrcopy, Path::direct, Path::direct_with_gdrcopy);
 
 }  // namespace oneside::testing

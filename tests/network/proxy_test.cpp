@@ -62,6 +62,43 @@ TEST_P(Proxies, ASignalFollowsItsDataAndAFenceOrdersLargePuts) {
   }
 }
 
+TEST_P(Proxies, NoGpuSeesAFlagBeforeItsData) {
+  // Each size goes by another of GDRCopy, the copy engine and the NIC.
+  constexpr std::array kSizes{size_t{16}, size_t{4 * KiB}, size_t{20 * KiB}, size_t{100 * KiB}};
+  enum Flag { kSet, kAdd, kFencedPut, kFencedLargePut, kFlags };
+  constexpr size_t kRoom = 256 * KiB;
+  const Bytes data = noise(kRoom / 2, 1);
+  const std::vector<uint64_t> ones(kRoom / 32, 1);
+  const auto data_at = [&](size_t round) { return round * kRoom + kRoom / 2; };
+  const auto has_flag = [&](size_t round) { return load(job[1].word(round * kRoom / 8)) == 1; };
+  const auto has_data = [&](size_t round) {
+    return std::memcmp(job[1].bytes + data_at(round), data.data(), kSizes[round / kFlags]) == 0;
+  };
+  std::atomic<size_t> current = 0;
+  job[1].writes->observer = [&] {
+    EXPECT_TRUE(!has_flag(current) || has_data(current)) << "round " << current;
+  };
+  for (size_t round = 0; round < kSizes.size() * kFlags; ++round) {
+    current = round;
+    const Far flag = job.far(1, round * kRoom);
+    job[0].perform([&](Requests& requests, const Done& done) {
+      requests.put(job.far(1, data_at(round)),
+                   {Location::on_host(data.data()), kSizes[round / kFlags]});
+      if (const size_t kind = round % kFlags; kind == kSet || kind == kAdd) {
+        requests.atomic({kind == kSet ? AtomicOp::set : AtomicOp::add, 8, 1}, flag);
+      } else {
+        requests.fence();
+        requests.put(flag,
+                     {Location::on_host(ones.data()), kind == kFencedPut ? 8 : 8 * ones.size()});
+      }
+      requests.quiet(done);
+    });
+    EXPECT_TRUE(has_flag(round) && has_data(round)) << "after the quiet of round " << round;
+  }
+  EXPECT_EQ(job[1].writes->across_paths, 0);
+  job[1].proxy->halt();
+}
+
 TEST_P(Proxies, EveryTicketIsDrawnOnceAlsoByTheOwner) {
   constexpr int kEach = 200;
   std::vector<uint64_t> tickets(3 * kEach);
@@ -116,19 +153,80 @@ TEST(Paths, DirectTransfersCopyNothingAndRegisterOnce) {
   ProxyJob job(2, Path::direct);
   for (int round = 0; round < 3; ++round) put_from_heap(job[0], 0, job.far(1, 0), 2 * MiB);
   EXPECT_EQ(job[0].counts.copies + job[1].counts.copies, 0);
-  EXPECT_EQ(job[0].nic->registrations, 1);
-  EXPECT_EQ(job[1].nic->registrations, 1);
+  // The heap has two regions.
+  EXPECT_EQ(job[0].nic->registrations, 2);
+  EXPECT_EQ(job[1].nic->registrations, 2);
   EXPECT_EQ(job[1].counts.nic_flushes, 6);
 }
 
 TEST(Paths, GpuMemoryThatTheNicRefusesIsStaged) {
   ProxyJob job(2, Path::direct);
   job[1].nic->refuses_gpu_memory = true;
+  job[1].proxy->withdraw(job[1].heap);
+  job[1].proxy->expose({job[1].heap, 4 * MiB});
   std::memcpy(job[0].bytes, noise(2 * MiB, 1).data(), 2 * MiB);
   put_from_heap(job[0], 0, job.far(1, 0), 2 * MiB);
   EXPECT_TRUE(holds(job[1].bytes, noise(2 * MiB, 1)));
   EXPECT_EQ(job[0].counts.copies, 0);
   EXPECT_EQ(job[1].counts.copies, 2);
+}
+
+TEST(Paths, GpuMemoryIsStagedOnAConnectionWithNoRdma) {
+  ProxyJob job(2, Path::direct);
+  char* const buffer = job[0].heap + 2 * ProxyJob::kHeapBytes - MiB;
+  job[0].proxy->set_segment(Segment::heap, {job[0].heap, ProxyJob::kHeapBytes});
+  EXPECT_FALSE(job[0].proxy->serves(1, buffer, MiB));
+  job[0].proxy->enrol({buffer, MiB});
+  EXPECT_TRUE(job[0].proxy->serves(1, buffer, MiB));
+
+  job[0].nic->has_rdma = job[1].nic->has_rdma = false;
+  EXPECT_FALSE(job[0].proxy->serves(1, buffer, MiB));
+  std::memcpy(job[0].bytes, noise(MiB, 1).data(), MiB);
+  put_from_heap(job[0], 0, job.far(1, 0), MiB);
+  EXPECT_TRUE(holds(job[1].bytes, noise(MiB, 1)));
+  EXPECT_EQ(job[1].counts.nic_flushes, 0);
+}
+
+/// Calls `change`, which must enter the program's context, while that is busy, and shows that the
+/// proxy of PE 1 serves a peer meanwhile.
+void expect_service_during(ProxyJob& job, const std::function<void()>& change) {
+  const int calls = ProgramContext::calls;
+  ProgramContext::is_busy = true;
+  const std::jthread caller(change);
+  EXPECT_TRUE(eventually([&] { return ProgramContext::calls > calls; }));
+  EXPECT_TRUE(job.shows_wait_in("a registration of memory"));
+  const uint64_t before = job[1].word(0);
+  job[0].proxy->submit([&](Requests& requests) {
+    requests.put(job.far(1, MiB), {job[0].proxy->locate(job[0].heap), MiB});
+    requests.atomic({AtomicOp::add, 8, 1}, job.far(1, 0));
+  });
+  EXPECT_TRUE(eventually([&] { return load(job[1].word(0)) == before + 1; }));
+  ProgramContext::is_busy = false;
+}
+
+TEST(Registrations, ThatWaitForTheDriverDoNotHoldUpTheProxy) {
+  for (const Path path : {Path::staged_with_gdrcopy, Path::direct}) {
+    ProxyJob job(2, path);
+    const Extent growth{job[1].heap + ProxyJob::kHeapBytes, 2 * MiB};
+    expect_service_during(job, [&] { job[1].proxy->expose(growth); });
+    expect_service_during(job, [&] { job[1].proxy->withdraw(growth.begin); });
+  }
+}
+
+TEST(Registrations, ThatATransferStillUsesAreDroppedByTheCaller) {
+  ProxyJob job(2, Path::direct);
+  job[1].nic->is_stopped = true;
+  job[0].proxy->submit([&](Requests& requests) {
+    requests.put(job.far(1, 0), {job[0].proxy->locate(job[0].heap), MiB});
+  });
+  ASSERT_TRUE(eventually([&] { return job[0].nic->bytes_offered == MiB; }));
+  const int calls = ProgramContext::calls;
+  std::jthread caller([&] { job[0].proxy->withdraw(job[0].heap); });
+  EXPECT_TRUE(eventually([&] { return job.shows_wait_in("a registration of memory"); }));
+  EXPECT_EQ(ProgramContext::calls, calls);
+  job[1].nic->is_stopped = false;
+  caller.join();
+  EXPECT_EQ(ProgramContext::calls, calls + 1);
 }
 
 /// The copies that a small put, an atomic and a get make at their target.

@@ -7,6 +7,8 @@
 #include <cstring>
 #include <string_view>
 
+#include "stand_in_gdrapi.hpp"
+
 namespace {
 
 constexpr size_t kGpuPage = 64 << 10;
@@ -57,6 +59,8 @@ void move(void* to, const void* from, size_t bytes) {
 
 extern "C" {
 
+GdrHooks stand_in_gdr_hooks{};
+
 void* gdr_open() { return told("no-driver") ? nullptr : new Session; }
 
 int gdr_close(void* session) {
@@ -68,6 +72,7 @@ int gdr_close(void* session) {
 int gdr_pin_buffer(void* session, unsigned long address, size_t bytes, uint64_t /*p2p_token*/,
                    uint32_t /*va_space*/, void* handle) {
   if (address % kGpuPage != 0 || bytes == 0) return EINVAL;
+  if (stand_in_gdr_hooks.call_driver != nullptr) stand_in_gdr_hooks.call_driver();
   if (told("no-room")) return ENOMEM;
   ++static_cast<Session*>(session)->pins;
   static_cast<Handle*>(handle)->pinned = new Pinned{address, bytes};
@@ -76,6 +81,7 @@ int gdr_pin_buffer(void* session, unsigned long address, size_t bytes, uint64_t 
 
 int gdr_unpin_buffer(void* session, Handle handle) {
   require(handle.pinned->mapped == nullptr);
+  if (stand_in_gdr_hooks.call_driver != nullptr) stand_in_gdr_hooks.call_driver();
   --static_cast<Session*>(session)->pins;
   delete handle.pinned;
   return 0;
@@ -95,7 +101,11 @@ int gdr_unmap(void* /*session*/, Handle handle, void* mapped, size_t /*bytes*/) 
 
 int gdr_copy_to_mapping(Handle handle, void* mapped, const void* from, size_t bytes) {
   require_mapped(handle, static_cast<char*>(mapped), bytes);
-  move(mapped, from, bytes);
+  if (stand_in_gdr_hooks.write != nullptr) {
+    stand_in_gdr_hooks.write(static_cast<char*>(mapped), static_cast<const char*>(from), bytes);
+  } else {
+    move(mapped, from, bytes);
+  }
   return 0;
 }
 

@@ -5,12 +5,14 @@
 
 #include <algorithm>
 #include <atomic>
+#include <deque>
+#include <thread>
 #include <utility>
 #include <vector>
 
 #include "network/copier.hpp"
 #include "network/regions.hpp"
-#include "oneside/primitives/transfer.hpp"
+#include "network/remote_writes.hpp"
 #include "platform/units.hpp"
 
 // A stand-in for a GPU. Its memory faults when the CPU touches it, and its bytes are really
@@ -25,13 +27,30 @@ T* behind(T* on_gpu) {
   return reinterpret_cast<T*>(address_of(on_gpu) + kBehind);
 }
 
+/// The program's CUDA context, which registering and deregistering GPU memory enter.
+class ProgramContext {
+ public:
+  /// Set on a proxy's thread.
+  static inline thread_local bool is_forbidden = false;
+  /// While set, calls wait, as they do behind cudaFree.
+  static inline std::atomic<bool> is_busy = false;
+  static inline std::atomic<int> calls = 0;
+
+  static void enter() {
+    EXPECT_FALSE(is_forbidden) << "a proxy has entered the program's context";
+    ++calls;
+    while (is_busy && !is_forbidden) std::this_thread::yield();
+  }
+};
+
 /// That of several GPUs, kGpuStride apart.
 class StandInMemory {
  public:
   static constexpr size_t kGpuStride = 2 * kBehind;
 
   explicit StandInMemory(int gpus)
-      : reserved_(gpus * kGpuStride + 2 * MiB),
+      : writes_(gpus),
+        reserved_(gpus * kGpuStride + 2 * MiB),
         mapping_(::mmap(nullptr, reserved_, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) {
     for (int gpu = 0; gpu < gpus; ++gpu)
       ::mprotect(behind(of(gpu)), kBehind, PROT_READ | PROT_WRITE);
@@ -47,8 +66,13 @@ class StandInMemory {
     const size_t offset = address_of(address) - address_of(of(0));
     return offset < reserved_ - 2 * MiB && offset % kGpuStride < kBehind;
   }
+  /// Those to the GPU that has `address`, on either side of kBehind.
+  RemoteWrites& writes_to(const void* address) {
+    return writes_.at((address_of(address) - address_of(of(0))) / kGpuStride);
+  }
 
  private:
+  std::deque<RemoteWrites> writes_;
   size_t reserved_;
   void* mapping_;
 };
@@ -61,7 +85,8 @@ class StandInCopier final : public network::Copier {
     std::atomic<int> nic_flushes = 0;
   };
 
-  StandInCopier(const StandInMemory& memory, Counts& counts) : memory_(memory), counts_(counts) {}
+  StandInCopier(StandInMemory& memory, int gpu, Counts& counts)
+      : memory_(memory), writes_(memory.writes_to(memory.of(gpu))), counts_(counts) {}
 
   bool is_on_gpu(const void* address) const override { return memory_.is_on_gpu(address); }
   std::shared_ptr<char> allocate_pinned(size_t bytes) override {
@@ -79,9 +104,12 @@ class StandInCopier final : public network::Copier {
   }
   void finish() override {
     for (const Copy& queued : std::exchange(queue_, {}))
-      copy_bytes(queued.to, queued.from, queued.bytes);
+      writes_.show(queued.to, queued.from, queued.bytes);
   }
-  void flush_nic_writes() override { ++counts_.nic_flushes; }
+  void flush_nic_writes() override {
+    ++counts_.nic_flushes;
+    writes_.flush();
+  }
   void adopt_thread() override {}
 
  private:
@@ -96,9 +124,11 @@ class StandInCopier final : public network::Copier {
     EXPECT_TRUE(
         std::ranges::any_of(pinned_, [&](auto& pinned) { return pinned.holds(on_host, bytes); }));
     ++counts_.copies;
+    writes_.note_submission();
   }
 
   const StandInMemory& memory_;
+  RemoteWrites& writes_;
   Counts& counts_;
   std::vector<network::Extent> pinned_;
   std::vector<Copy> queue_;

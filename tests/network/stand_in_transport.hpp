@@ -21,6 +21,15 @@ class StandInTransport final : public network::Transport {
   std::atomic<size_t> bytes_offered = 0;
   std::atomic<int> registrations = 0;
   std::atomic<bool> refuses_gpu_memory = false;
+  /// Whether its connections have RDMA.
+  std::atomic<bool> has_rdma = true;
+  /// While set, it takes nothing in, like the NIC of a stopped process.
+  std::atomic<bool> is_stopped = false;
+  /// Whether a message is held until it arrives, and not just until it has been copied.
+  std::atomic<bool> holds_messages = false;
+  std::atomic<size_t> bytes_sent = 0;
+
+  explicit StandInTransport(StandInMemory& memory) : memory_(memory) {}
 
   std::vector<std::byte> address() const override {
     const auto bytes = std::as_bytes(std::span(&port_, 1));
@@ -32,13 +41,24 @@ class StandInTransport final : public network::Transport {
     }
   }
 
-  void send(int pe, network::Bytes message, Keep /*keep*/) override {
+  void send(int pe, network::Bytes message, Keep keep) override {
     ++messages;
+    bytes_sent += message.size();
+    if (holds_messages) {
+      const int number = ++offers_made_;
+      kept_[number].second = std::move(keep);
+      return peers_[pe]->post(
+          [message, number, sender = std::weak_ptr(port_)](StandInTransport&, Listener& listener) {
+            listener.arrived(message, nullptr);
+            sender.lock()->post(
+                [number](StandInTransport& self, Listener&) { self.kept_.erase(number); });
+          });
+    }
     peers_[pe]->post(
         [message](StandInTransport&, Listener& listener) { listener.arrived(message, nullptr); });
   }
   void offer(int pe, network::Bytes header, Buffer from, Keep keep) override {
-    EXPECT_TRUE(!from.on_gpu || from.registration);
+    EXPECT_TRUE(!from.on_gpu || (from.registration && has_rdma));
     bytes_offered += from.extent.bytes;
     const int number = ++offers_made_;
     const Source source{real(from), from.extent.bytes, port_, number};
@@ -50,15 +70,18 @@ class StandInTransport final : public network::Transport {
 
   bool takes_gpu_memory() const override { return true; }
   std::shared_ptr<void> enrol(network::Extent /*extent*/, bool on_gpu) override {
-    if (on_gpu && refuses_gpu_memory) return nullptr;
+    if (!on_gpu) return std::make_shared<int>();
+    ProgramContext::enter();
+    if (refuses_gpu_memory) return nullptr;
     ++registrations;
-    return std::make_shared<int>();
+    return {this, [](void*) { ProgramContext::enter(); }};
   }
+  bool moves_in_place(int /*pe*/, const Buffer& /*buffer*/) override { return has_rdma; }
 
   bool progress(Listener& listener) override {
     std::unique_lock lock(port_->mutex);
     std::deque<Event>& events = port_->events;
-    if (events.empty()) return false;
+    if (events.empty() || is_stopped) return false;
     std::swap(events.front(), events[dice_() % std::min<size_t>(events.size(), 8)]);
     const Event event = std::move(events.front());
     events.pop_front();
@@ -70,7 +93,7 @@ class StandInTransport final : public network::Transport {
     const std::lock_guard lock(port_->mutex);
     eventfd_t count = 0;
     ::eventfd_read(port_->bell.get(), &count);
-    return port_->events.empty() ? port_->bell.get() : -1;
+    return port_->events.empty() || is_stopped ? port_->bell.get() : -1;
   }
   void close() override {
     kept_.clear();
@@ -115,8 +138,14 @@ class StandInTransport final : public network::Transport {
         : receiver_(receiver), source_(std::move(source)) {}
     size_t bytes() const override { return source_.count; }
     void accept(int /*pe*/, Buffer into, Keep keep) override {
-      receiver_.port_->post([source = source_, into, keep](StandInTransport&, Listener&) {
-        std::memcpy(real(into), source.bytes, source.count);
+      receiver_.port_->post([source = source_, into, keep](StandInTransport& self, Listener&) {
+        if (into.on_gpu) {
+          EXPECT_TRUE(into.registration && self.has_rdma);
+          self.memory_.writes_to(real(into))
+              .write(RemoteWrites::Writer::nic, real(into), source.bytes, source.count);
+        } else {
+          std::memcpy(real(into), source.bytes, source.count);
+        }
         source.sender.lock()->post(
             [source](StandInTransport& sender, Listener&) { sender.kept_.erase(source.number); });
       });
@@ -131,6 +160,7 @@ class StandInTransport final : public network::Transport {
     return buffer.on_gpu ? behind(buffer.extent.begin) : buffer.extent.begin;
   }
 
+  StandInMemory& memory_;
   std::shared_ptr<Port> port_ = std::make_shared<Port>();
   std::vector<std::shared_ptr<Port>> peers_;
   int offers_made_ = 0;

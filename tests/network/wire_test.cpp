@@ -71,6 +71,7 @@ TEST(WireMessages, ThatAreWrongEndTheJobAndTouchNothing) {
       {atomic(static_cast<AtomicOp>(99), 8, 0), "of no known kind"},
       {message_of({.kind = static_cast<RecordKind>(99)}, 0), "of no known kind"},
       {message_of({.kind = RecordKind::put, .bytes = 100}, 16), "cut short"},
+      {message_of({.kind = RecordKind::credit, .operand = 1}, 0), "more than was sent"},
       {half_a_record, "cut short"},
       {message_of({.kind = RecordKind::reply, .bytes = 8, .token = 1}, 8),
        "nothing that was asked"},

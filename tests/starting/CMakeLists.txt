@@ -1,7 +1,8 @@
 oneside_unit_test(starting
-  SOURCES api_test.cpp gpu_test.cpp hosts_ending_test.cpp hosts_test.cpp mpi_test.cpp
+  SOURCES api_test.cpp exposure_test.cpp gpu_test.cpp hosts_ending_test.cpp hosts_test.cpp
+    mpi_test.cpp
   LIBRARIES test_support oneside_bootstrap)
-add_dependencies(starting_test host_scenarios)
+add_dependencies(starting_test host_scenarios network_pe)
 target_compile_definitions(starting_test PRIVATE
   ONESIDE_WITH_UCX=$<AND:$<BOOL:${ONESIDE_UCX}>,$<BOOL:${ONESIDE_UCX_INCLUDE_DIR}>>)
 

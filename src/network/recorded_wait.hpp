@@ -1,0 +1,43 @@
+#pragma once
+
+#include <utility>
+
+#include "oneside/primitives/stall.hpp"
+#include "platform/embedder.hpp"
+
+namespace oneside::network {
+
+/// While it lives, no embedder can break off this thread's waits.
+class Uninterrupted {
+ public:
+  Uninterrupted() = default;
+  Uninterrupted(const Uninterrupted&) = delete;
+  Uninterrupted& operator=(const Uninterrupted&) = delete;
+  ~Uninterrupted() { Embedder::current() = embedder_; }
+
+ private:
+  Embedder* embedder_ = std::exchange(Embedder::current(), nullptr);
+};
+
+/// Shows a wait that no thread polls for, for as long as it lives. It never throws.
+class RecordedWait {
+ public:
+  explicit RecordedWait(const Awaited& awaited) {
+    const Uninterrupted uninterrupted;
+    // Which record a try goes for changes each microsecond.
+    const uint64_t limit = Waiter::clock() + 2000 * uint64_t{kWaitRecords};
+    do {
+      index_ = record_wait(kUnrecorded, awaited, 0);
+    } while (index_ == kUnrecorded && Waiter::clock() < limit);
+  }
+  RecordedWait(const RecordedWait&) = delete;
+  RecordedWait& operator=(const RecordedWait&) = delete;
+  ~RecordedWait() {
+    if (index_ != kUnrecorded) withdraw_wait(index_);
+  }
+
+ private:
+  int index_ = kUnrecorded;
+};
+
+}  // namespace oneside::network

@@ -1,0 +1,87 @@
+/* PEs for jobs_test.cpp and the tests among hosts.
+ *
+ * network_pe flood       all get one block of PE 0 many times, and PE 0 prints how many MiB it grew
+ * network_pe stopped     PE 0 puts to PE 1, which has stopped, for ever
+ * network_pe stream      the same with gets on a stream, for which PE 0's host does not wait
+ * network_pe late_put    PE 0 puts to PE 1 once that has exited
+ * network_pe exit        PE 0 ends the job and the others then put to it
+ * network_pe run WORDS   PE 0 runs a shell command once all have talked
+ *
+ * Those that wait for a PE's end find its process's number in the file pid<PE>. */
+
+#include <nvshmem.h>
+#include <nvshmemx.h>
+#include <shmem.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+static char block[32768];
+static char copy[sizeof block];
+
+static long peak_mib(void) {
+  struct rusage use;
+  getrusage(RUSAGE_SELF, &use);
+  return use.ru_maxrss >> 10;
+}
+
+static void flood(int me) {
+  const long before = peak_mib();
+  shmem_barrier_all();
+  for (int i = 0; me != 0 && i < 3000; ++i) shmem_getmem_nbi(copy, block, sizeof block, 0);
+  shmem_barrier_all();
+  if (me == 0) printf("%ld\n", peak_mib() - before);
+}
+
+static void put_to_stopped(int me) {
+  shmem_barrier_all();
+  if (me == 1) raise(SIGSTOP);
+  while (me == 0) shmem_putmem(block, copy, 1024, 1);
+}
+
+static void get_from_stopped_on_stream(void) {
+  nvshmem_init();
+  char* const words = nvshmem_malloc(16);
+  nvshmem_barrier_all();
+  if (nvshmem_my_pe() == 1) raise(SIGSTOP);
+  for (;; usleep(200000)) nvshmemx_getmem_on_stream(words + 8, words, 8, 1, NULL);
+}
+
+/* Waits until no connection to `pe`, a process of this machine, can be made. */
+static void await_end_of(int pe) {
+  char name[32];
+  long pid = 0;
+  snprintf(name, sizeof name, "pid%d", pe);
+  FILE* const file = fopen(name, "r");
+  if (file == NULL || fscanf(file, "%ld", &pid) != 1) abort();
+  fclose(file);
+  while (kill((pid_t)pid, 0) == 0) usleep(1000);
+}
+
+int main(int argc, char** argv) {
+  const char* const mode = argc > 1 ? argv[1] : "";
+  if (strcmp(mode, "stream") == 0) get_from_stopped_on_stream();
+  shmem_init();
+  const int me = shmem_my_pe();
+  if (strcmp(mode, "flood") == 0) flood(me);
+  if (strcmp(mode, "stopped") == 0) put_to_stopped(me);
+  if (strcmp(mode, "late_put") == 0) {
+    if (me == 1) _exit(0);
+    await_end_of(1);
+    shmem_putmem(block, copy, 8, 1);
+  }
+  if (strcmp(mode, "exit") == 0) {
+    if (me == 0) shmem_global_exit(0);
+    await_end_of(0);
+    shmem_putmem(block, copy, 8, 0);
+  }
+  if (strcmp(mode, "run") == 0) {
+    shmem_barrier_all();
+    if (me == 0 && system(argv[2]) != 0) return 1;
+  }
+  shmem_finalize();
+  return 0;
+}
