@@ -75,6 +75,11 @@ Job::Job(Memory memory, const Ticket& ticket, const Settings& settings)
   mapped_count_ = meeting_.island().size();
   introduce(ticket, settings_);
   watchdog_ = std::make_unique<Watchdog>(*this);
+  meeting_.record_waits([this] {
+    const char* const call = *last_collective() != '\0' ? last_collective() : "init";
+    return std::make_shared<network::RecordedWait>(
+        awaiting_other(*this, call, "the other PEs to answer"));
+  });
   if (mapped_count_ != n_pes_) {
     host_network_ = std::make_unique<Network>(*this);
     teams_.connect(*host_network_);

@@ -29,6 +29,7 @@ CUresult cuDeviceGetPCIBusId(char* address, int room, CUdevice device) {
 /// Only the first device can be reached by a NIC.
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute which, CUdevice device) {
   *value = device == 0 && (which == CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED ||
+                           which == CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_FLUSH_WRITES_OPTIONS ||
                            which == CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED);
   return CUDA_SUCCESS;
 }

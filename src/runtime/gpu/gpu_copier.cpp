@@ -48,7 +48,7 @@ std::shared_ptr<CUctx_st> create_copy_context(const Device& device) {
 GpuCopier::GpuCopier(std::shared_ptr<CUctx_st> context, const Device& device)
     : context_(std::move(context)),
       orders_nic_writes_(device.attribute(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WRITES_ORDERING) >=
-                         CU_GPU_DIRECT_RDMA_WRITES_ORDERING_OWNER) {
+                         CU_GPU_DIRECT_RDMA_WRITES_ORDERING_ALL_DEVICES) {
   const ContextScope scope(context_.get());
   stream_ = create_stream();
   rows_ = GpuCopier::allocate_pinned(kRowsBytes);
@@ -129,8 +129,8 @@ void GpuCopier::flush_nic_writes() {
   if (orders_nic_writes_) return;
   const ContextScope scope(context_.get());
   check_cuda(cuda().cuFlushGPUDirectRDMAWrites(CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TARGET_CURRENT_CTX,
-                                               CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TO_OWNER),
-             "flush the NIC's writes to the GPU (ONESIDE_GPU_DIRECT=0 does without)");
+                                               CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TO_ALL_DEVICES),
+             "flush the NIC's or GDRCopy's writes to the GPU");
 }
 
 void GpuCopier::adopt_thread() {

@@ -18,9 +18,9 @@ Far GpuNetworkEngine::owner_of(const void* word) const {
   return {copy.pe, network::spot_at(network::Segment::heap, copy.offset)};
 }
 
-bool GpuNetworkEngine::kernel_carries(const void* local, size_t bytes) const {
+bool GpuNetworkEngine::kernel_carries(int pe, const void* local, size_t bytes) const {
   if (!network_.proxy().locate(local).on_gpu) return false;
-  return bytes <= RingMemory::kPayloadBytes || !network_.proxy().serves(local, bytes);
+  return bytes <= RingMemory::kPayloadBytes || !network_.proxy().serves(pe, local, bytes);
 }
 
 void GpuNetworkEngine::post_transfer(const Call& call, void* to, const void* from, size_t bytes,
@@ -28,7 +28,7 @@ void GpuNetworkEngine::post_transfer(const Call& call, void* to, const void* fro
   const bool gets = is_far(from);
   const Far far = Far::of(gets ? from : bytes != 0 ? to : signal.word);
   const void* const local = gets ? to : from;
-  const bool carried = bytes == 0 || kernel_carries(local, bytes);
+  const bool carried = bytes == 0 || kernel_carries(far.pe, local, bytes);
   gpu_.post(
       call,
       {gets ? RequestKind::get : RequestKind::put, update_of(signal).op, sizeof signal.value,
@@ -51,7 +51,7 @@ void GpuNetworkEngine::copy(const Call& call, void* to, const void* from, size_t
                             Release release) {
   if (!is_far(to) && !is_far(from)) return gpu_.copy(call, to, from, bytes, release);
   if (call.on_stream) return post_transfer(call, to, from, bytes, {});
-  if (!network_.proxy().serves(is_far(to) ? from : to, bytes))
+  if (!network_.proxy().serves(Far::of(is_far(to) ? to : from).pe, is_far(to) ? from : to, bytes))
     return copy_through_host(call, to, from, bytes);
   NetworkEngine::copy(call, to, from, bytes, release);
 }
@@ -74,7 +74,8 @@ void GpuNetworkEngine::copy(const Call& call, const Strided& s) {
     }
     return;
   }
-  if (network_.proxy().serves(local, s.width)) return NetworkEngine::copy(call, s);
+  if (network_.proxy().serves(Far::of(puts ? s.to : s.from).pe, local, s.width))
+    return NetworkEngine::copy(call, s);
   network::Bytes packed(s.count * s.width);
   NetworkEngine::copy(call, {packed.data(), s.from, 1, s.from_stride, s.count, s.width});
   NetworkEngine::copy(call, {s.to, packed.data(), s.to_stride, 1, s.count, s.width});
@@ -85,7 +86,7 @@ void GpuNetworkEngine::put_with_signal(const Call& call, void* to, const void* f
   const bool far = is_far(signal.word);
   if (!far && !signal.add) return gpu_.put_with_signal(call, to, from, bytes, signal, release);
   if (far && call.on_stream) return post_transfer(call, to, from, bytes, signal);
-  if (far && network_.proxy().serves(from, bytes)) {
+  if (far && network_.proxy().serves(Far::of(signal.word).pe, from, bytes)) {
     return NetworkEngine::put_with_signal(call, to, from, bytes, signal, release);
   }
   if (bytes != 0) copy(call, to, from, bytes, Release::on_return);
