@@ -4,6 +4,7 @@ include(GoogleTest)
 # Tests spend their time in the library, and GoogleTest's macros are slow to optimise.
 add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-O0>")
 include_directories(${CMAKE_CURRENT_SOURCE_DIR})
+add_compile_definitions(WITH_UCX=$<AND:$<BOOL:${ONESIDE_UCX}>,$<BOOL:${ONESIDE_UCX_INCLUDE_DIR}>>)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 
 # Makes each test of the GoogleTest program NAME_test the CTest test NAME.Suite.Test. Those that may

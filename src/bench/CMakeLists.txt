@@ -2,11 +2,12 @@
 oneside_layer(bench_plan arguments.cpp plan.cpp)
 target_link_libraries(oneside_bench_plan PUBLIC oneside_platform PRIVATE CLI11::CLI11)
 
-oneside_layer(bench_core data.cpp html.cpp job.cpp json.cpp processor.cpp results.cpp sweep.cpp
-  table.cpp trial.cpp file/measure.cpp file/report.cpp file/subject.cpp file/ways.cpp)
+oneside_layer(bench_core data.cpp job.cpp processor.cpp trial.cpp file/measure.cpp file/ways.cpp)
 target_link_libraries(oneside_bench_core
-  PUBLIC oneside_bench_plan oneside_node oneside_storage oneside::cufile
-  PRIVATE nlohmann_json::nlohmann_json)
+  PUBLIC oneside_bench_plan oneside_bench_reports oneside_node oneside_storage oneside::cufile)
+oneside_layer(bench_reports
+  html.cpp json.cpp results.cpp sweep.cpp table.cpp file/report.cpp file/subject.cpp)
+target_link_libraries(oneside_bench_reports PRIVATE oneside_bench_core nlohmann_json::nlohmann_json)
 if(ONESIDE_WITH_CUDA)
   # Objects that link to nothing are compiled beside the library's own kernels, not after them.
   add_library(oneside_bench_kernels OBJECT kernels/block.cu kernels/thread.cu kernels/warp.cu)
@@ -20,8 +21,9 @@ add_executable(oneside_bench main.cpp)
 target_link_libraries(oneside_bench PRIVATE oneside_bench_core)
 
 # None of these runs while a clock does, and their libraries are slow to optimise.
-set_property(SOURCE arguments.cpp html.cpp json.cpp main.cpp plan.cpp results.cpp sweep.cpp table.cpp
-  file/report.cpp file/subject.cpp PROPERTY COMPILE_OPTIONS -O0)
+foreach(target oneside_bench oneside_bench_plan oneside_bench_reports)
+  target_compile_options(${target} PRIVATE -O0)
+endforeach()
 
 file(RELATIVE_PATH from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBEXECDIR}/oneside)
 file(RELATIVE_PATH to_lib ${CMAKE_INSTALL_FULL_LIBEXECDIR}/oneside ${CMAKE_INSTALL_FULL_LIBDIR})

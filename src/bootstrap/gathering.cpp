@@ -7,7 +7,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Seconds kFirstPause = 50us;
+constexpr Seconds kFirstRetryPause = 50us;
 constexpr Seconds kLongestPause = 20ms;
 /// Time for every waiting PE to knock again, on a busy machine.
 constexpr Seconds kRollCall = 500ms;
@@ -34,7 +34,7 @@ class Gathering {
     const Introduction me{ticket_.pe, ticket_.n_pes, ::getpid()};
     if (ticket_.pe == 0 && !ticket_.rendezvous) return run_as_first(me);
     std::optional<Deadline> overtime;
-    for (Seconds pause = kFirstPause;; pause = std::min(pause * 1.25, kLongestPause)) {
+    for (Seconds pause = kFirstRetryPause;; pause = std::min(pause * 1.25, kLongestPause)) {
       const Deadline answer = overtime ? *overtime : deadline_;
       if (Socket socket = knock(token_, Host::meeting, me, answer)) return visit(std::move(socket));
       // Without PE 0 nobody knows who else is missing, so the first to give up calls the roll.

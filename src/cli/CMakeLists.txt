@@ -15,10 +15,9 @@ if(ONESIDE_WITH_CUDA)
 else()
   set(cuda_build "none")
 endif()
-set_property(SOURCE info_command.cpp PROPERTY COMPILE_DEFINITIONS
+target_compile_definitions(oneside_cli PRIVATE
   ONESIDE_BUILD_CUDA="${cuda_build}"
   ONESIDE_BUILD_COMPILER="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}, $<CONFIG>")
 
 file(RELATIVE_PATH libexec ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBEXECDIR})
-set_property(SOURCE bench_command.cpp PROPERTY COMPILE_DEFINITIONS
-  ONESIDE_BENCH_WORKER="${libexec}/oneside/bench")
+target_compile_definitions(oneside_cli PRIVATE ONESIDE_BENCH_WORKER="${libexec}/oneside/bench")

@@ -10,7 +10,7 @@ using namespace std::chrono_literals;
 
 constexpr const char* kCall = "exit";
 /// A member that has only to notice that a collective is over does so sooner.
-constexpr auto kLasting = 250ms;
+constexpr auto kStuckTime = 250ms;
 
 void complete_operations(Job& job) {
   try {
@@ -36,7 +36,7 @@ bool is_awaited(const std::shared_ptr<Membership>& job) {
   return any_peer(*job, [&](int pe) {
     const Sighting theirs = job->bulletin.state_of(pe).sighting;
     return std::ranges::any_of(theirs.waits(), [&](const Wait& wait) {
-      return wait.step.members[job->bulletin.my_pe()] && theirs.when - wait.since >= kLasting;
+      return wait.step.members[job->bulletin.my_pe()] && theirs.when - wait.since >= kStuckTime;
     });
   });
 }

@@ -7,8 +7,6 @@ target_link_libraries(shmem_scenarios PRIVATE oneside::oneside)
 
 add_executable(diagnosis_test cases_test.cpp exits_test.cpp held_operations_test.cpp
   report_test.cpp scripts_test.cpp)
-target_compile_definitions(diagnosis_test PRIVATE
-  WITH_UCX=$<AND:$<BOOL:${ONESIDE_UCX}>,$<BOOL:${ONESIDE_UCX_INCLUDE_DIR}>>)
 target_link_libraries(diagnosis_test PRIVATE
   oneside_runtime test_support GTest::gmock GTest::gtest_main)
 add_dependencies(diagnosis_test host_scenarios nvshmem_pe shmem_scenarios)

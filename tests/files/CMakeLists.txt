@@ -11,8 +11,6 @@ oneside_unit_test(files
   SOURCES batch_test.cpp driver_test.cpp jobs_test.cpp ordering_test.cpp stream_test.cpp
     transfer_test.cpp
   LIBRARIES files_support)
-set_property(SOURCE jobs_test.cpp PROPERTY COMPILE_DEFINITIONS
-  WITH_UCX=$<AND:$<BOOL:${ONESIDE_UCX}>,$<BOOL:${ONESIDE_UCX_INCLUDE_DIR}>>)
 add_dependencies(files_test files_pe)
 if(TARGET weights)
   add_dependencies(files_test weights)

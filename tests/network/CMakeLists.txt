@@ -17,7 +17,6 @@ add_executable(network_test info_test.cpp jobs_test.cpp)
 target_link_libraries(network_test PRIVATE test_support GTest::gmock GTest::gtest_main)
 add_dependencies(network_test network_pe nvshmem_test openshmem_test stand_in_gdrapi)
 target_compile_definitions(network_test PRIVATE
-  WITH_UCX=$<AND:$<BOOL:${ONESIDE_UCX}>,$<BOOL:${ONESIDE_UCX_INCLUDE_DIR}>>
   WITH_EVERY_KERNEL_NAME=$<BOOL:$<TARGET_PROPERTY:nvshmem_test,EVERY_KERNEL_NAME>>)
 oneside_discover_tests(network 300)
 

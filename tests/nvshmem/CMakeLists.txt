@@ -4,8 +4,7 @@ find_program(ONESIDE_NVIDIA_SMI nvidia-smi)
 string(COMPARE NOTEQUAL ${ONESIDE_NVIDIA_SMI} ONESIDE_NVIDIA_SMI-NOTFOUND have_driver)
 option(ONESIDE_TEST_EVERY_KERNEL_NAME "Build the test kernels that call every name, which is slow"
   ${have_driver})
-set_property(SOURCE harness/run.cpp jobs_test.cpp PROPERTY COMPILE_DEFINITIONS
-  WITH_EVERY_KERNEL_NAME=$<BOOL:${ONESIDE_TEST_EVERY_KERNEL_NAME}>)
+add_compile_definitions(WITH_EVERY_KERNEL_NAME=$<BOOL:${ONESIDE_TEST_EVERY_KERNEL_NAME}>)
 
 add_library(nvshmem_job STATIC harness/job.cpp harness/memory.cpp)
 target_link_libraries(nvshmem_job PUBLIC oneside::oneside oneside_platform GTest::gtest)

@@ -3,8 +3,6 @@ oneside_unit_test(starting
     mpi_test.cpp
   LIBRARIES test_support oneside_bootstrap)
 add_dependencies(starting_test host_scenarios network_pe)
-target_compile_definitions(starting_test PRIVATE
-  ONESIDE_WITH_UCX=$<AND:$<BOOL:${ONESIDE_UCX}>,$<BOOL:${ONESIDE_UCX_INCLUDE_DIR}>>)
 
 # starting_program(NAME SOURCE LIBRARIES...): a program that the tests start. The tests that need
 # one skip if it was not built.

@@ -29,7 +29,7 @@ inline constexpr const char* kSpread = R"sh(
 class AmongHosts : public Starting {
  protected:
   void SetUp() override {
-    if (!ONESIDE_WITH_UCX) GTEST_SKIP() << "this build has no UCX";
+    if (!WITH_UCX) GTEST_SKIP() << "this build has no UCX";
     if (shell("with_hosts 0 true").status == 77) {
       GTEST_SKIP() << "network namespaces cannot be made here";
     }

@@ -177,7 +177,7 @@ Finding mps(const Node& node) {
        .changes = {{Change::pod_variable, "NVIDIA_DRIVER_CAPABILITIES=compute,utility"}}});
 }
 
-constexpr Check kChecks[] = {
+constexpr Check kGpuChecks[] = {
     {"driver", Subject::gpu,
      "Everything needs the driver; DMA-BUF, GPUDirect Storage and Blackwell need its open modules.",
      driver},
@@ -193,6 +193,6 @@ constexpr Check kChecks[] = {
 
 }  // namespace
 
-Checks gpu_checks() { return kChecks; }
+Checks gpu_checks() { return kGpuChecks; }
 
 }  // namespace oneside::doctor

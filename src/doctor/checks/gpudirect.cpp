@@ -211,7 +211,7 @@ Finding bar1(const Node& node) {
              : warn(found, fix);
 }
 
-constexpr Check kChecks[] = {
+constexpr Check kGpudirectChecks[] = {
     {"dmabuf", Subject::gpu, "A NIC reaches GPU memory through DMA-BUF or through peermem.",
      dmabuf},
     {"peermem", Subject::gpu,
@@ -225,6 +225,6 @@ constexpr Check kChecks[] = {
 
 }  // namespace
 
-Checks gpudirect_checks() { return kChecks; }
+Checks gpudirect_checks() { return kGpudirectChecks; }
 
 }  // namespace oneside::doctor

@@ -47,7 +47,7 @@ Finding files(const Node& node) {
                  {.anywhere = "if this is a copy of a node, copy those files again"});
 }
 
-constexpr Check kChecks[] = {
+constexpr Check kHostChecks[] = {
     {"memlock", Subject::rdma, "Registering memory with a NIC locks it, and fails at the limit.",
      memlock},
     {"dev_shm", Subject::gpu,
@@ -59,6 +59,6 @@ constexpr Check kChecks[] = {
 
 }  // namespace
 
-Checks host_checks() { return kChecks; }
+Checks host_checks() { return kHostChecks; }
 
 }  // namespace oneside::doctor

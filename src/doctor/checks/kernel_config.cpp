@@ -59,7 +59,7 @@ Finding config_names(const Node& node) {
                         : warn(joined(faults, "; "), {.anywhere = "remove those lines"});
 }
 
-constexpr Check kChecks[] = {
+constexpr Check kKernelConfigChecks[] = {
     {"config_base", Subject::node,
      "The NVIDIA driver is a module for a PCI device, and Oneside's host heap is a memfd.",
      [](const Node& node) {
@@ -110,6 +110,6 @@ Strings rdma_options(const Node& node, const KernelConfig& config) {
   return wanted;
 }
 
-Checks kernel_config_checks() { return kChecks; }
+Checks kernel_config_checks() { return kKernelConfigChecks; }
 
 }  // namespace oneside::doctor

@@ -98,7 +98,7 @@ Finding nccl_settings(const Node& node) {
             (nccl.empty() ? "" : "; " + described("NCCL", nccl.front())));
 }
 
-constexpr Check kChecks[] = {
+constexpr Check kLibraryChecks[] = {
     {"hca_names", Subject::rdma,
      "NVSHMEM's IBGDA passes over devices with other names. Oneside goes by no name.", hca_names},
     {"nccl_settings", Subject::gpu, "Variables left over from debugging slow every later job.",
@@ -107,6 +107,6 @@ constexpr Check kChecks[] = {
 
 }  // namespace
 
-Checks library_checks() { return kChecks; }
+Checks library_checks() { return kLibraryChecks; }
 
 }  // namespace oneside::doctor

@@ -184,7 +184,7 @@ Finding libfabric(const Node& node) {
              : ok("libfabric " + version);
 }
 
-constexpr Check kChecks[] = {
+constexpr Check kNicChecks[] = {
     {"kernel_rdma", Subject::rdma, "A program reaches a NIC through the kernel's verbs modules.",
      kernel_rdma},
     {"verbs_nodes", Subject::rdma, "A NIC that sysfs shows is of no use without its device node.",
@@ -196,6 +196,6 @@ constexpr Check kChecks[] = {
 
 }  // namespace
 
-Checks nic_checks() { return kChecks; }
+Checks nic_checks() { return kNicChecks; }
 
 }  // namespace oneside::doctor

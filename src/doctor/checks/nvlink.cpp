@@ -216,7 +216,7 @@ Finding imex(const Node& node) {
                          "enable --now nvidia-imex`, and see `nvidia-imex-ctl -N`"});
 }
 
-constexpr Check kChecks[] = {
+constexpr Check kNvlinkChecks[] = {
     {"peer_access", Subject::gpu, "A put to a GPU that can be mapped is a plain store.",
      peer_access},
     {"nvlink_state", Subject::gpu, "Each link that is down takes its share of a GPU's bandwidth.",
@@ -232,6 +232,6 @@ constexpr Check kChecks[] = {
 
 }  // namespace
 
-Checks nvlink_checks() { return kChecks; }
+Checks nvlink_checks() { return kNvlinkChecks; }
 
 }  // namespace oneside::doctor

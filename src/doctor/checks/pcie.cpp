@@ -216,7 +216,7 @@ Finding affinity(const Node& node) {
                      "topologyManagerPolicy set to restricted; or request all of the node's NICs"});
 }
 
-constexpr Check kChecks[] = {
+constexpr Check kPcieChecks[] = {
     {"acs", Subject::gpu,
      "ACS sends traffic between devices up through the root complex, which slows or hangs it.",
      acs},
@@ -230,6 +230,6 @@ constexpr Check kChecks[] = {
 
 }  // namespace
 
-Checks pcie_checks() { return kChecks; }
+Checks pcie_checks() { return kPcieChecks; }
 
 }  // namespace oneside::doctor

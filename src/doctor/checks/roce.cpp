@@ -122,7 +122,7 @@ Finding mtu(const Node& node) {
                      "SriovNetworkNodePolicy, and on the nodes' ports and the switches"});
 }
 
-constexpr Check kChecks[] = {
+constexpr Check kRoceChecks[] = {
     {"roce_gid", Subject::rdma,
      "RoCE v2 packets are addressed by a GID, which is made from an interface's IP address.",
      roce_gid},
@@ -145,6 +145,6 @@ std::vector<int> routable_gids(const Node& node, const Nic& nic) {
   return indexes;
 }
 
-Checks roce_checks() { return kChecks; }
+Checks roce_checks() { return kRoceChecks; }
 
 }  // namespace oneside::doctor

@@ -132,7 +132,7 @@ Finding io_uring(const Node& node) {
                                   : unknown("/proc/sys/kernel/io_uring_disabled cannot be read");
 }
 
-constexpr Check kChecks[] = {
+constexpr Check kStorageChecks[] = {
     {"nvidia_fs", Subject::gpu, "A disk reaches GPU memory through nvidia-fs or through P2PDMA.",
      nvidia_fs},
     {"p2pdma", Subject::gpu, "It lets local NVMe disks reach GPU memory without nvidia-fs.",
@@ -145,6 +145,6 @@ constexpr Check kChecks[] = {
 
 }  // namespace
 
-Checks storage_checks() { return kChecks; }
+Checks storage_checks() { return kStorageChecks; }
 
 }  // namespace oneside::doctor

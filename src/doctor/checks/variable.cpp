@@ -152,7 +152,7 @@ Finding gpu_variables(const Node& node) {
   return ok("the GPUs are there that are named by " + name);
 }
 
-constexpr Check kChecks[] = {
+constexpr Check kVariableChecks[] = {
     {"gpu_variables", Subject::gpu, "A job sees only the GPUs that this variable lets through.",
      gpu_variables},
     {"rdma_variables", Subject::node,
@@ -164,6 +164,6 @@ constexpr Check kChecks[] = {
 
 }  // namespace
 
-Checks variable_checks() { return kChecks; }
+Checks variable_checks() { return kVariableChecks; }
 
 }  // namespace oneside::doctor

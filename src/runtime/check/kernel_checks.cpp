@@ -20,7 +20,7 @@ std::atomic<bool> has_unchecked_code = false;
 using namespace std::chrono_literals;
 
 /// The longest that a kernel's delivery is held back once no kernel calls the library.
-constexpr auto kMostDelay = 2ms;
+constexpr auto kMostKernelDelay = 2ms;
 
 class GpuKernelChecks final : public KernelChecks {
  public:
@@ -91,7 +91,7 @@ class GpuKernelChecks final : public KernelChecks {
   void serve() {
     prepare_own_thread();
     try {
-      for (; !stopping_; Deadline::after(kMostDelay).sleep()) settle({});
+      for (; !stopping_; Deadline::after(kMostKernelDelay).sleep()) settle({});
     } catch (const Error&) {
       return;  // The context is gone or broken, and the program's next call says so.
     }

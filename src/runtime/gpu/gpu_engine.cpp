@@ -36,11 +36,11 @@ size_t locks_offset(const Teams& teams) {
   return sizeof(OwnHeader) + teams.capacity() * kTeamBytes;
 }
 
-size_t check_offset(const Meeting& meeting, const Teams& teams) {
+size_t check_offset(Meeting& meeting, const Teams& teams) {
   return locks_offset(teams) + AtomicLocks::bytes(meeting.island().size());
 }
 
-size_t own_bytes(const Meeting& meeting, const Teams& teams, const Settings& settings) {
+size_t own_bytes(Meeting& meeting, const Teams& teams, const Settings& settings) {
   return check_offset(meeting, teams) + (settings.check ? CheckState::bytes(teams.capacity()) : 0);
 }
 

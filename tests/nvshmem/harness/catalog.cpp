@@ -25,6 +25,8 @@ constexpr Name kWarp[] = {TRANSFER_NAMES COLLECTIVE_NAMES};
 #undef NAME
 #define NAME(op, type, sink, stem, ...) ENTRY(op, type, sink, "nvshmemx_" #stem "_block")
 constexpr Name kBlock[] = {TRANSFER_NAMES COLLECTIVE_NAMES MAXLOC_NAME};
+#undef NAME
+#undef EXTENDED_NAME
 
 std::vector<Name> join(std::span<const Name> first, std::span<const Name> second = {}) {
   std::vector<Name> both(first.begin(), first.end());

@@ -9,8 +9,8 @@ namespace oneside::testing {
 namespace {
 
 long word;
-long sync[SHMEM_SYNC_SIZE];
-uint64_t flag;
+long sync_words[SHMEM_SYNC_SIZE];
+uint64_t signal_word;
 const long constant = 1;
 
 #define MISTAKE(name, ...)    \
@@ -33,13 +33,13 @@ MISTAKE(overrun, shmem_long_get(&word, &word, 1 << 28, 0))
 MISTAKE(negative_count, shmem_long_put(&word, &word, -1, 0))
 MISTAKE(null_source, shmem_long_put(&word, nullptr, 1, 0))
 MISTAKE(misaligned,
-        shmem_int_atomic_add(reinterpret_cast<int*>(reinterpret_cast<char*>(sync) + 1), 1, 0))
+        shmem_int_atomic_add(reinterpret_cast<int*>(reinterpret_cast<char*>(sync_words) + 1), 1, 0))
 MISTAKE(invalid_context, shmem_ctx_long_p(SHMEM_CTX_INVALID, &word, 1, 0))
 MISTAKE(bad_comparison, shmem_long_wait_until(&word, 17, 0))
-MISTAKE(bad_signal, shmem_putmem_signal(&word, &word, 8, &flag, 1, 3, 0))
+MISTAKE(bad_signal, shmem_putmem_signal(&word, &word, 8, &signal_word, 1, 3, 0))
 MISTAKE(bad_root, shmem_long_broadcast(SHMEM_TEAM_WORLD, &word, &word, 1, 2))
-MISTAKE(set_too_large, shmem_barrier(0, 1, 2, sync))
-MISTAKE(not_in_set, shmem_barrier(0, 0, 1, sync))
+MISTAKE(set_too_large, shmem_barrier(0, 1, 2, sync_words))
+MISTAKE(not_in_set, shmem_barrier(0, 0, 1, sync_words))
 MISTAKE(lock_not_set, shmem_clear_lock(&word))
 MISTAKE(global_exit, shmem_global_exit(7))
 
@@ -57,7 +57,7 @@ SCENARIO(different_collectives) {
 
 MISTAKE(stuck_wait, shmem_long_wait_until(&word, SHMEM_CMP_EQ, 5))
 SCENARIO_AT(SHMEM_THREAD_MULTIPLE, stuck_set) {
-  if (me == 1) shmem_barrier(0, 0, 2, sync);
+  if (me == 1) shmem_barrier(0, 0, 2, sync_words);
 }
 
 SCENARIO(stuck_lock) {
