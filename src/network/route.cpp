@@ -10,6 +10,7 @@
 namespace oneside::network {
 namespace {
 
+constexpr const char* kNoRdma = "the GPU has no GPUDirect RDMA";
 constexpr const char* kUnordered = "the GPU can neither order nor flush other devices' writes";
 
 std::string who_is_mapped(const Settings& settings) {
@@ -68,11 +69,11 @@ GpuPath choose_gpu_path(const Settings& settings, const std::string& nic, const 
   if (settings.gpu_direct == Choice::off) return staged("ONESIDE_GPU_DIRECT is 0");
   if (!transport_takes_gpu_memory)
     return staged("this UCX has no CUDA modules, or UCX_TLS leaves them out");
-  if (gpu.unordered) return staged(kUnordered);
+  if (gpu.unordered) return staged(gpu.rdma ? kUnordered : kNoRdma);
   if (settings.gpu_direct == Choice::on)
     return {true, "GPU memory goes to UCX because ONESIDE_GPU_DIRECT is 1"};
   if (nic.empty()) return staged("there is no RDMA port in use");
-  if (!gpu.rdma) return staged("the GPU has no GPUDirect RDMA");
+  if (!gpu.rdma) return staged(kNoRdma);
   if (!gpu.dma_buf && !gpu.peermem) return staged("there is neither DMA-BUF nor nvidia-peermem");
   return {true, fmt::format("GPU memory is registered with the NIC, which has {} for that",
                             gpu.dma_buf ? "DMA-BUF" : "nvidia-peermem")};

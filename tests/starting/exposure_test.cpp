@@ -13,6 +13,7 @@ constexpr const char* kTwoNetworks = R"sh(
   for n in 1 2; do
     ip -netns h$n address add 10.9.0.$n/24 dev aside0; ip -netns h$n link set aside0 up
   done
+  for n in 1 2; do until ip -netns h$n link show aside0 | grep -q 'state UP'; do sleep 0.05; done; done
   export ports='ss --no-header --listening --numeric --tcp --udp | grep -o "[^ ]*:[0-9]\+ " | cut -d: -f1 | sort -u'
   await_listener() { until on_host $1 sh -c "$ports" | grep -q .; do sleep 0.02; done; }
 )sh";
