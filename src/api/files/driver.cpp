@@ -6,6 +6,7 @@
 #include <pthread.h>
 
 #include "platform/log.hpp"
+#include "platform/settings.hpp"
 #include "storage/limits.hpp"
 
 namespace oneside::cufile {
@@ -28,6 +29,7 @@ void Driver::open() {
     say(failure->what());
     refuse(CU_FILE_DRIVER_NOT_INITIALIZED);
   }
+  if (Settings::from_environment().pe <= 0) point_out_misspelt_settings();
   ++state_.opens;
 }
 
