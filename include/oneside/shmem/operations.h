@@ -130,7 +130,7 @@
   ONESIDE_SHMEM_WORD_WAITS(type, T) \
   ONESIDE_SHMEM_TYPED(int, type, _test, (T* ivar, int cmp, T cmp_value), \
                       query<int>(call, oneside::Query::test_all, ivar, 1, nullptr, cmp, cmp_value)) \
-  ONESIDE_SHMEM_SETS(type, T, , T) ONESIDE_SHMEM_SETS(type, T, _vector, T*)
+  ONESIDE_SHMEM_SETS(type, T, , T) ONESIDE_SHMEM_SETS(type, T, _vector, const T*)
 
 /* Collectives. Each is stated for a team and for an active set at once: OVER is one of these. */
 

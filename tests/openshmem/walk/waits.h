@@ -29,7 +29,7 @@ static const int without_any[4] = {1, 1, 1, 1};
   static void waits##type(void) {                                                  \
     static T words[5];                                                             \
     const T sent[5] = {1, 2, 3, 2, (T)-1};                                         \
-    T operands[3][4] = {{0, 0, 0, 0}, {2, 2, 2, 2}, {3, 3, 3, 3}};                 \
+    const T operands[3][4] = {{0, 0, 0, 0}, {2, 2, 2, 2}, {3, 3, 3, 3}};           \
     T mixed[4] = {1, 2, 3, 2};                                                     \
     size_t found[4];                                                               \
     for (int i = 4; i >= 0; --i) NAME(type, _p)(&words[i], sent[i], next);         \
