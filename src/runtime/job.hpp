@@ -164,7 +164,8 @@ class Job {
   [[noreturn]] void fail_not_symmetric(const void* address, size_t bytes) const;
   [[noreturn]] void fail_no_pe(int pe) const;
   [[noreturn]] static void fail_misaligned(const void* address, size_t width);
-  void* take(const char* call, size_t bytes, size_t alignment);
+  /// With `old`, as Heap::reallocate.
+  void* take(const char* call, size_t bytes, size_t alignment, const void* old = nullptr);
   void open_heap(const std::shared_ptr<Arena>& arena);
 
   int my_pe_;
