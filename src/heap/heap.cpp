@@ -19,6 +19,19 @@ Heap::Heap(Arena& arena, size_t limit, bool wary)
       capacity_(limit == 0 ? arena.layout().capacity : std::min(limit, arena.layout().capacity)),
       wary_(wary) {}
 
+/// Returns `place(gap)`. A wary heap gives up its precautions before it lets that fail.
+template <class Place>
+char* Heap::with_any_gap(Place place) {
+  if (!wary_) return place(0);
+  try {
+    return place(kGapBytes);
+  } catch (const Error& error) {
+    if (error.code() != Errc::no_memory) throw;
+  }
+  shrink_quarantine(0);
+  return place(0);
+}
+
 char* Heap::allocate(size_t bytes, size_t alignment) {
   const Arena::Layout& layout = arena_.layout();
   if (!std::has_single_bit(alignment) || alignment > layout.most_alignment) {
@@ -26,22 +39,48 @@ char* Heap::allocate(size_t bytes, size_t alignment) {
          format_size(layout.most_alignment));
   }
   alignment = std::max(alignment, layout.least_alignment);
-  if (!wary_) return place(bytes, 0, alignment);
-  try {
-    return place(bytes, kGapBytes, alignment);
-  } catch (const Error& error) {
-    if (error.code() != Errc::no_memory) throw;
+  return with_any_gap([&](size_t gap) { return place(bytes, gap, alignment); });
+}
+
+char* Heap::reallocate(const void* address, size_t bytes) {
+  const Allocation old = at(address);
+  return with_any_gap([&](size_t gap) {
+    return resize(old, bytes, gap) ? old.address
+                                   : place(bytes, gap, arena_.layout().least_alignment);
+  });
+}
+
+size_t Heap::footprint(size_t bytes, size_t gap) const {
+  // Clamping keeps sums from overflowing; such a size fails either way.
+  return round_up(std::min(bytes, capacity_ + 1) + gap, arena_.layout().least_alignment);
+}
+
+bool Heap::resize(const Allocation& old, size_t bytes, size_t gap) {
+  const size_t offset = old.address - arena_.layout().base;
+  const size_t end = offset + old.room;
+  size_t room = footprint(bytes, gap);
+  if (bytes <= old.bytes) room = std::min(room, old.room);
+  if (const size_t free_end = room_.free_after(end); offset + room > free_end) {
+    if (free_end != size()) return false;
+    try {
+      grow(offset + room);
+    } catch (const Error& error) {
+      if (error.code() != Errc::no_memory) throw;
+      return false;
+    }
   }
-  shrink_quarantine(0);
-  return place(bytes, 0, alignment);
+  if (room < old.room) room_.give(offset + room, old.room - room);
+  if (room > old.room) room_.take_at(end, room - old.room);
+  const std::lock_guard lock(mutex_);
+  known_.at(old.address) = {old.address, bytes, old.number, room};
+  return true;
 }
 
 char* Heap::place(size_t bytes, size_t gap, size_t alignment) {
-  // Clamping keeps the sums below from overflowing; such a size fails either way.
-  const size_t taken = footprint(std::min(bytes, capacity_ + 1) + gap);
+  const size_t taken = footprint(bytes, gap);
   std::optional<size_t> offset = room_.take(taken, alignment);
   if (!offset) {
-    grow(taken, alignment);
+    grow(round_up(room_.free_before(size()), alignment) + taken);
     offset = room_.take(taken, alignment);
   }
   char* const address = arena_.layout().base + offset.value();
@@ -50,9 +89,8 @@ char* Heap::place(size_t bytes, size_t gap, size_t alignment) {
   return address;
 }
 
-void Heap::grow(size_t bytes, size_t alignment) {
+void Heap::grow(size_t needed) {
   const size_t old_size = size();
-  const size_t needed = round_up(room_.free_before(old_size), alignment) + bytes;
   if (needed > capacity_) {
     fail(Errc::no_memory, "the heap cannot grow past {}; {}", format_size(capacity_),
          capacity_ < arena_.layout().capacity ? "raise ONESIDE_HEAP_LIMIT or free some memory"
@@ -136,11 +174,11 @@ std::optional<Allocation> Heap::at_or_below(const void* address) const {
   return std::prev(after)->second;
 }
 
-std::vector<Allocation> Heap::allocations() const {
+std::vector<Allocation> Heap::allocations(const void* first) const {
   const std::lock_guard lock(mutex_);
   std::vector<Allocation> live;
-  for (const auto& [address, allocation] : known_) {
-    if (!allocation.freed) live.push_back(allocation);
+  for (auto each = known_.lower_bound(first); each != known_.end(); ++each) {
+    if (!each->second.freed) live.push_back(each->second);
   }
   return live;
 }

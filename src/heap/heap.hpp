@@ -32,6 +32,9 @@ class Heap {
 
   /// Throws on all PEs or on none, and then nothing has changed. `bytes` is not 0.
   char* allocate(size_t bytes, size_t alignment);
+  /// Gives the allocation at `address` that size where it is, and returns `address`. If there is no
+  /// room for that, it is allocate(), and the caller frees the old one. Shrinking never fails.
+  char* reallocate(const void* address, size_t bytes);
   void free(const void* address);
 
   /// The allocation that starts at `address`; throws if none does.
@@ -40,19 +43,24 @@ class Heap {
   std::optional<Allocation> find(const void* address) const;
   /// The last that starts at or below `address`, counting the freed ones that a wary heap keeps.
   std::optional<Allocation> at_or_below(const void* address) const;
-  /// Those not freed, in the order of their addresses.
-  std::vector<Allocation> allocations() const;
+  /// Those not freed, from `first` on, in the order of their addresses.
+  std::vector<Allocation> allocations(const void* first) const;
+  /// How many are not freed. Not safe from any thread.
+  size_t count() const { return known_.size() - quarantine_.size(); }
 
   /// The bytes that have memory behind them.
   size_t size() const { return size_.load(std::memory_order_relaxed); }
   size_t capacity() const { return capacity_; }
 
  private:
+  template <class Place>
+  char* with_any_gap(Place place);
   char* place(size_t bytes, size_t gap, size_t alignment);
+  bool resize(const Allocation& old, size_t bytes, size_t gap);
   void release(const Allocation& allocation);
   void shrink_quarantine(size_t most_allocations);
-  void grow(size_t bytes, size_t alignment);
-  size_t footprint(size_t bytes) const { return round_up(bytes, arena_.layout().least_alignment); }
+  void grow(size_t needed);
+  size_t footprint(size_t bytes, size_t gap) const;
 
   Arena& arena_;
   size_t capacity_;

@@ -1,20 +1,34 @@
 #include "heap/range_allocator.hpp"
 
+#include <algorithm>
+
 #include "platform/units.hpp"
 
 namespace oneside {
+namespace {
+
+size_t aligned_room(size_t offset, size_t bytes, size_t alignment) {
+  return bytes - std::min(bytes, round_up(offset, alignment) - offset);
+}
+
+}  // namespace
 
 std::optional<size_t> RangeAllocator::take(size_t bytes, size_t alignment) {
-  for (auto fit = by_size_.lower_bound({bytes, 0}); fit != by_size_.end(); ++fit) {
-    const auto [size, offset] = *fit;
-    const size_t start = round_up(offset, alignment);
-    if (start - offset > size - bytes) continue;
-    erase(by_offset_.find(offset));
-    insert(offset, start - offset);
-    insert(start + bytes, offset + size - start - bytes);
-    return start;
-  }
-  return std::nullopt;
+  const Fits& fits = fits_for(alignment);
+  const auto fit = fits.lower_bound({bytes, 0});
+  if (fit == fits.end()) return std::nullopt;
+  const auto [room, offset] = *fit;
+  const size_t start = round_up(offset, alignment);
+  erase(by_offset_.find(offset));
+  insert(offset, start - offset);
+  insert(start + bytes, room - bytes);
+  return start;
+}
+
+void RangeAllocator::take_at(size_t offset, size_t bytes) {
+  const size_t end = free_after(offset);
+  erase(by_offset_.find(offset));
+  insert(offset + bytes, end - offset - bytes);
 }
 
 void RangeAllocator::give(size_t offset, size_t bytes) {
@@ -35,14 +49,34 @@ size_t RangeAllocator::free_before(size_t end) const {
   return previous->first + previous->second == end ? previous->first : end;
 }
 
+size_t RangeAllocator::free_after(size_t offset) const {
+  const auto range = by_offset_.find(offset);
+  return range != by_offset_.end() ? offset + range->second : offset;
+}
+
+const RangeAllocator::Fits& RangeAllocator::fits_for(size_t alignment) {
+  const auto [place, is_new] = by_alignment_.try_emplace(alignment);
+  if (!is_new) return place->second;
+  for (const auto& [offset, bytes] : by_offset_) {
+    if (const size_t room = aligned_room(offset, bytes, alignment))
+      place->second.emplace(room, offset);
+  }
+  return place->second;
+}
+
 void RangeAllocator::insert(size_t offset, size_t bytes) {
   if (bytes == 0) return;
   by_offset_.emplace(offset, bytes);
-  by_size_.emplace(bytes, offset);
+  for (auto& [alignment, fits] : by_alignment_) {
+    if (const size_t room = aligned_room(offset, bytes, alignment)) fits.emplace(room, offset);
+  }
 }
 
 void RangeAllocator::erase(Ranges::iterator range) {
-  by_size_.erase({range->second, range->first});
+  const auto [offset, bytes] = *range;
+  for (auto& [alignment, fits] : by_alignment_) {
+    fits.erase({aligned_room(offset, bytes, alignment), offset});
+  }
   by_offset_.erase(range);
 }
 

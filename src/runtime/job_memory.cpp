@@ -65,8 +65,9 @@ void Job::fail_not_symmetric(const void* address, size_t bytes) const {
          "{} bytes at {} run past the end of symmetric memory; check the count", bytes, address);
   }
   fail(Errc::invalid_argument, "{} is not a symmetric address; pass memory from {}", address,
-       statics_.bytes != 0 ? "shmem_malloc, or a global or static variable of the program"
-                           : "nvshmem_malloc");
+       statics_.begin == nullptr ? "nvshmem_malloc"
+       : statics_.bytes == 0     ? "shmem_malloc, since the PEs run different executables"
+                                 : "shmem_malloc, or a global or static variable of the program");
 }
 
 void Job::fail_no_pe(int pe) const {
@@ -95,9 +96,10 @@ void* Job::pointer_to(const void* address, int pe) const {
   return pe == my_pe_ ? const_cast<void*>(address) : found.at(pe - my_pe_);
 }
 
-void* Job::take(const char* call, size_t bytes, size_t alignment) {
+void* Job::take(const char* call, size_t bytes, size_t alignment, const void* old) {
   try {
-    char* const address = heap_->allocate(bytes, alignment);
+    char* const address =
+        old != nullptr ? heap_->reallocate(old, bytes) : heap_->allocate(bytes, alignment);
     if (const size_t before = heap_size_.exchange(heap_->size()); before != heap_->size()) {
       const size_t granule = arena_->layout().granule;
       const size_t backed = round_up(before, granule);
@@ -106,7 +108,7 @@ void* Job::take(const char* call, size_t bytes, size_t alignment) {
         say(fmt::format("{}: each heap grew to {}", call, format_size(heap_->size())));
       }
     }
-    if (checked_) checked_->heap_changed();
+    if (checked_) checked_->heap_changed(address);
     return address;
   } catch (const Error& error) {
     if (error.code() == Errc::peer_lost || Embedder::current() != nullptr) throw;
@@ -143,8 +145,9 @@ void* Job::reallocate(const char* call, void* address, size_t bytes) {
   bind(call);
   const Allocation old = heap_->at(address);
   meet(call, CollectiveKind::reallocate, bytes);
-  void* const moved = take(call, bytes, 1);
-  if (moved == nullptr) return nullptr;
+  meet(call, CollectiveKind::reallocate, old.number, 1);
+  void* const moved = take(call, bytes, 1, address);
+  if (moved == nullptr || moved == address) return moved;
   engine_->copy({call}, moved, address, std::min(bytes, old.bytes), Release::on_return);
   free(call, address);
   return moved;
@@ -155,7 +158,7 @@ void Job::free(const char* call, void* address) {
   bind(call);
   meet(call, CollectiveKind::free, heap_->at(address).number);
   heap_->free(address);
-  if (checked_) checked_->heap_changed();
+  if (checked_) checked_->heap_changed(address);
 }
 
 void* Job::adopt(const char* call, void* buffer, size_t bytes) {

@@ -92,6 +92,47 @@ TEST(Heap, BadFreesAndAlignmentsAreNamed) {
   EXPECT_THAT([&] { heap.allocate(1, 48); }, ThrowsMessage<Error>(HasSubstr("power of two")));
 }
 
+TEST(Heap, AFullHeapShrinksAnAllocationAndGrowsItAgainInPlace) {
+  for (const bool wary : {false, true}) {
+    CardOfSize card(GiB);
+    Heap heap(card, 100 * MiB, wary);
+    char* const first = heap.allocate(80 * MiB, 1);
+    heap.allocate(19 * MiB, 1);
+    EXPECT_EQ(heap.reallocate(first, 60 * MiB), first);
+    EXPECT_EQ(heap.at(first).bytes, 60 * MiB);
+    char* const between = heap.allocate(10 * MiB, 1);
+    EXPECT_LT(between, first + 80 * MiB);
+    EXPECT_THROW(heap.reallocate(first, 80 * MiB), Error);
+    EXPECT_EQ(heap.at(first).bytes, 60 * MiB);
+    heap.free(between);
+    EXPECT_EQ(heap.reallocate(first, 80 * MiB), first);
+  }
+}
+
+TEST(Heap, TheLastAllocationGrowsWithTheHeapAndMovesWhenThatCannot) {
+  CardOfSize card(100 * MiB);
+  Heap heap(card, 0);
+  char* const first = heap.allocate(70 * MiB, 1);
+  char* const last = heap.allocate(MiB, 1);
+  heap.free(first);
+  EXPECT_EQ(heap.reallocate(last, 30 * MiB), last);
+  EXPECT_EQ(heap.reallocate(last, 40 * MiB), first);
+  EXPECT_THROW(heap.reallocate(last, SIZE_MAX), Error);
+}
+
+// Each leaves a gap that is large enough for the next but for its alignment. To look at them all
+// every time would take hours.
+TEST(RangeAllocator, PassesOverGapsThatAreMisaligned) {
+  constexpr size_t kCount = 500'000;
+  RangeAllocator room;
+  room.give(0, 128 * kCount);
+  for (size_t i = 0; i < kCount; ++i) ASSERT_EQ(room.take(64, 128), 128 * i);
+  EXPECT_EQ(room.take(64, 128), std::nullopt);
+  room.give(128 * 7, 64);
+  EXPECT_EQ(room.take(128, 128), 128 * 7);
+  EXPECT_EQ(room.take(64, 64), 64);
+}
+
 TEST(Heap, RandomAllocationsAreAlignedAndNeverOverlap) {
   CardOfSize card(16 * GiB);
   Heap heap(card, 0);
@@ -105,8 +146,12 @@ TEST(Heap, RandomAllocationsAreAlignedAndNeverOverlap) {
       continue;
     }
     const size_t bytes = 1 + random() % (size_t{1} << random() % 24);
-    const size_t alignment = size_t{1} << random() % 22;
-    char* const address = heap.allocate(bytes, alignment);
+    const bool resizes = !live.empty() && random() % 3 == 0;
+    const size_t alignment = resizes ? 1 : size_t{1} << random() % 22;
+    char* const old = resizes ? std::next(live.begin(), random() % live.size())->first : nullptr;
+    char* const address = resizes ? heap.reallocate(old, bytes) : heap.allocate(bytes, alignment);
+    if (resizes && address != old) heap.free(old);
+    live.erase(old);
     ASSERT_EQ(reinterpret_cast<uintptr_t>(address) % alignment, 0U);
     ASSERT_LE(address + bytes, card.layout().base + card.backed);
     const auto next = live.lower_bound(address);

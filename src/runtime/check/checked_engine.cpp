@@ -23,7 +23,7 @@ CheckedEngine::CheckedEngine(const Job& job, Engine& real, GpuEngine* gpu)
 
 CheckedEngine::~CheckedEngine() = default;
 
-void CheckedEngine::heap_changed() { kernels_->heap_changed(); }
+void CheckedEngine::heap_changed(const void* from) { kernels_->heap_changed(from); }
 
 CheckedEngine::TeamClaim::TeamClaim(CheckedEngine& engine, int team, const char* call)
     : user_(engine.team_users_.at(team)) {

@@ -20,8 +20,8 @@ class CheckedEngine final : public Engine {
   CheckedEngine(const Job& job, Engine& real, GpuEngine* gpu);
   ~CheckedEngine() override;
 
-  /// Call after each allocation and free.
-  void heap_changed();
+  /// Call after the allocation at `from` has been made, resized or freed.
+  void heap_changed(const void* from);
 
   /// While it lives, another thread that enters a collective of the team is an error.
   class TeamClaim {

@@ -35,26 +35,29 @@ class GpuKernelChecks final : public KernelChecks {
     thread_.join();
   }
 
-  void heap_changed() override {
+  void heap_changed(const void* from) override {
     if (holds_back_ && has_unchecked_code) write_options();
     if (edition_ % 2 == 0) write(state_.edition, ++edition_);
-    const std::vector<Allocation> allocations = job_.heap().allocations();
-    if (allocations.size() > CheckState::kMostAllocations) {
+    const char* const base = job_.heap_start().local;
+    const uint64_t offset = address_of(from) - address_of(base);
+    while (!extents_.empty() && extents_.back().begin >= offset) extents_.pop_back();
+    if (job_.heap().count() > CheckState::kMostAllocations) {
+      extents_.clear();
       if (std::exchange(said_too_many_, true) || job_.my_pe() != 0) return;
       return say(
           fmt::format("--check: kernels check no bounds while there are more than {} allocations",
                       CheckState::kMostAllocations));
     }
-    std::vector<CheckState::Extent> extents;
-    for (const Allocation& allocation : allocations) {
-      const uint64_t begin = allocation.address - job_.heap_start().local;
-      extents.push_back({begin, begin + allocation.bytes});
+    const size_t kept = extents_.size();
+    for (const Allocation& allocation : job_.heap().allocations(kept == 0 ? base : from)) {
+      const uint64_t begin = allocation.address - base;
+      extents_.push_back({begin, begin + allocation.bytes});
     }
-    if (!extents.empty()) {
-      gpu_.copy({}, state_.allocations, extents.data(), extents.size() * sizeof extents[0],
-                Release::on_return);
+    if (extents_.size() > kept) {
+      gpu_.copy({}, state_.allocations + kept, &extents_[kept],
+                (extents_.size() - kept) * sizeof extents_[0], Release::on_return);
     }
-    write(state_.allocation_count, static_cast<uint32_t>(extents.size()));
+    write(state_.allocation_count, static_cast<uint32_t>(extents_.size()));
     write(state_.edition, ++edition_);
   }
 
@@ -99,7 +102,8 @@ class GpuKernelChecks final : public KernelChecks {
 
   const Job& job_;
   GpuEngine& gpu_;
-  CheckState& state_;  ///< Only for its addresses.
+  CheckState& state_;                        ///< Only for its addresses.
+  std::vector<CheckState::Extent> extents_;  ///< As on the GPU; none while they are too many.
   uint32_t edition_ = 0;
   bool holds_back_ = false;
   bool said_too_many_ = false;

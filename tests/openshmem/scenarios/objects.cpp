@@ -42,6 +42,13 @@ SCENARIO(memory) {
   const auto* const theirs = static_cast<long*>(shmem_ptr(words, next));
   CHECK(words[1] == me && (is_mapped(next) ? theirs[1] == next : theirs == nullptr));
 
+  for (const size_t bytes : {size_t{16}, size_t{9} << 20}) {
+    CHECK(shmem_realloc(words, bytes) == words && shmem_long_g(&words[1], next) == next);
+  }
+  shmem_long_p(&words[1 << 20], next, next);
+  shmem_barrier_all();
+  CHECK(words[1 << 20] == me);
+
   long local = 0;
   CHECK(shmem_addr_accessible(words, next) == 1 && shmem_addr_accessible(words, npes) == 0);
   CHECK(shmem_addr_accessible(&local, next) == 0 && shmem_ptr(&local, next) == nullptr);
