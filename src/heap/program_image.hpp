@@ -6,6 +6,12 @@
 
 namespace oneside {
 
+/// A hash of the executable's build ID and the places of its segments; 0 if it has no build ID.
+uint64_t hash_of_build_id();
+/// A hash of the code and data that the executable loads, which takes reading them. Symbols,
+/// debugging information and notes make no difference.
+uint64_t hash_of_program();
+
 /// Where the executable lies in this process. Shared libraries are no part of it.
 class ProgramImage {
  public:
@@ -28,6 +34,8 @@ class ProgramImage {
   }
 
   bool is_constant(const void* address, size_t bytes) const;
+  /// The constants that the loader has relocated, and that so differ from process to process.
+  const Part& relocated() const { return relocated_; }
 
  private:
   struct Range {
@@ -37,6 +45,7 @@ class ProgramImage {
 
   std::vector<Part> variables_;
   std::vector<Range> constants_;
+  Part relocated_{};
 };
 
 }  // namespace oneside

@@ -12,8 +12,10 @@
 #include <cstdlib>
 
 #include "heap/agreement.hpp"
+#include "heap/core_dump.hpp"
 #include "heap/write_pause.hpp"
 #include "platform/log.hpp"
+#include "platform/units.hpp"
 
 // While the variables are read-only or half moved, this file makes bare system calls and its own
 // copies: an allocator or a sanitizer that wraps the C library may keep its state among them.
@@ -88,15 +90,19 @@ class UsedPages {
 
 /// `to` holds zeros, and takes memory only where it is written. The pages hold the red zones that a
 /// sanitizer puts between variables, so it must not watch.
+[[gnu::no_sanitize_address, gnu::no_sanitize_thread]] void copy_words(char* to, const char* from,
+                                                                      size_t bytes) {
+  using Word [[gnu::may_alias]] = uint64_t;
+  for (size_t i = 0; i < bytes / sizeof(Word); ++i) {
+    if (const Word word = reinterpret_cast<const Word*>(from)[i])
+      reinterpret_cast<Word*>(to)[i] = word;
+  }
+}
+
 [[gnu::no_sanitize_address, gnu::no_sanitize_thread]] void copy_part(char* to, const Part& part,
                                                                      UsedPages& used) {
-  using Word [[gnu::may_alias]] = uint64_t;
   for (size_t at = 0; at < part.bytes; at += used.page()) {
-    if (!used.includes(part, at)) continue;
-    const auto* const from = reinterpret_cast<const Word*>(part.begin + at);
-    for (size_t i = 0; i < used.page() / sizeof(Word); ++i) {
-      if (from[i] != 0) reinterpret_cast<Word*>(to + at)[i] = from[i];
-    }
+    if (used.includes(part, at)) copy_words(to + at, part.begin + at, used.page());
   }
 }
 
@@ -115,10 +121,26 @@ int move_part(const Part& part, char* to, int file, off_t offset, UsedPages& use
   return error;
 }
 
+/// Leaves every run of at least `least_bytes` that was never touched out of a core file.
+void mark_for_core(size_t least_bytes) {
+  if (home == nullptr || inode_of(home->file) != home->inode) return;
+  for (const Part& part : home->image.variables()) {
+    leave_holes_out_of_core({part.begin, part.bytes}, home->file.get(),
+                            home->offset + (part.begin - home->image.variables_begin()),
+                            least_bytes);
+  }
+}
+
+/// Fewer bytes of variables all go in a core file.
+constexpr size_t kLeastSparseBytes = 16 * MiB;
+
 void move_home(const ProgramImage& image, const SharedSegment& segment, int pe, bool had_threads) {
   Descriptor file(::fcntl(segment.file().get(), F_DUPFD_CLOEXEC, 0));
   if (!file) fail_errno("keep the static variables' shared memory open");
   const auto offset = static_cast<off_t>(segment.offset_of(pe));
+  const bool is_large = image.variables_bytes() >= kLeastSparseBytes;
+  // Before the pause, whose handler of SIGSEGV may stay.
+  if (is_large) call_before_core([] { mark_for_core(1); });
   UsedPages used;
   int error = 0;
   {
@@ -133,6 +155,8 @@ void move_home(const ProgramImage& image, const SharedSegment& segment, int pe, 
   if (home != nullptr && inode_of(home->file) != home->inode) home->file.release();
   const ino_t inode = inode_of(file);
   delete std::exchange(home, new Home{image, std::move(file), offset, inode});
+  // This serves if the program handles the signal itself. Each run costs a mapping.
+  if (is_large) mark_for_core(std::max(MiB, image.variables_bytes() / 1024));
 }
 
 // The child's copy is made before the fork, since the parent goes on writing after it.
@@ -180,20 +204,35 @@ void after_fork_in_child() {
   ::pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
 }
 
-size_t common_size(Meeting& meeting, size_t mine) {
-  const auto [least, most] = std::ranges::minmax(meeting.allgather(mine));
-  return least == most ? mine : 0;
+/// Copies of one build are known by its ID. Builds of one source in different folders are not.
+bool all_run_one_program(Meeting& meeting) {
+  const auto is_common = [&](uint64_t mine) {
+    const auto [least, most] = std::ranges::minmax(meeting.allgather(mine));
+    return least == most && mine != 0;
+  };
+  return meeting.n_pes() == 1 || is_common(hash_of_build_id()) || is_common(hash_of_program());
 }
 
 }  // namespace
 
 StaticVariables::StaticVariables(Meeting& meeting, bool had_threads)
-    : bytes_(common_size(meeting, image_.variables_bytes())),
-      segment_(meeting, "oneside-statics", std::max<size_t>(bytes_, 1)) {
+    : bytes_(all_run_one_program(meeting) ? image_.variables_bytes() : 0),
+      pe_(meeting.pe()),
+      segment_(meeting, "oneside-statics", bytes_ != 0 ? bytes_ + image_.relocated().bytes : 1) {
   // This also keeps a quick PE from writing to a slot before its owner has filled it.
   all_or_none(meeting, [&] {
-    if (bytes_ != 0) move_home(image_, segment_, meeting.pe(), had_threads);
+    if (bytes_ == 0) return;
+    const Part& relocated = image_.relocated();
+    copy_words(segment_.slot(pe_) + bytes_, relocated.begin, relocated.bytes);
+    move_home(image_, segment_, pe_, had_threads);
   });
+}
+
+char* StaticVariables::copy_of_constant(const void* address) const {
+  const Part& relocated = image_.relocated();
+  const size_t offset =
+      reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(relocated.begin);
+  return offset < relocated.bytes ? segment_.slot(pe_) + bytes_ + offset : nullptr;
 }
 
 }  // namespace oneside

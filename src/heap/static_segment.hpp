@@ -7,7 +7,7 @@ namespace oneside {
 
 /// Makes the executable's global and static variables symmetric, by moving their pages into this
 /// PE's slot of a SharedSegment. They keep their addresses and values, and pages that were never
-/// touched still take no memory. A forked child gets a private copy.
+/// touched still take no memory, nor room in a core file. A forked child gets a private copy.
 ///
 /// The pages stay where they are when this ends; a later one moves them again.
 class StaticVariables {
@@ -17,18 +17,22 @@ class StaticVariables {
   StaticVariables(Meeting& meeting, bool had_threads);
 
   const char* begin() const { return image_.variables_begin(); }
-  /// 0 if the PEs run programs whose variables differ in size, and so cannot be symmetric.
+  /// 0 if the PEs run different executables: nothing tells whether their variables lie alike.
   size_t bytes() const { return bytes_; }
   const SharedSegment& segment() const { return segment_; }
 
-  /// Whether the bytes are read-only data of the executable.
+  /// Whether the bytes are read-only data of an executable that all PEs run.
   bool is_constant(const void* address, size_t bytes) const {
-    return image_.is_constant(address, bytes);
+    return bytes_ != 0 && image_.is_constant(address, bytes);
   }
+  /// Where this PE's slot has a copy of such bytes, after the variables. Null if they hold no
+  /// addresses, and so are the same on all PEs.
+  char* copy_of_constant(const void* address) const;
 
  private:
   ProgramImage image_;
   size_t bytes_;
+  int pe_;
   SharedSegment segment_;
 };
 

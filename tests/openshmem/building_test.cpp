@@ -61,6 +61,24 @@ TEST_F(Building, StaticsAreSymmetricHoweverTheProgramIsLinked) {
             "6 passed\n");
 }
 
+TEST_F(Building, StaticsAreSymmetricOnlyAmongCopiesOfOneProgram) {
+  EXPECT_EQ(output_of(R"(
+    pair() { oshrun -np 2 sh -c 'test $ONESIDE_PE = 0 || shift; exec ./$1 $FORCE' pair "$@"; }
+    oshcc $flags -g -c $here/two_programs.c -o plain.o
+    oshcc $flags -g -c -DSWAPPED $here/two_programs.c -o swapped.o
+    for name in plain swapped; do
+      oshcc $flags -Wl,--build-id $name.o -o $name
+      oshcc $flags -Wl,--build-id=none $name.o -o bare_$name
+    done
+    oshcc $flags -s -Wl,--build-id=0x0123456789012345678901234567890123456789 plain.o -o stripped
+    pair plain swapped
+    pair bare_plain bare_swapped
+    pair bare_plain bare_plain
+    pair plain stripped
+    FORCE=yes pair plain swapped 2>&1 | grep -o 'the PEs run different executables')"),
+            "heap only\nheap only\nsymmetric\nsymmetric\nthe PEs run different executables\n");
+}
+
 #ifdef __x86_64__
 TEST_F(Building, StaticsAreSymmetricInTheMediumCodeModel) {
   EXPECT_EQ(output_of(R"(

@@ -86,6 +86,14 @@ static void check_job(long round) {
   shmem_long_iget(copy, constants, 1, 2, 2, next);
   shmem_getmem((void*)&pointer, (const void*)&relocated, sizeof pointer, me);
   CHECK(copy[1] == 23 && *pointer == 22);
+  /* A constant that holds an address has another value on each PE. */
+  static const long* as_variable;
+  const long* their_variable = NULL;
+  as_variable = relocated;
+  shmem_barrier_all();
+  shmem_getmem((void*)&pointer, (const void*)&relocated, sizeof pointer, next);
+  shmem_getmem((void*)&their_variable, (const void*)&as_variable, sizeof pointer, next);
+  CHECK(pointer == their_variable);
   static long sums[3];
   shmem_long_sum_reduce(SHMEM_TEAM_WORLD, sums, constants, 3);
   CHECK(sums[2] == 23L * npes);

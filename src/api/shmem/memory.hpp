@@ -38,7 +38,11 @@ inline void* pointer_to(const char* call, shmem_team_t team, const void* address
     const Members members = job.teams().members_or_none(number_of(team));
     if (pe < 0 || pe >= members.size) return nullptr;
     if (void* const mapped = job.pointer_to(address, members.pe(pe))) return mapped;
-    return runtime().statics.is_constant(address, 1) ? const_cast<void*>(address) : nullptr;
+    if (!runtime().statics.is_constant(address, 1)) return nullptr;
+    const Symmetric constant = locate_readable(job, address, 1);
+    const int owner = members.pe(pe);
+    if (constant.stride == 0 || owner == job.my_pe()) return const_cast<void*>(address);
+    return job.is_mapped(owner) ? job.copy_of(constant, owner) : nullptr;
   });
 }
 

@@ -15,7 +15,8 @@ Runtime::Runtime(Job& job, int requested_thread_level, bool had_threads)
   job.set_static_segment({statics.begin(),
                           statics.bytes(),
                           {shared.slot(job.my_pe()), static_cast<int64_t>(shared.stride())}});
-  job.share(network::Segment::statics, shared.slot(job.my_pe()), statics.bytes());
+  job.share(network::Segment::statics, shared.slot(job.my_pe()),
+            statics.bytes() != 0 ? shared.stride() : 0);
   job.share(network::Segment::notes, notes.slot(job.my_pe()), notes.stride());
 }
 
@@ -36,7 +37,10 @@ int Via::resolve_in_team(const Job& job, int team, int pe) {
 }
 
 Symmetric locate_readable(const Job& job, const void* address, size_t bytes) {
-  if (!runtime().statics.is_constant(address, bytes)) return job.locate(address, bytes);
+  const StaticVariables& statics = runtime().statics;
+  if (!statics.is_constant(address, bytes)) return job.locate(address, bytes);
+  if (char* const copy = statics.copy_of_constant(address))
+    return {copy, job.static_segment().shared.stride};
   return {const_cast<char*>(static_cast<const char*>(address)), 0};
 }
 

@@ -66,7 +66,8 @@ inline bool needs_engine(const Job& job) {
   return __builtin_expect(checking(job) || job.mapped_count() != job.n_pes(), false);
 }
 
-/// As Job::locate, but a constant of the program will do too: every PE's copy is the same.
+/// As Job::locate, but a constant of the program will do too. One that is the same on all PEs
+/// has a stride of 0.
 Symmetric locate_readable(const Job& job, const void* address, size_t bytes);
 
 [[noreturn]] void fail_null(const char* what);

@@ -38,7 +38,9 @@ void get_strided(Via via, Strided strided, int pe) noexcept {
   session.run(via.call, [&](Job& job) {
     const int owner = via.resolve(job, pe);
     job.check_pe(owner);
-    if (!runtime().statics.is_constant(strided.from, strided.width)) {
+    if (runtime().statics.is_constant(strided.from, strided.width)) {
+      strided.from = job.copy_of(locate_readable(job, strided.from, strided.width), owner);
+    } else {
       strided.from = job.remote_strided(strided.from, strided.from_stride, strided.count,
                                         strided.width, owner);
     }
