@@ -46,7 +46,7 @@ void Crossing::meet_all() {
 
 void Crossing::send(int member, Bytes bytes) {
   owner_.proxy().submit([&](Requests& requests) {
-    requests.note(roster.members.pe(member), roster.channel, subject(), std::move(bytes),
+    requests.note(roster.members.pe(member), roster.channel_of(member), subject(), std::move(bytes),
                   outgoing_.done());
   });
 }
@@ -61,20 +61,24 @@ Bytes Crossing::receive(int member, std::optional<size_t> size) {
       [&] { return awaited(); });
   if (!note || note->subject != subject() ||
       note->bytes.size() != size.value_or(note->bytes.size())) {
-    fail_mismatch(member);
+    fail_mismatch(member, note ? note->subject : 0);
   }
   return std::move(note->bytes);
 }
 
-void Crossing::fail_mismatch(int member) const {
+void Crossing::fail_mismatch(int member, uint64_t their_subject) const {
   // The watchdog can say how the calls differ, once they have been seen waiting for long enough.
-  const auto limit = std::chrono::steady_clock::now() + std::chrono::seconds(3);
+  // It knows only teams.
+  const auto limit =
+      std::chrono::steady_clock::now() + std::chrono::seconds(roster.area != nullptr ? 3 : 0);
   for (Stall stall; std::chrono::steady_clock::now() < limit;) stall.again(awaited(), 0);
+  const bool only_buffers = their_subject != subject() && (their_subject ^ subject()) << 32 == 0;
   const Error error(
       Errc::invalid_argument,
-      fmt::format("mismatched collectives: PE {} is not in this {} with the same arguments; make "
-                  "the same calls in the same order on all members",
-                  roster.members.pe(member), call.call));
+      fmt::format("mismatched collectives: PE {} is not in this {} with the same {} on all members",
+                  roster.members.pe(member), call.call,
+                  only_buffers ? "symmetric buffers; pass the same part of the same object"
+                               : "arguments; make the same calls in the same order"));
   owner_.proxy().report(error);
   throw Error(error);
 }

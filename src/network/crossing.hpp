@@ -59,8 +59,11 @@ class Crossing {
  private:
   Location at(Symmetric buffer, int member) const;
   Awaited awaited() const;
-  uint64_t subject() const { return Step{0, call}.arrival(); }
-  [[noreturn]] void fail_mismatch(int member) const;
+  /// The digest of the buffers, and below it that of the rest of the call.
+  uint64_t subject() const {
+    return uint64_t{call.buffers} << 32 | (Step{0, call}.digest() - call.buffers);
+  }
+  [[noreturn]] void fail_mismatch(int member, uint64_t their_subject) const;
 
   Collectives& owner_;
   Pending outgoing_;

@@ -14,6 +14,7 @@ struct Roster {
   Roster(const Members& all, const std::function<int(int pe)>& island_of);
 
   const std::vector<int>& neighbours() const { return islands[my_island]; }
+  uint64_t channel_of(int member) const { return channels.empty() ? channel : channels[member]; }
 
   Members members;
   /// The ranks in each island, ascending; the islands are in the order of their first ranks.
@@ -25,6 +26,8 @@ struct Roster {
 
   /// Tells these members' notes from those of collectives that may run at the same time.
   uint64_t channel = 0;
+  /// By rank, if the members do not all receive on `channel`.
+  std::vector<uint64_t> channels;
   /// Where this island's members meet, as a team of their own. It may be null if no island has
   /// two; reports then describe every wait as `other`.
   TeamArea* area = nullptr;

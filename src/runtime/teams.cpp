@@ -1,6 +1,7 @@
 #include "runtime/teams.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 
 #include "platform/error.hpp"
@@ -69,9 +70,36 @@ void Teams::connect(Network& network) {
 void Teams::run(int team, const Collective& call) const {
   TeamArea& own = area(team);
   if (!own.spans_islands()) return run_on_cpu(own, static_cast<int64_t>(segment_.stride()), call);
-  const network::Roster& roster = rosters_[team].front();
+  run_across_islands(team, rosters_[team].front(), call);
+}
+
+void Teams::run_across_islands(int team, const network::Roster& roster,
+                               const Collective& call) const {
   network_->run(roster, call);
-  store(own.steps_taken, load(roster.area->steps_taken));  // Reports look for it there.
+  store(area(team).steps_taken, load(roster.area->steps_taken));  // Reports look for it there.
+}
+
+int Teams::number_on(int team, int member) const {
+  const TeamArea& own = area(team);
+  const int64_t same_number =
+      own.members().distance(member) * static_cast<int64_t>(segment_.stride());
+  return team +
+         static_cast<int>((own.reaches[member] - same_number) / static_cast<int64_t>(slot_bytes_));
+}
+
+bool Teams::has_one_number(int team) const {
+  for (int member = 0; member < area(team).shape.size; ++member) {
+    if (number_on(team, member) != team) return false;
+  }
+  return true;
+}
+
+void Teams::set_reaches(int team, TeamArea& copy, int64_t stride, int64_t spacing) const {
+  const Members members = area(team).members();
+  for (int member = 0; member < members.size; ++member) {
+    copy.reaches[member] =
+        members.distance(member) * stride + (number_on(team, member) - team) * spacing;
+  }
 }
 
 void Teams::fail_no_team(int team) {
@@ -105,12 +133,19 @@ std::optional<Teams::Plan> Teams::plan(const Members& parent, int start, int str
   return result;
 }
 
-void Teams::describe(TeamArea& area, const Plan& plan) {
+void Teams::describe(TeamArea& area, const Plan& plan) const {
   const std::vector<int>& pes = plan.pes;
   const int step = pes.size() > 1 ? pes[1] - pes[0] : 1;
-  const bool strided =
-      std::ranges::adjacent_find(pes, [=](int a, int b) { return b - a != step; }) == pes.end();
+  const bool strided = plan.shifts.empty() && std::ranges::adjacent_find(pes, [=](int a, int b) {
+                                                return b - a != step;
+                                              }) == pes.end();
   std::ranges::copy(pes, area.list);
+  for (size_t member = 0; member < pes.size(); ++member) {
+    const int64_t shift = plan.shifts.empty() ? 0 : plan.shifts[member];
+    area.reaches[member] =
+        (pes[member] - pes[plan.rank]) * static_cast<int64_t>(segment_.stride()) +
+        shift * static_cast<int64_t>(slot_bytes_);
+  }
   area.shape = {static_cast<int>(pes.size()), plan.rank, pes[0], strided ? step : 0};
 }
 
@@ -119,14 +154,18 @@ void Teams::lay_out(int team, const Plan& plan) {
   area(team).inbox_packets = mapped ? inbox_packets_ : 0;
   describe(area(team), plan);
   rosters_[team].clear();
-  if (!mapped) lay_out_islands(team);
+  if (!mapped) lay_out_islands(team, plan);
 }
 
-void Teams::lay_out_islands(int team) {
+void Teams::lay_out_islands(int team, const Plan& plan) {
   network::Roster roster(area(team).members(), [&](int pe) { return meeting_.island_of(pe); });
   Plan neighbours{{}, roster.my_place};
-  for (const int rank : roster.neighbours()) neighbours.pes.push_back(roster.members.pe(rank));
+  for (const int rank : roster.neighbours()) {
+    neighbours.pes.push_back(plan.pes[rank]);
+    if (!plan.shifts.empty()) neighbours.shifts.push_back(plan.shifts[rank]);
+  }
   roster.channel = team;
+  for (const int shift : plan.shifts) roster.channels.push_back(team + shift);
   roster.stride = static_cast<int64_t>(segment_.stride());
   for (int index = 0; index < kIslandAreas; ++index) {
     roster.area = island_areas(team) + index;
@@ -147,8 +186,7 @@ void Teams::open(int team, const Plan& plan) {
 void Teams::close(int team) {
   store(area(team).shape.size, 0);
   if (mirror_) mirror_(team, area(team));
-  const std::lock_guard lock(taken_mutex_);
-  taken_[team] = false;
+  release(team);
 }
 
 void Teams::mirror_with(std::function<void(int, const TeamArea&)> mirror) {
@@ -159,33 +197,66 @@ void Teams::mirror_with(std::function<void(int, const TeamArea&)> mirror) {
   }
 }
 
-void Teams::highest(const char* call, int team, std::span<uint64_t> values) const {
+// The members' scratch lies with their areas, so here it is no symmetric object.
+void Teams::reduce_with_own_numbers(int team, const Collective& call) const {
+  const Team known = on_cpu(team);
+  if (known.spans_islands()) {
+    // Members that each count as an island touch only their own buffers.
+    const network::Roster& usual = rosters_[team].front();
+    network::Roster alone(known.members, [](int pe) { return pe; });
+    alone.channel = usual.channel;
+    alone.channels = usual.channels;
+    alone.area = usual.area;
+    alone.stride = usual.stride;
+    return run_across_islands(team, alone, call);
+  }
+  const Collective meeting{.kind = CollectiveKind::barrier, .bytes = call.bytes, .call = call.call};
+  std::array<uint64_t, kScratchBytes / sizeof(uint64_t)> total{};
+  run(team, meeting);
+  for (int member = 0; member < known.members.size; ++member) {
+    cpu_reducer(call).loop(total.data(), total.data(), known.at(member, call.source.local),
+                           call.bytes);
+  }
+  run(team, meeting);
+  std::memcpy(call.dest.local, total.data(), call.bytes);
+}
+
+/// For an `op` to which 0 makes no difference.
+void Teams::reduce(const char* call, int team, Operator op, std::span<uint64_t> values) const {
   const auto stride = static_cast<int64_t>(segment_.stride());
   const Symmetric scratch{areas_ + (team + 1) * slot_bytes_ - kScratchBytes, stride};
+  const bool symmetric = has_one_number(team);
   for (auto rest = std::as_writable_bytes(values); !rest.empty();) {
     const size_t bytes = std::min(rest.size(), kScratchBytes);
+    const Collective step{CollectiveKind::allreduce, bytes, scratch, scratch, 0,
+                          {Element::u64, op},        call};
     std::memcpy(scratch.local, rest.data(), bytes);
-    run(team, {CollectiveKind::allreduce,
-               bytes,
-               scratch,
-               scratch,
-               0,
-               {Element::u64, Operator::max},
-               call});
+    symmetric ? run(team, step) : reduce_with_own_numbers(team, step);
     std::memcpy(rest.data(), scratch.local, bytes);
     rest = rest.subspan(bytes);
   }
 }
 
-int Teams::highest(const char* call, int team, int value) const {
-  uint64_t word = value;
+bool Teams::holds_for_any(const char* call, int team, bool condition) const {
+  uint64_t word = condition ? 1 : 0;
   highest(call, team, {&word, 1});
-  return static_cast<int>(word);
+  return word != 0;
 }
 
-int Teams::lowest_free(int from) const {
-  const std::lock_guard lock(taken_mutex_);
-  return static_cast<int>(std::find(taken_.begin() + from, taken_.end(), false) - taken_.begin());
+/// Collective over `parent`. kNoTeam if no number is free on all who are members.
+int Teams::lowest_free_on_members(const char* call, int parent, bool is_member) const {
+  std::vector<uint64_t> taken(divide_up(capacity_, 64));
+  if (is_member) {
+    const std::lock_guard lock(taken_mutex_);
+    for (int team = kFirstMadeTeam; team < capacity_; ++team) {
+      if (taken_[team]) taken[team / 64] |= uint64_t{1} << team % 64;
+    }
+  }
+  reduce(call, parent, Operator::bit_or, taken);
+  for (int team = kFirstMadeTeam; team < capacity_; ++team) {
+    if ((taken[team / 64] >> team % 64 & 1) == 0) return team;
+  }
+  return kNoTeam;
 }
 
 bool Teams::reserve(int team) {
@@ -195,20 +266,51 @@ bool Teams::reserve(int team) {
   return true;
 }
 
+/// `capacity_` if all are taken.
+int Teams::reserve_any() {
+  const std::lock_guard lock(taken_mutex_);
+  const auto found = std::find(taken_.begin() + kFirstMadeTeam, taken_.end(), false);
+  if (found != taken_.end()) *found = true;
+  return static_cast<int>(found - taken_.begin());
+}
+
+void Teams::release(int team) {
+  const std::lock_guard lock(taken_mutex_);
+  taken_[team] = false;
+}
+
 int Teams::create(const char* call, int parent, const std::optional<Plan>& plan) {
-  for (int floor = kFirstMadeTeam;;) {
-    const int team = highest(call, parent, plan ? lowest_free(floor) : floor);
-    if (team >= capacity_) {
-      fail(Errc::no_memory, "all {} teams are in use; destroy some or raise ONESIDE_MAX_TEAMS",
-           capacity_ - kFirstMadeTeam);
-    }
-    const bool reserved = plan && reserve(team);
+  if (const int team = lowest_free_on_members(call, parent, plan.has_value()); team != kNoTeam) {
+    const bool reserved = plan && reserve(team);  // Another thread may have taken it since.
     if (reserved) open(team, *plan);
     // This also keeps every member from using the team before all have opened it.
-    if (highest(call, parent, plan && !reserved ? 1 : 0) == 0) return plan ? team : kNoTeam;
+    if (!holds_for_any(call, parent, plan && !reserved)) return plan ? team : kNoTeam;
     if (reserved) close(team);
-    floor = team + 1;
   }
+  return create_with_own_numbers(call, parent, plan);
+}
+
+int Teams::create_with_own_numbers(const char* call, int parent, std::optional<Plan> plan) {
+  const Members all = members(parent);
+  const int team = plan ? reserve_any() : kNoTeam;
+  std::vector<uint64_t> numbers(all.size);
+  if (plan) numbers[all.rank] = team;
+  highest(call, parent, numbers);
+  if (const auto full = std::ranges::find(numbers, capacity_); full != numbers.end()) {
+    if (plan && team != capacity_) release(team);
+    fail(Errc::no_memory,
+         "all {} teams of PE {} are in use; destroy some or raise ONESIDE_MAX_TEAMS",
+         capacity_ - kFirstMadeTeam, all.pe(static_cast<int>(full - numbers.begin())));
+  }
+  if (plan) {
+    std::vector<int> by_pe(meeting_.n_pes());
+    for (int rank = 0; rank < all.size; ++rank)
+      by_pe[all.pe(rank)] = static_cast<int>(numbers[rank]);
+    for (const int pe : plan->pes) plan->shifts.push_back(by_pe[pe] - team);
+    open(team, *plan);
+  }
+  holds_for_any(call, parent, false);  // Now every member has opened it.
+  return team;
 }
 
 int Teams::split_strided(const char* call, int parent, int start, int stride, int size) {
@@ -240,7 +342,7 @@ Teams::Grid Teams::split_2d(const char* call, int parent, int row_length) {
   if (row_length < 1) fail(Errc::invalid_argument, "xrange is {}; give 1 or more", row_length);
   const int width = std::min(row_length, all.size);
   const int x = all.rank % width;
-  // Rows share no PE, so one number serves them all; so too the columns.
+  // Rows share no PE, so they are all made at once; so too the columns.
   const int row =
       create(call, parent, plan(all, all.rank - x, 1, std::min(width, all.size - all.rank + x)));
   try {
@@ -257,7 +359,7 @@ int Teams::gather(const char* call, uint64_t id, int size, int rank) {
   std::memset(static_cast<void*>(&area(spare)), 0, slot_bytes_);
   const Plan found{lobby_.enter(call, id, size, rank), rank};
   lay_out(spare, found);
-  highest(call, spare, 0);  // Now every member has seen every other.
+  holds_for_any(call, spare, false);  // Now every member has seen every other.
   lobby_.leave();
   return create(call, spare, found);
 }

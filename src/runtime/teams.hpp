@@ -21,8 +21,9 @@ inline constexpr int kNodeTeam = 2;
 inline constexpr int kSameNodeRankTeam = 3;
 inline constexpr int kFirstMadeTeam = 6;
 
-/// The teams that this PE is in. A team is a number, the same on all its members, and a TeamArea in
-/// host memory. A GPU job has a second area on the GPU, and uses this one to allocate and to split.
+/// The teams that this PE is in. A team is a number and a TeamArea in host memory. A GPU job has a
+/// second area on the GPU, and uses this one to allocate and to split. Members have the same number
+/// for a team if one was free on them all, and otherwise each has its own.
 ///
 /// Making a team involves only the parent's members, so the areas are set aside at the start.
 /// Threads may make teams from different parents at once.
@@ -47,6 +48,11 @@ class Teams {
   }
   Members members(int team) const { return on_cpu(team).members; }
   Members members_or_none(int team) const { return exists(team) ? members(team) : Members::none(); }
+
+  /// The number that `member` has for the team.
+  int number_on(int team, int member) const;
+  /// Sets the reaches of the team's area in other memory, where areas lie `spacing` apart.
+  void set_reaches(int team, TeamArea& copy, int64_t stride, int64_t spacing) const;
 
   /// In host memory, by the team that has or last had this number.
   uint32_t steps_taken(int team) const { return load(area(team).steps_taken); }
@@ -75,7 +81,9 @@ class Teams {
   int gather(const char* call, uint64_t id, int size, int rank);
 
   /// Collective over `team`, on the CPUs: each of `values` becomes the highest that any member has.
-  void highest(const char* call, int team, std::span<uint64_t> values) const;
+  void highest(const char* call, int team, std::span<uint64_t> values) const {
+    reduce(call, team, Operator::max, values);
+  }
 
   void destroy(int team);
 
@@ -91,6 +99,8 @@ class Teams {
   struct Plan {
     std::vector<int> pes;
     int rank;
+    /// By rank: each member's number for the team, less this PE's. Empty if all are 0.
+    std::vector<int> shifts{};
   };
 
   [[noreturn]] static void fail_no_team(int team);
@@ -102,16 +112,23 @@ class Teams {
                                        TeamArea::bytes(inbox_packets_));
   }
   std::optional<Plan> plan(const Members& parent, int start, int stride, int size) const;
-  static void describe(TeamArea& area, const Plan& plan);
+  void describe(TeamArea& area, const Plan& plan) const;
   void open_predefined(int node_size);
   void lay_out(int team, const Plan& plan);
-  void lay_out_islands(int team);
+  void lay_out_islands(int team, const Plan& plan);
   void open(int team, const Plan& plan);
   void close(int team);
-  int highest(const char* call, int team, int value) const;
-  int lowest_free(int from) const;
+  void run_across_islands(int team, const network::Roster& roster, const Collective& call) const;
+  bool has_one_number(int team) const;
+  void reduce_with_own_numbers(int team, const Collective& call) const;
+  void reduce(const char* call, int team, Operator op, std::span<uint64_t> values) const;
+  bool holds_for_any(const char* call, int team, bool condition) const;
+  int lowest_free_on_members(const char* call, int parent, bool is_member) const;
   bool reserve(int team);
+  int reserve_any();
+  void release(int team);
   int create(const char* call, int parent, const std::optional<Plan>& plan);
+  int create_with_own_numbers(const char* call, int parent, std::optional<Plan> plan);
 
   const Meeting& meeting_;
   int capacity_;

@@ -77,6 +77,29 @@ SCENARIO(different_roots) {
   nvshmem_uint64_broadcast(copy_of_world(), data, data, 1, me == 0 ? 0 : 1);
 }
 
+/// With `argument` words.
+SCENARIO(different_buffers) {
+  const std::vector both{words(argument), words(argument)};
+  uint64_t* const data = both[me == 1 ? 1 : 0];
+  nvshmem_uint64_sum_reduce(NVSHMEM_TEAM_WORLD, data, data, argument);
+}
+
+SCENARIO(alltoall_in_place) {
+  uint64_t* const data = words(n_pes * argument);
+  nvshmemx_uint64_alltoall_on_stream(NVSHMEM_TEAM_WORLD, data, data, argument, nullptr);
+}
+
+/// Each PE has its own number for the team. With an argument, PE 1 leaves instead.
+SCENARIO(different_roots_and_team_numbers) {
+  uint64_t* const data = words();
+  std::vector<nvshmem_team_t> teams(256);
+  for (nvshmem_team_t& team : teams) team = copy_of_world();
+  nvshmem_team_destroy(teams[me]);
+  const nvshmem_team_t team = copy_of_world();
+  if (argument != 0 && me == 1) std::exit(0);
+  nvshmem_uint64_broadcast(team, data, data, 1, me == 0 ? 0 : 1);
+}
+
 SCENARIO(different_splits) {
   nvshmem_team_t team = NVSHMEM_TEAM_INVALID;
   nvshmem_team_split_strided(NVSHMEM_TEAM_WORLD, 0, 1, me == 0 ? 2 : 3, nullptr, 0, &team);

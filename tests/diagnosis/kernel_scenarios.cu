@@ -35,6 +35,9 @@ __global__ void put_word(uint64_t* word, uint64_t value, int pe) {
 __global__ void broadcast(uint64_t* data, size_t count) {
   nvshmemx_uint64_broadcast_block(NVSHMEM_TEAM_WORLD, data, data, count, 0);
 }
+__global__ void alltoall(uint64_t* dest, const uint64_t* source, size_t count) {
+  nvshmemx_uint64_alltoall_warp(NVSHMEM_TEAM_WORLD, dest, source, count);
+}
 __global__ void idle(unsigned milliseconds) {
   for (unsigned i = 0; i < 10 * milliseconds; ++i) __nanosleep(100000);
 }
@@ -176,6 +179,31 @@ SCENARIO(different_forms_and_counts) {
   uint64_t* const data = words();
   if (me == 0) broadcast<<<1, 64>>>(data, 1);
   if (me == 1) nvshmemx_uint64_broadcast_on_stream(NVSHMEM_TEAM_WORLD, data, data, 2, 0, nullptr);
+  never_finish();
+}
+
+// These two take the count of words.
+
+SCENARIO(different_forms_and_buffers) {
+  uint64_t* const first = words(argument);
+  uint64_t* const second = words(argument);
+  if (me == 0) broadcast<<<1, 64>>>(first, argument);
+  if (me == 1) {
+    nvshmemx_uint64_broadcast_on_stream(NVSHMEM_TEAM_WORLD, second, second, argument, 0, nullptr);
+  }
+  never_finish();
+}
+
+SCENARIO(alltoall_in_place) {
+  uint64_t* const data = words(n_pes * argument);
+  alltoall<<<1, 32>>>(data, data, argument);
+  never_finish();
+}
+
+SCENARIO(private_dest) {
+  uint64_t* local = nullptr;
+  cudaMalloc(&local, n_pes * sizeof *local);
+  alltoall<<<1, 32>>>(local, words(), 1);
   never_finish();
 }
 

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "nvshmem/harness/job.hpp"
 #include "nvshmem/harness/programs.hpp"
@@ -89,6 +90,29 @@ TEST_P(Collectives, ReductionsRunInPlace) {
   add_series(trial, {ops, Type::double_, counts_across_the_switch(Type::double_), 0, true});
   add_series(trial, {ops, Type::bfloat16_, counts_across_the_switch(Type::bfloat16_), 3, true});
   EXPECT_AS_MODELLED(trial, form());
+}
+
+TEST_P(Collectives, AnAllgatherAndAReducescatterRunOnEachPesOwnBlock) {
+  for (const size_t count : {size_t{3}, switch_bytes(n_pes()) / sizeof(int) + 5}) {
+    std::vector<int> expected(n_pes() * count);
+    std::iota(expected.begin(), expected.end(), 1);
+    std::vector<int> given(expected.size());
+    std::copy_n(&expected[me() * count], count, &given[me() * count]);
+    const Array<int> all(given);
+    char* const own = all.at(me() * count);
+    run({form()}, {in_bytes({Op::fcollect, Type::int_, all.at(0), own, count})});
+    EXPECT_TRUE(all.read() == expected) << count << " elements";
+    run({form()}, {{Op::sum_reducescatter, Type::int_, own, all.at(0), count}});
+    for (size_t i = 0; i < count; ++i) expected[me() * count + i] *= n_pes();
+    EXPECT_TRUE(all.read() == expected) << count << " elements";
+    run({form()}, {{Op::sum_reducescatter, Type::int_, all.at(0), all.at(0), count}});
+    const std::vector<int> sums = all.read();
+    size_t wrong = 0;
+    for (size_t i = 0; i < count; ++i) {
+      wrong += sums[i] != static_cast<int>(me() * count + i + 1) * (2 * n_pes() - 1) ? 1 : 0;
+    }
+    EXPECT_EQ(wrong, 0U) << count << " elements";
+  }
 }
 
 /// Each collective on more than 1 MiB, where a stream uses many blocks, and broadcasts that are

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <thread>
+#include <utility>
 
 #include "nvshmem/harness/job.hpp"
 #include "nvshmem/harness/programs.hpp"
@@ -82,6 +83,33 @@ TEST_P(TeamsInUse, DozensWithTheSameMembersKeepApart) {
   }
   EXPECT_AS_MODELLED(trial, form());
   for (const Team& team : teams) nvshmem_team_destroy(team.handle);
+}
+
+TEST_P(TeamsInUse, APeCanBeInAllItsTeamsWhateverItsPeersAreIn) {
+  constexpr int kMost = 256;
+  // Each PE fills up with teams of its own, and frees two whose numbers no other PE has free.
+  std::vector<nvshmem_team_t> own(kMost);
+  for (nvshmem_team_t& team : own) {
+    ASSERT_EQ(nvshmem_team_split_strided(NVSHMEM_TEAM_WORLD, me(), 1, 1, nullptr, 0, &team), 0);
+  }
+  for (const int place : {3 * me() + 1, kMost - 1 - me()}) {
+    nvshmem_team_destroy(std::exchange(own[place], NVSHMEM_TEAM_INVALID));
+  }
+  const Team all = split(Team::world(), 0, 1, n_pes());
+  const Team backwards = split(all, n_pes() - 1, -1, n_pes());
+  nvshmem_team_t extra = NVSHMEM_TEAM_WORLD;
+  const std::string said = stderr_of(
+      [&] { EXPECT_NE(nvshmem_team_split_strided(all.handle, 0, 1, 1, nullptr, 0, &extra), 0); });
+  EXPECT_EQ(extra, NVSHMEM_TEAM_INVALID);
+  EXPECT_TRUE(me() != 0 || said.find("all 256 teams of PE 0") != std::string::npos) << said;
+  Trial trial;
+  for (const Team& team : {all, backwards}) {
+    expect_members(team);
+    add_work(trial, team);
+  }
+  EXPECT_AS_MODELLED(trial, form());
+  own.insert(own.end(), {all.handle, backwards.handle});
+  for (const nvshmem_team_t team : own) nvshmem_team_destroy(team);
 }
 
 using Teams = InJob;

@@ -2,7 +2,8 @@ oneside_unit_test(openshmem SOURCES building_test.cpp jobs_test.cpp LIBRARIES te
 add_dependencies(openshmem_test oshrun)
 list(TRANSFORM ONESIDE_SANITIZE PREPEND -fsanitize= OUTPUT_VARIABLE sanitize)
 target_compile_definitions(openshmem_test PRIVATE
-  SOURCES="${CMAKE_CURRENT_SOURCE_DIR}" SANITIZE="${sanitize}")
+  SOURCES="${CMAKE_CURRENT_SOURCE_DIR}" SANITIZE="${sanitize}"
+  WITH_UCX=$<AND:$<BOOL:${ONESIDE_UCX}>,$<BOOL:${ONESIDE_UCX_INCLUDE_DIR}>>)
 
 # shmem_program(NAME SOURCES...): shmem_NAME, which the tests run as PEs.
 function(shmem_program name)
@@ -15,9 +16,10 @@ shmem_program(typed typed.c)
 shmem_program(generic generic.c)
 shmem_program(overloaded overloaded.cpp)
 shmem_program(old_program old_program.c)
+shmem_program(crashing crashing.c)
 shmem_program(profiled profiled.c)
 shmem_program(statics statics.c)
-shmem_program(pe scenarios/concurrency.cpp scenarios/main.cpp scenarios/mistakes.cpp
-  scenarios/objects.cpp scenarios/random.cpp)
+shmem_program(pe scenarios/buffers.cpp scenarios/concurrency.cpp scenarios/main.cpp
+  scenarios/mistakes.cpp scenarios/objects.cpp scenarios/random.cpp)
 set_target_properties(shmem_old_program PROPERTIES C_STANDARD 99)
 target_compile_definitions(shmem_pe PRIVATE ONESIDE_NO_CUDA)

@@ -82,6 +82,65 @@ TEST_F(Shmem, MistakesAreNamed) {
   for (const auto& [name, words] : mistakes) expect_end(std::string("shmem_pe ") + name, 1, words);
 }
 
+/// A collective, and the options that decide who maps whom.
+class WrongBuffers : public Shmem,
+                     public ::testing::WithParamInterface<std::tuple<std::string, std::string>> {};
+
+TEST_P(WrongBuffers, AreNamedAtEverySize) {
+  const auto& [call, option] = GetParam();
+  if (!option.empty() && !WITH_UCX) GTEST_SKIP() << "built without UCX; install libucx-dev";
+  std::vector<std::string> mistakes{"overlap", "dest"};
+  if (call == "reduce") mistakes.emplace_back("source");
+  std::vector<std::string> jobs;
+  for (const std::string& wrong : mistakes) {
+    for (const char* const over : {"team", "set"}) {
+      for (const char* const size : {"small", "large"})
+        jobs.push_back("WRONG=" + wrong + " OVER=" + over + " SIZE=" + size);
+    }
+  }
+  // Finding a difference is mostly waiting, so they run at once.
+  std::string script = "export UCX_TLS=tcp,self UCX_NET_DEVICES=lo CALL=" + call + "\n";
+  for (const std::string& job : jobs) {
+    script += "(" + job + " oneside run -n 2 " + option +
+              " shmem_pe wrong_buffers; echo status $?) >'" + job + "' 2>&1 &\n";
+  }
+  run(script + "wait");
+  for (const std::string& job : jobs) {
+    const std::string said = file(job.c_str());
+    const bool overlaps = job.starts_with("WRONG=overlap");
+    EXPECT_THAT(said, HasSubstr(overlaps ? "dest and source overlap" : "symmetric buffers")) << job;
+    EXPECT_THAT(said, ::testing::EndsWith("status 1\n")) << job;
+    EXPECT_THAT(said, ::testing::Not(HasSubstr("returned"))) << job;
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, WrongBuffers,
+                         ::testing::Combine(::testing::Values("broadcast", "collect", "fcollect",
+                                                              "alltoall", "alltoalls", "reduce"),
+                                            ::testing::Values("", "--network")),
+                         [](const auto& test) {
+                           return std::get<0>(test.param) +
+                                  (std::get<1>(test.param).empty() ? "" : "_across_islands");
+                         });
+
+TEST_F(Shmem, ACoreFileHoldsTheTouchedVariablesAndNoMore) {
+  if (read_file("/proc/sys/kernel/core_pattern") != "core\n" ||
+      run("ulimit -c 999999").status != 0 || !std::string_view(SANITIZE).empty()) {
+    GTEST_SKIP() << "no core files are written to the current folder";
+  }
+  for (const auto& [how, status, marks] : {std::tuple{"abort", 128 + SIGABRT, "1 2"},
+                                           {"SEGV", 128 + SIGSEGV, "1 2"},
+                                           {"reset", 128 + SIGABRT, "1"}}) {
+    const Outcome job = run(std::string("ulimit -c 999999; shmem_crashing ") + how + R"sh(
+      status=$?
+      test "$(du -k core* | cut -f1)" -lt 32768 || du -k core*
+      grep -aoE 'm{16}[12]' core* | tr -d m | sort -u | xargs
+      rm core*; exit $status)sh");
+    EXPECT_EQ(job.status, status) << how;
+    EXPECT_EQ(job.out, std::string(marks) + "\n") << how;
+  }
+}
+
 TEST_F(Shmem, AHangReportNamesTheCall) {
   for (const auto& [name, call] : {std::pair{"stuck_wait", "shmem_long_wait_until"},
                                    {"stuck_lock", "shmem_set_lock"},

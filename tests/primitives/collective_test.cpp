@@ -1,8 +1,11 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <chrono>
+#include <optional>
+#include <set>
 
 #include "oneside/primitives/run_collective.hpp"
 #include "primitives/thread_job.hpp"
@@ -87,6 +90,71 @@ TEST_P(AnyTeamSize, BroadcastsAndReductionsRunInPlace) {
   const int pes = GetParam();
   ThreadJob job(pes, 1500 * pes);
   check_sizes(job, pes, one_thread, {5, 1499}, true);
+}
+
+// The overlaps that are let through give the right data on both sides of each change of algorithm.
+TEST(Collectives, EveryOverlapIsRefusedOrExact) {
+  constexpr int pes = 3;
+  ThreadJob job(pes, 4 * pes * 1200);
+  const auto usable = [&](Kind kind, size_t bytes, int me, int half_blocks) {
+    Collective call{kind, bytes, job.dest(me), job.dest(me), kind == Kind::broadcast ? 1 : 0};
+    call.source.local += pes * bytes;
+    call.dest.local += pes * bytes + half_blocks * static_cast<int64_t>(bytes / 2);
+    return has_usable_buffers(call, {pes, me, 0, 1, nullptr}) ? std::optional(call) : std::nullopt;
+  };
+  std::atomic<int> runs = 0;
+  job.run(one_thread, [&](int me, Threads group) {
+    int round = 0;
+    for (const size_t bytes : {2, 40, 1200}) {
+      for (const Kind kind : kKinds) {
+        for (int shift = -2 * pes; shift <= 2 * pes; ++shift) {
+          const auto all_may = [&](int pe) { return usable(kind, bytes, pe, shift).has_value(); };
+          if (!std::ranges::all_of(std::array{0, 1, 2}, all_may)) continue;
+          const Collective call = *usable(kind, bytes, me, shift);
+          check_round(group, pes, me, call, ++round, [&](auto reducer) {
+            run_collective(group, job.team(group, me), call, reducer);
+          });
+          ++runs;
+        }
+      }
+    }
+  });
+  // Of the 13 shifts: those that leave the buffers apart, and 0 where that is in place on all.
+  EXPECT_EQ(runs, pes * 3 * ((10 + 1) + 6 + 2 + (10 + 1) + (6 + 1)));
+}
+
+TEST_P(AnyTeamSize, MembersChooseTheirOwnWaysToRunInPlace) {
+  const int pes = GetParam();
+  ThreadJob job(pes, 1500 * pes);
+  job.run(one_thread, [&](int me, Threads group) {
+    int round = 0;
+    for (const size_t bytes : {5, 1499}) {
+      const Symmetric own_block{job.source(me).local + me * bytes, job.source(me).stride};
+      const Symmetric dests[] = {job.source(me), own_block, job.dest(me)};
+      for (int turn = 0; turn < 3; ++turn) {
+        const int way = (me + turn) % 3;
+        for (const Collective& call :
+             {Collective{Kind::reducescatter, bytes, dests[way], job.source(me)},
+              Collective{Kind::fcollect, bytes, job.source(me),
+                         way == 0 ? job.dest(me) : own_block}}) {
+          const Team team = job.team(group, me);
+          EXPECT_TRUE(has_usable_buffers(call, team.members));
+          check_round(group, pes, me, call, ++round,
+                      [&](auto reducer) { run_collective(group, team, call, reducer); });
+        }
+      }
+    }
+  });
+}
+
+TEST(Collectives, EveryBitOfAPlaceChangesTheDigest) {
+  const Collective call{Kind::allreduce, 8};
+  std::set<uint32_t> digests{digest_of_buffers(call, 0, 0)};
+  for (uint64_t place = 1; place < uint64_t{1} << 48; place *= 2) {
+    digests.insert({digest_of_buffers(call, place, 0), digest_of_buffers(call, 0, place),
+                    digest_of_buffers(call, place, place)});
+  }
+  EXPECT_EQ(digests.size(), 1U + 3 * 48);
 }
 
 TEST_P(AnyTeamSize, NobodyLeavesABarrierBeforeAllHaveWritten) {

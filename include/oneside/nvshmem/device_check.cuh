@@ -174,11 +174,10 @@ ONESIDE_INLINE void enter_collective(Group group, nvshmem_team_t team, const Col
   const Members members = team_of(group, team).members;
   if (group.rank() != 0) return;
   if (call.moves_data()) {
-    check_range(Buffer::symmetric, call.dest.local,
-                call.bytes * (call.gathers() ? members.size : 1));
+    check_range(Buffer::symmetric, call.dest.local, call.dest_bytes(members.size));
     if (call.kind != CollectiveKind::broadcast || call.root == members.rank) {
       check_range(call.reduces() ? Buffer::symmetric : Buffer::local, call.source.local,
-                  call.bytes * (call.scatters() ? members.size : 1));
+                  call.source_bytes(members.size));
     }
   }
   if (atomicExch(&state().team_in_use(team), 1) != 0)

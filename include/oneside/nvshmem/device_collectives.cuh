@@ -27,21 +27,36 @@ ONESIDE_INLINE int barrier(Group group, nvshmem_team_t number) {
   return NVSHMEMX_SUCCESS;
 }
 
+/// Runs a call that has buffers, or ends the job unless they can serve.
 template <class Group, class AnyReducer>
-ONESIDE_INLINE void run_on_team(Group group, nvshmem_team_t number, const Team& team,
-                                const Collective& call, AnyReducer reducer) {
+ONESIDE_INLINE void run_on_team(Group group, nvshmem_team_t number, Collective call,
+                                AnyReducer reducer) {
+  const DeviceState& job = oneside_device_state;
+  require(is_below(number, job.team_count), FaultKind::bad_team, number);
+  group.sync();
+  // Unlike team_of(), this has no branch after the team's loads, so it works while they travel.
+  const Team team(area_of(number), job.stride);
+  const uint64_t dest = address_of(call.dest.local) - address_of(job.heap);
+  const uint64_t source = address_of(call.source.local) - address_of(job.heap);
+  const bool found =
+      call.bytes == 0 || (dest < job.heap_span && (!call.reduces() || source < job.heap_span));
+  const bool usable = has_usable_buffers(call, team.members);
+  // A team that does not exist has no root either.
+  if (__builtin_expect(!(found && usable && is_below(call.root, team.members.size)), false)) {
+    require(team.members.size != 0, FaultKind::bad_team, number);
+    require(is_below(call.root, team.members.size), FaultKind::bad_root, call.root);
+    raise_fault(found ? FaultKind::overlap : FaultKind::not_symmetric, static_cast<int>(call.kind));
+  }
+  call.buffers = digest_of_buffers(call, dest, source);
   if (team.spans_islands()) return proxied::collective(group, number, team.members, call);
   run_collective(group, team, call, reducer);
 }
 
 template <CollectiveKind Kind, class Group>
-ONESIDE_OUTLINE void move_bytes(Group group, nvshmem_team_t number, void* dest, const void* source,
+ONESIDE_OUTLINE void move_bytes(Group group, nvshmem_team_t team, void* dest, const void* source,
                                 size_t bytes, int root) {
-  const Team team = team_of(group, number);
-  if (Kind != CollectiveKind::broadcast) root = 0;
-  require(is_below(root, team.members.size), FaultKind::bad_root, root);
-  run_on_team(group, number, team, {Kind, bytes, symmetric(dest), symmetric(source), root},
-              NoReducer{});
+  const int giver = Kind == CollectiveKind::broadcast ? root : 0;
+  run_on_team(group, team, {Kind, bytes, symmetric(dest), symmetric(source), giver}, NoReducer{});
 }
 
 template <CollectiveKind Kind, class Group>
@@ -59,8 +74,7 @@ template <Element Loop, Operator Op, class Group>
 ONESIDE_OUTLINE void reduce_bytes(Group group, bool scatter, Element element, nvshmem_team_t team,
                                   void* dest, const void* source, size_t bytes) {
   const auto kind = scatter ? CollectiveKind::reducescatter : CollectiveKind::allreduce;
-  run_on_team(group, team, team_of(group, team),
-              {kind, bytes, symmetric(dest), symmetric(source), 0, {element, Op}},
+  run_on_team(group, team, {kind, bytes, symmetric(dest), symmetric(source), 0, {element, Op}},
               Reducer<Loop, Op>{});
 }
 

@@ -40,7 +40,10 @@ enum class FaultKind : uint32_t {
   // Only under ONESIDE_CHECK.
   bad_range,
   misaligned,
-  team_in_use
+  team_in_use,
+  // Of a collective, whose kind is the value.
+  not_symmetric,
+  overlap
 };
 
 /// Why a kernel ends the job. The first one wins, and `kind` is written last.

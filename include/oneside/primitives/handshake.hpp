@@ -16,12 +16,13 @@ struct Step {
   /// Marks this step's words. It is never zero, which is what a new area holds.
   ONESIDE_INLINE uint32_t flag() const { return number | 0x80000000U; }
 
-  ONESIDE_INLINE uint64_t arrival() const {
-    const uint32_t digest = static_cast<uint32_t>(call.bytes) * 0x9e3779b1U +
-                            static_cast<uint32_t>(call.bytes >> 32) * 0x85ebca6bU +
-                            call.code() * 0xc2b2ae35U;
-    return uint64_t{flag()} << 32 | digest;
+  ONESIDE_INLINE uint32_t digest() const {
+    return static_cast<uint32_t>(call.bytes) * 0x9e3779b1U +
+           static_cast<uint32_t>(call.bytes >> 32) * 0x85ebca6bU + call.code() * 0xc2b2ae35U +
+           call.buffers;
   }
+
+  ONESIDE_INLINE uint64_t arrival() const { return uint64_t{flag()} << 32 | digest(); }
 
   ONESIDE_INLINE Awaited awaited(const void* address) const {
     return {address, arrival(), call.bytes, call.code(), WaitKind::collective, call.call};

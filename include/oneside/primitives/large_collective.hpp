@@ -53,10 +53,8 @@ ONESIDE_INLINE int phases_of(const Collective& call, int members) {
   if (call.kind == CollectiveKind::broadcast) {
     return members > 2 && (members - 2) * call.bytes >= kScatteredBroadcastBytes ? 2 : 1;
   }
-  // In place, a member's result would land on a block that another member is still reading.
-  const bool in_place =
-      address_of(call.dest.local) - address_of(call.source.local) < members * call.bytes;
-  return call.kind == CollectiveKind::reducescatter && in_place ? 2 : 1;
+  // The result would land on a block that the first member is still reading.
+  return call.kind == CollectiveKind::reducescatter && call.dest.local == call.source.local ? 2 : 1;
 }
 
 struct Piece {
@@ -121,14 +119,19 @@ template <class Group, class Crew, class AnyReducer>
 ONESIDE_INLINE void run_phase(Group group, Crew crew, const Team& team, const Collective& call,
                               AnyReducer reducer, int phase) {
   const uint32_t first = team.next_step;
+  // A reduction's second phase concerns no peer, so members need not agree on having one.
+  const bool is_local = call.reduces() && phase != 0;
   // One copy of the handshake serves both steps. Each group sends the first step's arrival words;
   // they are all alike.
   ONESIDE_NO_UNROLL
   for (uint32_t step = first;; ++step) {
-    handshake(group, team, Step{step, call});
-    retire_old_packets(group, team, step);
+    if (!is_local) {
+      handshake(group, team, Step{step, call});
+      retire_old_packets(group, team, step);
+    }
     if (step != first) break;
     do_share(group, crew, team.members, call, reducer, phase);
+    if (is_local) return group.sync();
     if (!crew.finish(group, team.area->groups_done)) return;
   }
   if (group.rank() == 0) store(team.area->steps_taken, first + 2);

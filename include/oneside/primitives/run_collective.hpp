@@ -12,7 +12,8 @@ namespace oneside {
 /// Runs a whole collective with one group. On return this PE's destination is filled and its source
 /// is free, and another collective on the same buffers may follow at once.
 ///
-/// The choice of algorithm depends only on what all members agree on.
+/// The caller has checked has_usable_buffers(). The choice of algorithm depends only on what all
+/// members agree on.
 template <class Group, class AnyReducer>
 ONESIDE_INLINE void run_collective(Group group, Team team, const Collective& call,
                                    AnyReducer reducer) {

@@ -59,7 +59,7 @@ struct Packet {
 /// followed by two inboxes of `inbox_packets` each. Odd and even steps use different arrival words
 /// and inboxes, because a peer can be one step ahead, and never two.
 struct alignas(128) TeamArea {
-  struct alignas(16) Shape {
+  struct Shape {
     int size;  ///< 0 while there is no team here.
     int rank;
     int start;
@@ -72,13 +72,16 @@ struct alignas(128) TeamArea {
   uint32_t groups_done;    ///< Of a collective that several groups of this PE share.
   alignas(128) uint64_t arrivals[2][2 * kRadix];
   uint16_t list[kMostMembers];
+  /// The bytes from here to each member's area. Members may have different numbers for a team, and
+  /// then `shape.step` is 0.
+  int64_t reaches[kMostMembers];
 
   static ONESIDE_INLINE constexpr size_t bytes(uint32_t packets) {
     return sizeof(TeamArea) + 2 * sizeof(Packet) * packets;
   }
   ONESIDE_INLINE Members members() const {
-    const Shape s = shape;
-    return {s.size, s.rank, s.start, s.step, list};
+    // Not as one vector: a GPU's next load may get the register of an unused part, and then waits.
+    return {shape.size, shape.rank, shape.start, shape.step, list};
   }
   ONESIDE_INLINE bool spans_islands() const { return inbox_packets == 0; }
 };
@@ -105,8 +108,9 @@ struct Team {
   /// `member`'s copy of something in this PE's area.
   template <class T>
   ONESIDE_INLINE T* at(int member, T* own) const {
-    return reinterpret_cast<T*>(
-        Symmetric{reinterpret_cast<char*>(own), stride}.at(members.distance(member)));
+    int64_t reach = (member - members.rank) * members.step * stride;
+    if (members.step == 0) reach = area->reaches[member];
+    return reinterpret_cast<T*>(reinterpret_cast<char*>(own) + reach);
   }
   ONESIDE_INLINE Packet* inbox(uint32_t step) const {
     return reinterpret_cast<Packet*>(area + 1) + step % 2 * inbox_packets;

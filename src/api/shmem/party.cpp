@@ -60,11 +60,11 @@ void Party::copy(const Strided& strided) const {
   has_far_puts_ = true;
 }
 
-Symmetric Party::note() const {
-  if (team_ == kNoTeam) return {shared_sync_.local + sizeof *sync_, shared_sync_.stride};
+char* Party::note_of(int member) const {
+  if (team_ == kNoTeam) return at(shared_sync_, member) + sizeof *sync_;
   const SharedSegment& notes = runtime().notes;
-  return {notes.slot(job_.my_pe()) + team_ * Runtime::kNoteBytes,
-          static_cast<int64_t>(notes.stride())};
+  return at({notes.slot(job_.my_pe()), static_cast<int64_t>(notes.stride())}, member) +
+         job_.teams().number_on(team_, member) * Runtime::kNoteBytes;
 }
 
 void Party::meet(const Collective& purpose) const {
@@ -90,7 +90,8 @@ void Party::run_across_islands(const Collective& collective) const {
 }
 
 Awaited Party::awaiting_the_set() const {
-  return awaiting_other(job_, call_, "the rest of the active set to make the same call");
+  return awaiting_other(job_, call_,
+                        "the rest of the active set to make the same call with the same pSync");
 }
 
 // Each member marks its own word with the set and the purpose. The first member waits for all the
@@ -104,6 +105,14 @@ void Party::meet_in_sync(const Collective& purpose) const {
   const auto await = [&](int member, uint64_t wanted) {
     Stall stall;
     for (uint64_t seen; (seen = acquire_word(word(member), sizeof seen)) != wanted;) {
+      // A mark of another set is for an earlier call that shares the pSync.
+      if (members_.rank == 0 && seen >> 32 == mark >> 32) {
+        fail(Errc::invalid_argument,
+             "collectives differ in the active set: PE {} has other symmetric buffers, another "
+             "count "
+             "or root, or is in another call; pass the same on all members",
+             members_.pe(member));
+      }
       stall.again(awaiting_the_set(), seen);
     }
   };

@@ -32,8 +32,8 @@ class Party {
   const Members& members() const { return members_; }
   /// kNoTeam if it meets in a pSync.
   int team() const { return team_; }
-  /// A symmetric word for this call, to be left zero.
-  Symmetric note() const;
+  /// `member`'s word for this call, which may be far. It is to be left zero.
+  char* note_of(int member) const;
 
   /// `member`'s copy of `object`, which may be far.
   char* at(Symmetric object, int member) const { return job_.copy_of(object, members_.pe(member)); }
@@ -43,9 +43,13 @@ class Party {
 
   /// Returns when all have come with the same `purpose`. A team also carries it out.
   void meet(const Collective& purpose) const;
-  /// A meeting that matches only the same `bytes` and `root`.
-  void meet(size_t bytes = 0, int root = 0) const {
-    meet({.kind = CollectiveKind::barrier, .bytes = bytes, .root = root, .call = call_});
+  /// A meeting that matches only the same `bytes`, `buffers` and `root`.
+  void meet(size_t bytes = 0, uint32_t buffers = 0, int root = 0) const {
+    meet({.kind = CollectiveKind::barrier,
+          .bytes = bytes,
+          .root = root,
+          .call = call_,
+          .buffers = buffers});
   }
   /// Not for a broadcast without a team.
   void run(const Collective& collective) const;

@@ -140,9 +140,9 @@ void CheckedEngine::quiet(const Call& call) {
 void CheckedEngine::collective(const Call& call, int team, const Collective& collective) {
   if (collective.moves_data()) {
     const Members members = job_.teams().members(team);
-    check(collective.dest.local, collective.bytes * (collective.gathers() ? members.size : 1));
+    check(collective.dest.local, collective.dest_bytes(members.size));
     if (collective.kind != CollectiveKind::broadcast || collective.root == members.rank) {
-      check(collective.source.local, collective.bytes * (collective.scatters() ? members.size : 1));
+      check(collective.source.local, collective.source_bytes(members.size));
     }
   }
   const TeamClaim claim(*this, team, call.name);

@@ -46,7 +46,7 @@ bool Deadlocks::differs_from_next(const Wait& wait) const {
     // Older news may be of an earlier team that had the same number and members.
     if (membership_.bulletin.is_elsewhere(pe) && theirs.when < wait.since + kLasting) continue;
     for (const Wait& other : theirs.waits()) {
-      if (other.at_step_of(wait)) return other.subject != wait.subject && lasts(other, theirs);
+      if (other.at_step_of(wait)) return other.digest != wait.digest && lasts(other, theirs);
     }
   }
   return false;
@@ -56,13 +56,17 @@ bool Deadlocks::differs_from_next(const Wait& wait) const {
 std::vector<int> Deadlocks::deserters(const Wait& wait) const {
   std::vector<int> gone;
   if (!membership_.bulletin.anyone_gone()) return gone;
-  for (int pe = 0; pe < job_.n_pes(); ++pe) {
-    if (!wait.step.members[pe] || membership_.bulletin.presence(pe) != Presence::exited) continue;
-    const std::optional<uint32_t> steps = membership_.bulletin.final_steps(pe, wait.step.team);
+  const Members members = job_.teams().members_or_none(wait.step.team);
+  for (int member = 0; member < members.size; ++member) {
+    const int pe = members.pe(member);
+    if (membership_.bulletin.presence(pe) != Presence::exited) continue;
+    const std::optional<uint32_t> steps =
+        membership_.bulletin.final_steps(pe, job_.teams().number_on(wait.step.team, member));
     // Steps are numbered in 31 bits.
     const bool behind = steps && static_cast<int32_t>((*steps - wait.step.number) << 1) <= 0;
     if (wait.on_gpu || behind) gone.push_back(pe);
   }
+  std::ranges::sort(gone);
   return gone;
 }
 

@@ -47,7 +47,9 @@ bool describe(const Job& job, const Awaited& awaited, Wait& wait) {
     wait.subject = {word_condition(job, awaited)};
   } else if (const int team = team_at(job, awaited.address, wait.on_gpu); team != kNoTeam) {
     wait.subject = {collective_terms(awaited.code, awaited.extent)};
+    wait.digest = static_cast<uint32_t>(awaited.wanted);
     wait.step.team = team;
+    wait.step.key = job.teams().number_on(team, 0);
     wait.step.number = static_cast<uint32_t>(awaited.wanted >> 32);
     // Islands may be at different steps of one collective.
     if (const auto first =

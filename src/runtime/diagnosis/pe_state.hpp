@@ -31,12 +31,13 @@ class Text {
 
 /// A step of a team's collectives.
 struct TeamStep {
-  int team = -1;  ///< Negative for none.
+  int team = -1;  ///< This PE's number for it; negative for none.
+  int key = -1;   ///< Its first member's number for it.
   uint32_t number = 0;
   std::bitset<kMaxPes> members;
 
   bool same_team(const TeamStep& other) const {
-    return team >= 0 && team == other.team && members == other.members;
+    return team >= 0 && key == other.key && members == other.members;
   }
 };
 
@@ -46,6 +47,7 @@ struct Wait {
   Text<64> call;
   /// For a collective, all that its members must agree on; otherwise the condition.
   Text<160> subject;
+  uint32_t digest;  ///< A collective's. It covers the subject, and the buffers too.
   Text<24> seen;
   TeamStep step;
   bool on_gpu;

@@ -163,9 +163,17 @@ std::string hang_report(std::span<const PeState> pes) {
 
 std::string mismatch_line(std::span<const PeState> pes, const Wait& wait) {
   Groups groups;
+  std::map<std::string_view, uint32_t> first_digests;  // By subject.
+  bool buffers_differ = false;
   for (int pe = 0; pe < static_cast<int>(pes.size()); ++pe) {
     for (const Wait& other : pes[pe].sighting.waits()) {
-      if (other.step.same_team(wait.step)) groups.add(pe, name_collective(other));
+      if (!other.step.same_team(wait.step)) continue;
+      const bool odd =
+          other.at_step_of(wait) &&
+          first_digests.try_emplace(other.subject.view(), other.digest).first->second !=
+              other.digest;
+      groups.add(pe, name_collective(other) + (odd ? " with other symmetric buffers" : ""));
+      buffers_differ = buffers_differ || odd;
     }
   }
   std::string calls;
@@ -173,9 +181,10 @@ std::string mismatch_line(std::span<const PeState> pes, const Wait& wait) {
     calls += fmt::format("{} {} in {}; ", name_pes(group.pes), group.pes.size() == 1 ? "is" : "are",
                          group.text);
   }
-  return fmt::format(
-      "collectives differ on {}: {}make the same calls in the same order on all its PEs",
-      name_team(wait.step.team), calls);
+  return fmt::format("collectives differ on {}: {}{} on all its PEs", name_team(wait.step.team),
+                     calls,
+                     buffers_differ ? "pass the same part of the same object"
+                                    : "make the same calls in the same order");
 }
 
 }  // namespace oneside

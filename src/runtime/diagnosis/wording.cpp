@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "runtime/check/bounds.hpp"
+#include "runtime/collectives.hpp"
 #include "runtime/diagnosis/symbols.hpp"
 #include "runtime/job.hpp"
 
@@ -87,7 +88,10 @@ std::string collective_terms(uint32_t code, uint64_t bytes) {
                        name_in(kOperators, code >> 12 & 0xf), name, bytes);
   };
   switch (static_cast<CollectiveKind>(code & 0xff)) {
-    case CollectiveKind::barrier: return "barrier";
+    case CollectiveKind::barrier:
+      // OpenSHMEM's calls that move their data between two meetings put its size here.
+      if (root != 0) return fmt::format("transfer of {} bytes from rank {}", bytes, root);
+      return bytes == 0 ? "barrier" : fmt::format("transfer of {} bytes", bytes);
     case CollectiveKind::broadcast:
       return fmt::format("broadcast of {} bytes from rank {}", bytes, root);
     case CollectiveKind::fcollect: return fmt::format("fcollect of {} bytes", bytes);
@@ -104,7 +108,10 @@ std::string collective_terms(uint32_t code, uint64_t bytes) {
       return fmt::format(fmt::runtime(root == 0 ? "free of allocation {}"
                                                 : "release of the buffer at heap offset {}"),
                          bytes);
-    case CollectiveKind::reallocate: return fmt::format("reallocation to {} bytes", bytes);
+    case CollectiveKind::reallocate:
+      return fmt::format(
+          fmt::runtime(root == 0 ? "reallocation to {} bytes" : "reallocation of allocation {}"),
+          bytes);
     case CollectiveKind::split: return team_terms(root, bytes);
     case CollectiveKind::finalize: return "finalize";
   }
@@ -117,6 +124,7 @@ std::string fault_line(const Job& job, const Fault& fault) {
     return fmt::format("PE {}: {}: {}", job.my_pe(), who, what);
   };
   const auto* const address = reinterpret_cast<const void*>(fault.value);
+  const auto collective = static_cast<CollectiveKind>(fault.value);
   switch (fault.kind) {
     case FaultKind::global_exit:
       return fmt::format("PE {} called nvshmem_global_exit({}) in {}", job.my_pe(), fault.value,
@@ -142,6 +150,11 @@ std::string fault_line(const Job& job, const Fault& fault) {
           fmt::format("another thread, warp or block of this PE is in a collective of team {}; "
                       "give each a team of its own",
                       fault.value));
+    case FaultKind::not_symmetric:
+      return mistake(
+          fmt::format("a collective's {} is not symmetric; pass memory from nvshmem_malloc",
+                      Collective{collective}.reduces() ? "dest or source" : "dest"));
+    case FaultKind::overlap: return mistake("a collective's " + overlap_mistake(collective));
     default:
       return mistake(
           fmt::format("{} is no comparison or signal operation; pass an NVSHMEM_CMP_ or "
