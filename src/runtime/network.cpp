@@ -107,8 +107,9 @@ void Network::run_for_kernel(network::RingReader::PostedCollective& posted, int6
     if (!posted.source.empty()) call.source.local = posted.source.data();
     const network::Roster& roster = job_.teams().gpu_roster(posted.team);
     // A buffer that is not symmetric would take the CPU, and not just the kernel, astray.
-    job_.prepare(call.call, {call.kind, call.dest.local, call.source.local, call.bytes, call.root},
-                 roster.members.size);
+    const Job::Request request{call.kind, call.dest.local, call.source.local, call.bytes,
+                               call.root};
+    call.buffers = job_.prepare(call.call, request, roster.members.size).buffers;
     if (call.kind == CollectiveKind::barrier) quiet(call.call);
     run(roster, call);
   } catch (const std::exception& error) {
