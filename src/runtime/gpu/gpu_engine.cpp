@@ -148,6 +148,7 @@ void GpuEngine::mirror_team(int team, const TeamArea& on_cpu) {
   fresh.shape = on_cpu.shape;
   fresh.inbox_packets = on_cpu.spans_islands() ? 0 : kInboxPackets;
   std::ranges::copy(on_cpu.list, fresh.list);
+  teams_.set_reaches(team, fresh, state_.stride, kTeamBytes);
   submit({}, Release::on_return, [&](CUstream stream) {
     enqueue_copy(stream, area(team), &fresh, sizeof fresh);
     check_cuda(cuda().cuMemsetD8Async(device_address(area(team) + 1), 0, kTeamBytes - sizeof fresh,
