@@ -10,6 +10,7 @@ namespace oneside::storage {
 Limits::Limits() {
   constexpr size_t least = 2 * kStageBytes;
   const Settings settings = Settings::from_environment();
+  if (settings.pe <= 0) point_out_misspelt_settings();
   if (settings.file_pinned < least) {
     fail(Errc::invalid_argument, "ONESIDE_FILE_PINNED is {}; give {} or more",
          format_size(settings.file_pinned), format_size(least));

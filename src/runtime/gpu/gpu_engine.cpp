@@ -176,6 +176,7 @@ void GpuEngine::mirror_team(int team, const TeamArea& on_cpu) {
   fresh.shape = on_cpu.shape;
   fresh.inbox_packets = on_cpu.spans_islands() ? 0 : kInboxPackets;
   std::ranges::copy(on_cpu.list, fresh.list);
+  teams_.set_reaches(team, fresh, state_.stride, kTeamBytes);
   submit({}, Release::on_return, [&](CUstream stream) {
     enqueue_copy(stream, area(team), &fresh, sizeof fresh);
     check_cuda(cuda().cuMemsetD8Async(device_address(area(team) + 1), 0, kTeamBytes - sizeof fresh,
@@ -236,7 +237,8 @@ void GpuEngine::collective(const Call& call, int team, const Collective& collect
       // A grid that waits for its peers can hold half of every multiprocessor. Two such would keep
       // out a third, which the peers may have begun with. So only one team's grids wait, and the
       // others start once a single warp has seen every member arrive.
-      if (team != kWorldTeam) launch(kernels_.await_members, 1, kWarp, stream, arguments);
+      if (team != kWorldTeam && !is_local_phase(collective, phase))
+        launch(kernels_.await_members, 1, kWarp, stream, arguments);
       launch(kernel, blocks_for(collective, members.size), kKernelThreads, stream, arguments);
     }
   });

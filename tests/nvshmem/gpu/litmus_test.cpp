@@ -98,7 +98,6 @@ TEST_F(Progress, CollectivesOnEightStreamsMayBeEnqueuedInAnyOrder) {
       const int i = (me() % 2 == 0 ? turn + me() : 2 * kStreams - 1 - turn) % kStreams;
       int* const mine = data.get() + i * each;
       nvshmemx_int_sum_reduce_on_stream(teams[i], mine, mine, each, streams[i].get());
-      // In place, this one has two phases.
       nvshmemx_int_sum_reducescatter_on_stream(teams[i], mine, mine, count, streams[i].get());
       launch_increment(mine, streams[i].get());
     }
