@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "platform/units.hpp"
-
 namespace oneside {
 namespace {
 
+size_t padding(size_t offset, size_t alignment) { return -offset & (alignment - 1); }
+
 size_t aligned_room(size_t offset, size_t bytes, size_t alignment) {
-  return bytes - std::min(bytes, round_up(offset, alignment) - offset);
+  return bytes - std::min(bytes, padding(offset, alignment));
 }
 
 }  // namespace
@@ -18,7 +18,7 @@ std::optional<size_t> RangeAllocator::take(size_t bytes, size_t alignment) {
   const auto fit = fits.lower_bound({bytes, 0});
   if (fit == fits.end()) return std::nullopt;
   const auto [room, offset] = *fit;
-  const size_t start = round_up(offset, alignment);
+  const size_t start = offset + padding(offset, alignment);
   erase(by_offset_.find(offset));
   insert(offset, start - offset);
   insert(start + bytes, room - bytes);
@@ -55,13 +55,14 @@ size_t RangeAllocator::free_after(size_t offset) const {
 }
 
 const RangeAllocator::Fits& RangeAllocator::fits_for(size_t alignment) {
-  const auto [place, is_new] = by_alignment_.try_emplace(alignment);
-  if (!is_new) return place->second;
-  for (const auto& [offset, bytes] : by_offset_) {
-    if (const size_t room = aligned_room(offset, bytes, alignment))
-      place->second.emplace(room, offset);
+  for (const auto& [known, fits] : by_alignment_) {
+    if (known == alignment) return fits;
   }
-  return place->second;
+  Fits& fits = by_alignment_.emplace_back(alignment, Fits()).second;
+  for (const auto& [offset, bytes] : by_offset_) {
+    if (const size_t room = aligned_room(offset, bytes, alignment)) fits.emplace(room, offset);
+  }
+  return fits;
 }
 
 void RangeAllocator::insert(size_t offset, size_t bytes) {
@@ -75,7 +76,8 @@ void RangeAllocator::insert(size_t offset, size_t bytes) {
 void RangeAllocator::erase(Ranges::iterator range) {
   const auto [offset, bytes] = *range;
   for (auto& [alignment, fits] : by_alignment_) {
-    fits.erase({aligned_room(offset, bytes, alignment), offset});
+    if (const size_t room = aligned_room(offset, bytes, alignment))
+      fits.erase(fits.find({room, offset}));
   }
   by_offset_.erase(range);
 }

@@ -5,6 +5,7 @@
 #include <optional>
 #include <set>
 #include <utility>
+#include <vector>
 
 namespace oneside {
 
@@ -15,7 +16,7 @@ namespace oneside {
 class RangeAllocator {
  public:
   /// Takes from the free range that has the least room after it is aligned, or nothing if none has
-  /// enough.
+  /// enough. `alignment` is a power of two.
   std::optional<size_t> take(size_t bytes, size_t alignment);
   /// Takes the first `bytes` of the free range at `offset`, which has them.
   void take_at(size_t offset, size_t bytes);
@@ -39,7 +40,7 @@ class RangeAllocator {
   void erase(Ranges::iterator range);
 
   Ranges by_offset_;
-  std::map<size_t, Fits> by_alignment_;
+  std::vector<std::pair<size_t, Fits>> by_alignment_;
 };
 
 }  // namespace oneside

@@ -7,26 +7,8 @@
 
 namespace oneside {
 
-uint64_t symmetric_place(const Job& job, Symmetric object) {
-  constexpr uint64_t kVariables = uint64_t{1} << 62;
-  constexpr uint64_t kConstants = uint64_t{1} << 63;
-  const StaticSegment& statics = job.static_segment();
-  const uint64_t address = address_of(object.local);
-  if (object.stride == 0) return kConstants + (address - address_of(statics.begin));
-  const uint64_t offset = address - address_of(statics.shared.local);
-  return offset < static_cast<uint64_t>(statics.shared.stride)
-             ? kVariables + offset
-             : address - address_of(job.heap_start().local);
-}
-
-void digest_buffers(const Job& job, Collective& call) {
-  call.buffers =
-      digest_of_buffers(call, symmetric_place(job, call.dest), symmetric_place(job, call.source));
-}
-
-void check_overlap(const Collective& call, const Members& members) {
-  if (!has_usable_buffers(call, members))
-    throw Error(Errc::invalid_argument, overlap_mistake(call.kind));
+void fail_overlap(CollectiveKind kind) {
+  throw Error(Errc::invalid_argument, overlap_mistake(kind));
 }
 
 std::string overlap_mistake(CollectiveKind kind) {

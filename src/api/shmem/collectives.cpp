@@ -130,7 +130,7 @@ int collect(const char* call, const Callers& callers, const Buffers& buffers) no
       const uint64_t from = address_of(job.find(buffers.source, mine).local);
       if (from != 0 && from != to + before && from + mine > to &&
           from < to + before + given_by(members.rank, members.size)) {
-        throw Error(Errc::invalid_argument, overlap_mistake(CollectiveKind::fcollect));
+        fail_overlap(CollectiveKind::fcollect);
       }
       for (int place = 1; place <= members.size; ++place) {
         party.copy(party.at(dest, members.after(place)) + before, buffers.source, mine);
@@ -163,8 +163,7 @@ int alltoall_strided(const char* call, const Callers& callers, const Strided& st
            "the dest's elements overlap, since its stride is 0; give 1 or more");
     }
     job.remote_strided(strided.to, strided.to_stride, elements, strided.width, job.my_pe());
-    if (elements_overlap(job, strided, elements))
-      throw Error(Errc::invalid_argument, overlap_mistake(CollectiveKind::alltoall));
+    if (elements_overlap(job, strided, elements)) fail_overlap(CollectiveKind::alltoall);
     const uint32_t buffers =
         digest_of(symmetric_place(job, job.locate(strided.to, strided.width)), strided.to_stride);
     party.meet(block, buffers);
