@@ -67,9 +67,22 @@ const RangeAllocator::Fits& RangeAllocator::fits_for(size_t alignment) {
 
 void RangeAllocator::insert(size_t offset, size_t bytes) {
   if (bytes == 0) return;
-  by_offset_.emplace(offset, bytes);
+  if (spare_range_) {
+    spare_range_.key() = offset;
+    spare_range_.mapped() = bytes;
+    by_offset_.insert(std::exchange(spare_range_, {}));
+  } else {
+    by_offset_.emplace(offset, bytes);
+  }
   for (auto& [alignment, fits] : by_alignment_) {
-    if (const size_t room = aligned_room(offset, bytes, alignment)) fits.emplace(room, offset);
+    const size_t room = aligned_room(offset, bytes, alignment);
+    if (room == 0) continue;
+    if (spare_fit_) {
+      spare_fit_.value() = {room, offset};
+      fits.insert(std::exchange(spare_fit_, {}));
+    } else {
+      fits.emplace(room, offset);
+    }
   }
 }
 
@@ -77,9 +90,9 @@ void RangeAllocator::erase(Ranges::iterator range) {
   const auto [offset, bytes] = *range;
   for (auto& [alignment, fits] : by_alignment_) {
     if (const size_t room = aligned_room(offset, bytes, alignment))
-      fits.erase(fits.find({room, offset}));
+      spare_fit_ = fits.extract({room, offset});
   }
-  by_offset_.erase(range);
+  spare_range_ = by_offset_.extract(range);
 }
 
 }  // namespace oneside

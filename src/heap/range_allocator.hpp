@@ -41,6 +41,9 @@ class RangeAllocator {
 
   Ranges by_offset_;
   std::vector<std::pair<size_t, Fits>> by_alignment_;
+  // Most calls erase a range and insert another, which so needs no allocation.
+  Ranges::node_type spare_range_;
+  Fits::node_type spare_fit_;
 };
 
 }  // namespace oneside
