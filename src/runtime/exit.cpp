@@ -9,7 +9,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr const char* kCall = "exit";
-/// A member that has only to notice that a collective is over does so sooner.
+/// A kernel that has only to notice that a collective is over does so sooner.
 constexpr auto kStuckTime = 250ms;
 
 void complete_operations(Job& job) {
@@ -32,13 +32,29 @@ bool any_peer(Membership& job, Predicate is_busy) {
   return false;
 }
 
-bool is_awaited(const std::shared_ptr<Membership>& job) {
-  return any_peer(*job, [&](int pe) {
-    const Sighting theirs = job->bulletin.state_of(pe).sighting;
-    return std::ranges::any_of(theirs.waits(), [&](const Wait& wait) {
-      return wait.step.members[job->bulletin.my_pe()] && theirs.when - wait.since >= kStuckTime;
-    });
-  });
+/// Whether this PE has yet to take `step`, which `pe` is at on its CPU.
+bool has_yet_to_take(const Teams& teams, int pe, const TeamStep& step) {
+  for (int team = 0; team < teams.capacity(); ++team) {
+    const Members members = teams.members_or_none(team);
+    for (int member = 0; member < members.size; ++member) {
+      if (members.pe(member) == pe && teams.number_on(team, member) == step.team)
+        return step.is_beyond({teams.steps_taken(team), teams.gpu_steps_taken(team)});
+    }
+  }
+  return false;
+}
+
+/// Whether a peer waits for this PE in a collective.
+bool is_awaited(const std::shared_ptr<Membership>& member) {
+  const Job* const job = member->job;
+  return job != nullptr && any_peer(*member, [&](int pe) {
+           const Sighting theirs = member->bulletin.state_of(pe).sighting;
+           return std::ranges::any_of(theirs.waits(), [&](const Wait& wait) {
+             if (!wait.step.members[job->my_pe()]) return false;
+             return wait.on_gpu ? theirs.when - wait.since >= kStuckTime
+                                : has_yet_to_take(job->teams(), pe, wait.step);
+           });
+         });
 }
 
 /// Calls `is_needed` until it is false. This is no wait for a report to show: the peers may well

@@ -108,6 +108,7 @@ void Job::bind([[maybe_unused]] const char* call) {
   if (memory_ == Memory::host) return;
   if (bound()) return enrolment().retry();
 #if ONESIDE_WITH_CUDA
+  fill_standard_streams();
   const Blocked blocked(*this, call,
                         "every PE to set up its GPU, at its first allocation or barrier");
   auto gpu = std::make_unique<GpuEngine>(meeting_, teams_, settings_);

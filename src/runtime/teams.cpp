@@ -122,6 +122,14 @@ std::optional<uint32_t> Teams::first_step_at(const void* address) const {
   return load(areas[index].steps_taken);
 }
 
+bool Teams::is_for_gpu(const void* address) const {
+  return address >= island_areas(owner_of(address)) + kIslandAreas - 1;
+}
+
+uint32_t Teams::gpu_steps_taken(int team) const {
+  return meeting_.n_islands() == 1 ? 0 : load(island_areas(team)[kIslandAreas - 1].steps_taken);
+}
+
 std::optional<Teams::Plan> Teams::plan(const Members& parent, int start, int stride,
                                        int size) const {
   Plan result{{}, -1};

@@ -56,6 +56,8 @@ class Teams {
 
   /// In host memory, by the team that has or last had this number.
   uint32_t steps_taken(int team) const { return load(area(team).steps_taken); }
+  /// The same for collectives on GPU memory that span islands.
+  uint32_t gpu_steps_taken(int team) const;
   /// Runs a collective on host memory, on the calling thread.
   void run(int team, const Collective& call) const;
   /// For a team that spans islands: its members in collectives on GPU memory, which may run at the
@@ -67,6 +69,8 @@ class Teams {
   /// The step at which the present collective began, if `address` is where an island's members of
   /// a wider team meet.
   std::optional<uint32_t> first_step_at(const void* address) const;
+  /// Whether such an address is for the team's collectives on GPU memory.
+  bool is_for_gpu(const void* address) const;
 
   // These are collective over `parent`, and give kNoTeam on the PEs that are left out. They throw
   // on all members or on none.

@@ -19,7 +19,7 @@ void take(CopyOffer& offer) {
 TEST(CopyOffer, IsCopiedOnceAndNoFurtherThanItsEnd) {
   alignas(8) const std::array<char, 32> from{"abcdefghijklmnopqrstuvwxyz01234"};
   CopyOffer offer{};
-  for (const uint32_t bytes : {1, 2, 8, 24}) {
+  for (const uint32_t bytes : {1, 2, 4, 8, 24}) {
     alignas(8) std::array<char, 32> to{};
     offer.post(bytes, to.data(), from.data(), bytes);
     take(offer);

@@ -12,7 +12,7 @@ namespace oneside {
 struct CopyOffer {
   // The host's.
   uint32_t offered;  ///< The offer's number, or 0 for none. The rest is fixed while it is set.
-  uint32_t bytes;    ///< 1, 2 or a multiple of 8. Both addresses are aligned to that, up to 8.
+  uint32_t bytes;    ///< 1, 2, 4 or a multiple of 8. Both addresses are aligned to that, up to 8.
   char* to;
   const char* from;
   // The GPU's: the numbers of the offers that it last began to look at, left, and copied.
@@ -61,6 +61,7 @@ struct CopyOffer {
     const char* const source = load(from);
     if (size == 1 && group.rank() == 0) store_word(dest, load_word(source, 1), 1);
     if (size == 2 && group.rank() == 0) store_word(dest, load_word(source, 2), 2);
+    if (size == 4 && group.rank() == 0) store_word(dest, load_word(source, 4), 4);
     ONESIDE_NO_UNROLL
     for (auto at = static_cast<int>(size - 8 - 8 * group.rank()); at >= 0; at -= 8 * group.size()) {
       store_word(dest + at, load_word(source + at, 8), 8);

@@ -16,7 +16,7 @@ namespace oneside {
 namespace {
 
 /// Changes with the layout of a slot.
-constexpr uint64_t kFormat = 0x02'6e'69'74'65'6c'6c'75;
+constexpr uint64_t kFormat = 0x03'6e'69'74'65'6c'6c'75;
 
 // Beside a status, in one word.
 constexpr uint32_t kStatusMask = 0xff;
@@ -124,7 +124,7 @@ void Bulletin::post_final_steps(const FinalSteps& steps) {
   slot(my_pe_).has_final_steps = true;
 }
 
-std::optional<uint32_t> Bulletin::final_steps(int pe, int team) const {
+std::optional<StepCounts> Bulletin::final_steps(int pe, int team) const {
   const Slot& theirs = slot(pe);
   if (!theirs.has_final_steps || team >= std::ssize(theirs.final_steps)) return std::nullopt;
   return theirs.final_steps[team];

@@ -65,7 +65,7 @@ class Bulletin {
   std::vector<PeState> all_states() const;
 
   /// Nothing if the PE has not exited, or the team is beyond those that are recorded.
-  std::optional<uint32_t> final_steps(int pe, int team) const;
+  std::optional<StepCounts> final_steps(int pe, int team) const;
 
   void place_elsewhere(int pe, std::string_view host);
   bool is_elsewhere(int pe) const;

@@ -60,11 +60,9 @@ std::vector<int> Deadlocks::deserters(const Wait& wait) const {
   for (int member = 0; member < members.size; ++member) {
     const int pe = members.pe(member);
     if (membership_.bulletin.presence(pe) != Presence::exited) continue;
-    const std::optional<uint32_t> steps =
+    const std::optional<StepCounts> steps =
         membership_.bulletin.final_steps(pe, job_.teams().number_on(wait.step.team, member));
-    // Steps are numbered in 31 bits.
-    const bool behind = steps && static_cast<int32_t>((*steps - wait.step.number) << 1) <= 0;
-    if (wait.on_gpu || behind) gone.push_back(pe);
+    if (wait.on_gpu || (steps && wait.step.is_beyond(*steps))) gone.push_back(pe);
   }
   std::ranges::sort(gone);
   return gone;

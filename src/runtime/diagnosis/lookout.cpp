@@ -55,6 +55,7 @@ bool describe(const Job& job, const Awaited& awaited, Wait& wait) {
     if (const auto first =
             wait.on_gpu ? std::nullopt : job.teams().first_step_at(awaited.address)) {
       wait.step.number = Step{*first, {}}.flag();
+      wait.step.for_gpu = job.teams().is_for_gpu(awaited.address);
     }
     const Members members = job.teams().members_or_none(team);
     for (int member = 0; member < members.size; ++member) wait.step.members.set(members.pe(member));

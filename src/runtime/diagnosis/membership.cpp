@@ -39,7 +39,7 @@ void Membership::post_final_steps() {
   const Teams* const all = &member->teams();
   FinalSteps steps{};
   for (int team = 0; team < std::min<int>(all->capacity(), steps.size()); ++team) {
-    steps[team] = all->steps_taken(team);
+    steps[team] = {all->steps_taken(team), all->gpu_steps_taken(team)};
   }
   bulletin.post_final_steps(steps);
 }

@@ -29,12 +29,24 @@ class Text {
   std::array<char, Capacity> bytes_{};
 };
 
+/// How many steps of a team's collectives the CPU has taken for a PE.
+struct StepCounts {
+  uint32_t for_host = 0;
+  uint32_t for_gpu = 0;  ///< Of those on GPU memory that span islands.
+};
+
 /// A step of a team's collectives.
 struct TeamStep {
   int team = -1;  ///< This PE's number for it; negative for none.
   int key = -1;   ///< Its first member's number for it.
   uint32_t number = 0;
+  bool for_gpu = false;  ///< As in StepCounts.
   std::bitset<kMaxPes> members;
+
+  /// Steps are numbered in 31 bits.
+  bool is_beyond(StepCounts taken) const {
+    return static_cast<int32_t>(((for_gpu ? taken.for_gpu : taken.for_host) - number) << 1) <= 0;
+  }
 
   bool same_team(const TeamStep& other) const {
     return team >= 0 && key == other.key && members == other.members;
@@ -97,6 +109,6 @@ struct PeState {
 };
 
 /// How many steps of each team's collectives a PE had taken when it exited, for the first teams.
-using FinalSteps = std::array<uint32_t, 512>;
+using FinalSteps = std::array<StepCounts, 512>;
 
 }  // namespace oneside

@@ -13,8 +13,6 @@ using namespace std::chrono_literals;
 
 constexpr size_t kWord = sizeof(uint64_t);
 constexpr size_t kPieceBytes = 1 * MiB;
-/// Up to here a stream stores the words sooner than a kernel starts.
-constexpr size_t kMostStoredBytes = 256;
 /// The driver takes fewer than 256 at a time.
 constexpr size_t kStoresInBatch = 255;
 /// A read that the copy engine has not made by then is offered too.
@@ -22,8 +20,18 @@ constexpr auto kEngineTime = 1ms;
 /// For a waiting thread to come by.
 constexpr auto kOfferTime = 5ms;
 
+/// Past a piece, and the bytes on either side that make it whole words.
+constexpr size_t kSpareWord = kPieceBytes + kWord;
+
 std::shared_ptr<char> allocate_piece() {
-  return std::static_pointer_cast<char>(allocate_pinned_zeros(kPieceBytes + 2 * kWord));
+  return std::static_pointer_cast<char>(allocate_pinned_zeros(kSpareWord + kWord));
+}
+
+void enqueue_stores(CUstream stream, std::span<const CUstreamBatchMemOpParams> stores) {
+  // The driver only reads them.
+  auto* const first = const_cast<CUstreamBatchMemOpParams*>(stores.data());
+  check_cuda(cuda().cuStreamBatchMemOp(stream, stores.size(), first, 0),
+             "store what came from the network");
 }
 
 }  // namespace
@@ -33,26 +41,27 @@ SharedContextCopies::SharedContextCopies(const GpuEngine& gpu)
       offer_(*gpu.copy_offer()),
       for_kernels_(allocate_piece()),
       for_engine_(allocate_piece()),
-      launches_(create_stream()),
-      reads_(create_stream()),
-      stores_(create_stream()) {}
+      launches_(gpu.device()),
+      reads_(gpu.device()),
+      stores_(gpu.device()) {}
 
-SharedContextCopies::~SharedContextCopies() {
-  if (driver_call_.valid()) driver_call_.wait();
+SharedContextCopies::Errand::~Errand() {
+  if (call_.valid()) call_.wait();
 }
 
-bool SharedContextCopies::driver_is_free() {
-  if (!driver_call_.valid()) return true;
-  if (driver_call_.wait_for(0s) != std::future_status::ready) return false;
-  driver_call_.get();
+bool SharedContextCopies::Errand::is_idle() {
+  if (!call_.valid()) return true;
+  if (call_.wait_for(0s) != std::future_status::ready) return false;
+  call_.get();
   return true;
 }
 
-void SharedContextCopies::call_driver(std::function<void()> call) {
-  driver_call_ = start_errand([this, call = std::move(call)] {
-    const ContextScope scope(gpu_.device().context());
+void SharedContextCopies::Errand::start(std::function<void(CUstream)> enqueue) {
+  call_ = start_errand([this, enqueue = std::move(enqueue)] {
+    const ContextScope scope(device_.context());
     const RelaxedCapture relaxed;
-    call();
+    enqueue(stream());
+    finish(stream());
   });
 }
 
@@ -80,17 +89,15 @@ void SharedContextCopies::read(char* to, const char* from, size_t bytes) {
 
 /// Returns where the words have come to.
 const char* SharedContextCopies::read_words(const char* from, size_t bytes) {
-  const Deadline engine_is_late = Deadline::after(driver_is_free() ? kEngineTime : 0ms);
+  const Deadline engine_is_late = Deadline::after(reads_.is_idle() ? kEngineTime : 0ms);
   bool enqueued = false;
   bool offered = false;
   for (; !(offered && offer_.is_done(number_)); std::this_thread::yield()) {
-    if (driver_is_free()) {
+    if (reads_.is_idle()) {
       if (std::exchange(enqueued, true)) break;
-      call_driver([=, this] {
-        check_cuda(cuda().cuMemcpyAsync(device_address(for_engine_.get()), device_address(from),
-                                        bytes, reads_.get()),
+      reads_.start([to = for_engine_.get(), from, bytes](CUstream stream) {
+        check_cuda(cuda().cuMemcpyAsync(device_address(to), device_address(from), bytes, stream),
                    "copy between the GPU and the network");
-        finish(reads_.get());
       });
     }
     if (engine_is_late.passed() && !std::exchange(offered, true))
@@ -101,30 +108,40 @@ const char* SharedContextCopies::read_words(const char* from, size_t bytes) {
 
 void SharedContextCopies::write(char* to, const char* from, size_t bytes) {
   const std::lock_guard lock(mutex_);
-  const ContextScope scope(gpu_.device().context());
-  const RelaxedCapture relaxed;
   for (size_t at = 0, now = 0; at < bytes; at += now) {
     // The widest word that is aligned and fits, so that none is torn.
     const size_t width = std::min(size_t{1} << std::countr_zero(address_of(to + at) | kWord),
                                   std::bit_floor(bytes - at));
     now = width == kWord ? std::min(kPieceBytes, (bytes - at) / kWord * kWord) : width;
-    if (width == kWord) {
-      write_words(to + at, from + at, now);
-    } else if (width == 4) {
-      store_words(to + at, from + at, now, 4);
-    } else {
-      write_by_kernel(to + at, from + at, now, Deadline());
-    }
+    if (!write_by_kernel(to + at, from + at, now)) store_words(to + at, from + at, now);
   }
 }
 
-void SharedContextCopies::write_words(char* to, const char* from, size_t bytes) {
-  if (bytes > kMostStoredBytes && write_by_kernel(to, from, bytes, Deadline::after(kOfferTime)))
-    return;
-  store_words(to, from, bytes, kWord);
+/// Returns false, with nothing written, if no kernel has come and a stream can store the words.
+bool SharedContextCopies::write_by_kernel(char* to, const char* from, size_t bytes) {
+  memcpy(for_kernels_.get(), from, bytes);
+  post(to, for_kernels_.get(), bytes);
+  const Deadline kernels_are_late = bytes < 4 ? Deadline() : Deadline::after(kOfferTime);
+  for (bool tried_a_store = false; !offer_.is_done(number_); std::this_thread::yield()) {
+    if (launches_.is_idle()) {
+      launches_.start([kernel = gpu_.kernels().take_offer](CUstream stream) {
+        launch(kernel, 1, kKernelThreads, stream, NoArguments{});
+      });
+    }
+    if (!kernels_are_late.passed() || !stores_.is_idle()) continue;
+    if (std::exchange(tried_a_store, true)) break;
+    // A store cannot be taken back, so one that does no harm shows first that they get through.
+    stores_.start([spare = for_engine_.get() + kSpareWord](CUstream stream) {
+      enqueue_stores(stream, std::array{fenced_store(spare, 0, kWord)});
+    });
+  }
+  return withdraw();
 }
 
-void SharedContextCopies::store_words(char* to, const char* from, size_t bytes, unsigned width) {
+void SharedContextCopies::store_words(char* to, const char* from, size_t bytes) {
+  const ContextScope scope(gpu_.device().context());
+  const RelaxedCapture relaxed;
+  const size_t width = std::min(bytes, kWord);
   std::vector<CUstreamBatchMemOpParams> batch;
   for (size_t at = 0; at < bytes; batch.clear()) {
     for (; at < bytes && batch.size() < kStoresInBatch; at += width) {
@@ -132,25 +149,9 @@ void SharedContextCopies::store_words(char* to, const char* from, size_t bytes, 
       memcpy(&value, from + at, width);
       batch.push_back(fenced_store(to + at, value, width));
     }
-    check_cuda(cuda().cuStreamBatchMemOp(stores_.get(), batch.size(), batch.data(), 0),
-               "store what came from the network");
+    enqueue_stores(stores_.stream(), batch);
   }
-  finish(stores_.get());
-}
-
-/// Returns false, with nothing written, if no kernel has come by the deadline.
-bool SharedContextCopies::write_by_kernel(char* to, const char* from, size_t bytes,
-                                          Deadline deadline) {
-  memcpy(for_kernels_.get(), from, bytes);
-  post(to, for_kernels_.get(), bytes);
-  for (; !offer_.is_done(number_) && !deadline.passed(); std::this_thread::yield()) {
-    if (!driver_is_free() || cuda().cuStreamQuery(launches_.get()) == CUDA_ERROR_NOT_READY)
-      continue;
-    call_driver([this] {
-      launch(gpu_.kernels().take_offer, 1, kKernelThreads, launches_.get(), NoArguments{});
-    });
-  }
-  return withdraw();
+  finish(stores_.stream());
 }
 
 }  // namespace oneside

@@ -10,28 +10,41 @@ namespace oneside {
 
 /// The proxy's copies where it has to share the program's CUDA context.
 ///
-/// There, a call that enqueues a copy or a kernel blocks while the program is in cudaMemcpy or
-/// cudaFree, which may be waiting for a kernel that waits for the proxy. So another thread makes
-/// those calls, and only ones that do no harm by coming late. Meanwhile the copy is on offer to the
-/// threads that wait in Oneside. A stream's stores of single words never block, and are the last
-/// resort for writes.
+/// There, a call into the driver blocks while the program is in cudaMemcpy, cudaFree or a lazy
+/// module load, which may be waiting for a kernel that waits for the proxy. So other threads make
+/// the calls, and only ones that do no harm by coming late. Meanwhile the copy is on offer to the
+/// threads that wait in Oneside. A write that no kernel takes falls to a stream's stores of single
+/// words, which need no multiprocessor and which only the module load blocks.
 ///
 /// Each copy is done on return. Any thread may call.
 class SharedContextCopies {
  public:
   explicit SharedContextCopies(const GpuEngine& gpu);
-  ~SharedContextCopies();
 
   void read(char* to, const char* from, size_t bytes);
   void write(char* to, const char* from, size_t bytes);
 
  private:
+  /// A stream, and one call at a time that uses it from another thread.
+  class Errand {
+   public:
+    explicit Errand(const Device& device) : device_(device), stream_(create_stream()) {}
+    ~Errand();
+    /// Throws what the last call threw.
+    bool is_idle();
+    /// It is idle again once the stream has done what `enqueue` gives it.
+    void start(std::function<void(CUstream)> enqueue);
+    CUstream stream() const { return stream_.get(); }
+
+   private:
+    const Device& device_;
+    OwnedStream stream_;
+    std::future<void> call_;
+  };
+
   const char* read_words(const char* from, size_t bytes);
-  void write_words(char* to, const char* from, size_t bytes);
-  void store_words(char* to, const char* from, size_t bytes, unsigned width);
-  bool write_by_kernel(char* to, const char* from, size_t bytes, Deadline deadline);
-  bool driver_is_free();
-  void call_driver(std::function<void()> call);
+  bool write_by_kernel(char* to, const char* from, size_t bytes);
+  void store_words(char* to, const char* from, size_t bytes);
   void post(char* to, const char* from, size_t bytes);
   bool withdraw();
 
@@ -41,11 +54,9 @@ class SharedContextCopies {
   // Pinned. Each is only ever touched by the kernels or by the copy engine, however late.
   std::shared_ptr<char> for_kernels_;
   std::shared_ptr<char> for_engine_;
-  // Apart, so that neither waits behind a kernel that finds no room.
-  OwnedStream launches_;
-  OwnedStream reads_;
-  OwnedStream stores_;
-  std::future<void> driver_call_;
+  Errand launches_;
+  Errand reads_;
+  Errand stores_;
   std::mutex mutex_;
 };
 

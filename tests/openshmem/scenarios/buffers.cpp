@@ -11,30 +11,30 @@ namespace oneside::testing {
 namespace {
 
 constexpr size_t kLarge = 3000;
-long sync[SHMEM_SYNC_SIZE];
+long work_sync[SHMEM_SYNC_SIZE];
 
 /// Calls the collective of that name on `team`, or on the active set of all PEs.
 void call(const std::string& name, shmem_team_t team, long* dest, const long* source,
           size_t count) {
   const bool set = team == SHMEM_TEAM_INVALID;
   if (name == "broadcast") {
-    set ? shmem_broadcast64(dest, source, count, 0, 0, 0, npes, sync)
+    set ? shmem_broadcast64(dest, source, count, 0, 0, 0, npes, work_sync)
         : void(shmem_broadcast(team, dest, source, count, 0));
   } else if (name == "collect") {
-    set ? shmem_collect64(dest, source, count, 0, 0, npes, sync)
+    set ? shmem_collect64(dest, source, count, 0, 0, npes, work_sync)
         : void(shmem_collect(team, dest, source, count));
   } else if (name == "fcollect") {
-    set ? shmem_fcollect64(dest, source, count, 0, 0, npes, sync)
+    set ? shmem_fcollect64(dest, source, count, 0, 0, npes, work_sync)
         : void(shmem_fcollect(team, dest, source, count));
   } else if (name == "alltoall") {
-    set ? shmem_alltoall64(dest, source, count, 0, 0, npes, sync)
+    set ? shmem_alltoall64(dest, source, count, 0, 0, npes, work_sync)
         : void(shmem_alltoall(team, dest, source, count));
   } else if (name == "alltoalls") {
-    set ? shmem_alltoalls64(dest, source, 2, 2, count, 0, 0, npes, sync)
+    set ? shmem_alltoalls64(dest, source, 2, 2, count, 0, 0, npes, work_sync)
         : void(shmem_alltoalls(team, dest, source, 2, 2, count));
   } else {
     CHECK(name == "reduce");
-    set ? shmem_long_sum_to_all(dest, source, count, 0, 0, npes, nullptr, sync)
+    set ? shmem_long_sum_to_all(dest, source, count, 0, 0, npes, nullptr, work_sync)
         : void(shmem_sum_reduce(team, dest, source, count));
   }
 }
