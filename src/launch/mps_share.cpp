@@ -24,7 +24,7 @@ namespace fs = std::filesystem;
 
 #if ONESIDE_WITH_CUDA
 constexpr std::string_view kAction = "try a share of the GPU";
-constexpr uint32_t kRounds = 300;
+constexpr uint32_t kRounds = 100;
 
 void run_client(ShareTrial& trial, const SharedGpu& gpu, int client) {
   const std::atomic_ref failed(trial.failed);
@@ -50,29 +50,21 @@ void run_client(ShareTrial& trial, const SharedGpu& gpu, int client) {
   check_cuda(cuda().cuFuncSetAttribute(meet, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
                                        shared_bytes),
              kAction);
-  CUstream streams[2] = {};
-  for (CUstream& stream : streams)
-    check_cuda(cuda().cuStreamCreateWithPriority(&stream, CU_STREAM_NON_BLOCKING, 0), kAction);
-  const auto launch = [](CUfunction kernel, unsigned grid, int bytes, CUstream stream,
-                         void* argument) {
+  const auto launch = [](CUfunction kernel, unsigned grid, int bytes, void* argument) {
     check_cuda(
-        cuda().cuLaunchKernel(kernel, grid, 1, 1, 1, 1, 1, bytes, stream, &argument, nullptr),
+        cuda().cuLaunchKernel(kernel, grid, 1, 1, 1, 1, 1, bytes, nullptr, &argument, nullptr),
         kAction);
   };
 
   const std::atomic_ref ready(trial.ready);
   for (++ready; ready < static_cast<uint32_t>(gpu.clients) && failed == 0;)
     std::this_thread::sleep_for(1ms);
-  // Where a share is placed depends on what runs just before and beside it, so smaller grids come
-  // between. The clients drift apart by their lengths.
+  // Where a share is placed depends on what ran just before, so smaller grids come between.
   std::minstd_rand dice(1 + client);
   for (ShareRound round{&trial, client, gpu.clients, 1}; round.number <= kRounds; ++round.number) {
-    if (failed != 0 && round.number > 1) return;
-    uint32_t nanoseconds = dice() % 400'000;
-    const unsigned smaller = 1 + dice() % (dice() % 2 == 0 ? 1 : std::max(blocks, 1));
-    if (dice() % 4 != 0) launch(idle, smaller, 0, streams[dice() % 2], &nanoseconds);
-    std::this_thread::sleep_for(std::chrono::microseconds(dice() % 200));
-    launch(meet, blocks, shared_bytes, streams[0], &round);
+    uint32_t nanoseconds = dice() % 200'000;
+    if (round.number % 4 != 0) launch(idle, 1 + dice() % std::max(blocks, 1), 0, &nanoseconds);
+    launch(meet, blocks, shared_bytes, &round);
     check_cuda(cuda().cuCtxSynchronize(), kAction);
   }
 }

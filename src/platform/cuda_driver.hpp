@@ -66,7 +66,6 @@
   X(cuModuleGetFunction)            \
   X(cuModuleGetGlobal)              \
   X(cuModuleLoadData)               \
-  X(cuModuleUnload)                 \
   X(cuPointerGetAttributes)         \
   X(cuStreamBatchMemOp)             \
   X(cuStreamCreateWithPriority)     \

@@ -60,7 +60,8 @@ Device::Device(Meeting& meeting, const Settings& settings) {
   const char* const cap = std::getenv("CUDA_MPS_ACTIVE_THREAD_PERCENTAGE");
   const int percent = cap != nullptr ? std::clamp(std::atoi(cap), 1, 100) : 100;
   const int visible = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
-  untried_share_ = mps && sharers_ > 1 && percent != settings.mps_share;
+  tried_share_ = mps && sharers_ > 1 && percent == settings.mps_share;
+  untried_share_ = mps && sharers_ > 1 && !tried_share_;
   multiprocessors_ =
       untried_share_ ? std::clamp(visible * 100 / (percent * sharers_), 1, visible) : visible;
 

@@ -26,6 +26,8 @@ class Device {
   /// Even shares of MPS need not fit on a GPU together, so only those that `oneside run` has tried
   /// count in full.
   int sure_blocks(int fitting) const { return untried_share_ ? (fitting + 1) / 2 : fitting; }
+  /// Whether other PEs count on filling their whole shares of this GPU.
+  bool has_tried_share() const { return tried_share_; }
   /// The PEs on this GPU, this one included.
   int sharers() const { return sharers_; }
   /// Whether every GPU of the job has atomics on every other's memory. All PEs agree.
@@ -40,6 +42,7 @@ class Device {
   CUdevice device_ = 0;
   int multiprocessors_ = 0;
   int sharers_ = 1;
+  bool tried_share_ = false;
   bool untried_share_ = false;
   bool peer_atomics_ = false;
 };

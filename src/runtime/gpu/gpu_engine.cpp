@@ -52,6 +52,7 @@ GpuEngine::GpuEngine(Meeting& meeting, Teams& teams, const Settings& settings)
       most_blocks_(settings.max_blocks != 0 ? settings.max_blocks : device_.multiprocessors()),
       arena_(std::make_shared<GpuArena>(meeting, device_.context(), device_.handle(),
                                         own_bytes(meeting, teams, settings))),
+      kernels_(device_.has_tried_share()),
       board_(create_memory_file("oneside-board", kBoardBytes), kBoardBytes),
       deferred_(create_stream()) {
   const Arena::Layout& layout = arena_->layout();
@@ -172,6 +173,7 @@ int GpuEngine::owner_of(const void* address) const {
 }
 
 void GpuEngine::mirror_team(int team, const TeamArea& on_cpu) {
+  if (team >= kFirstMadeTeam) has_several_teams_ = true;
   TeamArea fresh{};
   fresh.shape = on_cpu.shape;
   fresh.inbox_packets = on_cpu.spans_islands() ? 0 : kInboxPackets;
@@ -207,6 +209,16 @@ void GpuEngine::meet(const Call& call, int team, const Collective& collective) {
   lane.await();
 }
 
+/// A grid that waits for its peers can keep out another team's, which the peers may have begun
+/// with. So with several teams a grid starts only once a single warp has seen every member arrive.
+void GpuEngine::launch_phase(Kernel kernel, CUstream stream, const CollectiveLaunch& phase) const {
+  if (has_several_teams_ && !is_local_phase(phase.call, phase.phase)) {
+    launch(kernels_.await_members, 1, kWarp, stream, phase);
+    kernel.in_pairs = false;
+  }
+  launch(kernel, phase.blocks, kKernelThreads, stream, phase);
+}
+
 void GpuEngine::collective(const Call& call, int team, const Collective& collective) {
   if (!collective.moves_data()) return meet(call, team, collective);
   const Members members = teams_.members(team);
@@ -232,14 +244,10 @@ void GpuEngine::collective(const Call& call, int team, const Collective& collect
       return launch(kernel, 1, threads, stream,
                     CollectiveLaunch{area(team), reachable, kSmallCollective});
     }
+    if (team != kWorldTeam) has_several_teams_ = true;
     for (int phase = 0; phase < phases_of(collective, members.size); ++phase) {
-      const CollectiveLaunch arguments{area(team), reachable, phase};
-      // A grid that waits for its peers can hold half of every multiprocessor. Two such would keep
-      // out a third, which the peers may have begun with. So only one team's grids wait, and the
-      // others start once a single warp has seen every member arrive.
-      if (team != kWorldTeam && !is_local_phase(collective, phase))
-        launch(kernels_.await_members, 1, kWarp, stream, arguments);
-      launch(kernel, blocks_for(collective, members.size), kKernelThreads, stream, arguments);
+      launch_phase(kernel, stream,
+                   {area(team), reachable, phase, blocks_for(collective, members.size)});
     }
   });
 }

@@ -15,6 +15,8 @@
 
 namespace oneside {
 
+struct CollectiveLaunch;
+
 /// A job's GPU: it owns the memory and the state that kernels see, and turns host and stream calls
 /// into copies and launches. A stream call only enqueues, so CUDA graphs can capture it. A host
 /// call's transfers use the copy engine, so they get through while a kernel fills the GPU.
@@ -97,6 +99,7 @@ class GpuEngine final : public Engine {
   void enqueue_update(const Call& call, CUstream stream, const Atomic& atomic, void* word) const;
   bool write_and_wait(const Lanes::Lease& lane, const Atomic& set, void* word) const;
   void meet(const Call& call, int team, const Collective& collective);
+  void launch_phase(Kernel kernel, CUstream stream, const CollectiveLaunch& phase) const;
   uint64_t poll(Query query, const WaitSet& set, size_t* indices);
   TeamArea* area(int team) const;
   void mirror_team(int team, const TeamArea& on_cpu);
@@ -118,6 +121,8 @@ class GpuEngine final : public Engine {
   std::shared_ptr<CUctx_st> proxy_context_;
   std::shared_ptr<CopyOffer> copy_offer_;
   DeviceState state_{};
+  /// Whether the program has made a team, or has used any but the world.
+  std::atomic<bool> has_several_teams_ = false;
   /// Carries the host calls that complete at quiet.
   OwnedStream deferred_;
   std::atomic<uint64_t> deferred_calls_ = 0;

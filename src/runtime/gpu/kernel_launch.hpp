@@ -39,6 +39,7 @@ struct CollectiveLaunch {
   TeamArea* area;
   Collective call;
   int phase;                 ///< Of a large collective, or kSmallCollective.
+  unsigned blocks = 1;       ///< That share its work.
   uint32_t* done = nullptr;  ///< In pinned memory; set at the end of a call that moves no data.
 };
 

@@ -1,5 +1,8 @@
 #include "runtime/gpu/kernels.hpp"
 
+#include <mutex>
+#include <vector>
+
 extern "C" const char oneside_embedded_kernels[];
 
 namespace oneside {
@@ -13,36 +16,54 @@ bool runs_at_once(CUstream stream) {
          status == CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
+/// Of the current context. It stays loaded from one job to the next, since some drivers do not get
+/// a module's memory back.
+CUmodule load_module() {
+  static std::mutex mutex;
+  static auto& loaded = *new std::vector<std::pair<Context, CUmodule>>;
+  const std::lock_guard lock(mutex);
+  std::erase_if(loaded, [](const auto& entry) { return !entry.first.is_alive(); });
+  const Context context = Context::current();
+  for (const auto& [owner, module] : loaded) {
+    if (owner.handle() == context.handle()) return module;
+  }
+  CUmodule module = nullptr;
+  check_cuda(cuda().cuModuleLoadData(&module, oneside_embedded_kernels),
+             "load Oneside's kernels (rebuild it on this machine)");
+  return loaded.emplace_back(context, module).second;
+}
+
 }  // namespace
 
-Kernels::Kernels() {
-  CUmodule loaded = nullptr;
-  check_cuda(cuda().cuModuleLoadData(&loaded, oneside_embedded_kernels),
-             "load Oneside's kernels (rebuild it on this machine)");
-  module_ = own(loaded, cuda().cuModuleUnload);
-  const auto find = [=](const char* name) {
+Kernels::Kernels(bool in_pairs) : module_(load_module()) {
+  const auto find = [this](const char* name) {
     CUfunction kernel = nullptr;
-    check_cuda(cuda().cuModuleGetFunction(&kernel, loaded, name), "load one of Oneside's kernels");
+    check_cuda(cuda().cuModuleGetFunction(&kernel, module_, name), "load one of Oneside's kernels");
     // Not the card's version: code for an older one may have been translated for it.
     int version = 0;
     check_cuda(cuda().cuFuncGetAttribute(&version, CU_FUNC_ATTRIBUTE_PTX_VERSION, kernel),
                "look into one of Oneside's kernels");
     return Kernel{kernel, version >= kHopper};
   };
+  const auto find_waiting = [&](const char* name) {
+    Kernel kernel = find(name);
+    kernel.in_pairs = in_pairs && kernel.awaits_predecessor;  // Clusters came with Hopper too.
+    return kernel;
+  };
   atomic = find("oneside_atomic");
   put_signal = find("oneside_put_signal");
   quiet = find("oneside_quiet");
   take_offer = find("oneside_take_offer");
   strided = find("oneside_strided");
-  wait = find("oneside_wait");
-  meet = find("oneside_meet");
-  await_members = find("oneside_await_members");
-  move = find("oneside_move");
+  wait = find_waiting("oneside_wait");
+  meet = find_waiting("oneside_meet");
+  await_members = find_waiting("oneside_await_members");
+  move = find_waiting("oneside_move");
   settle = find("oneside_settle");
-  post = find("oneside_post");
-  post_strided = find("oneside_post_strided");
+  post = find_waiting("oneside_post");
+  post_strided = find_waiting("oneside_post_strided");
 #define ONESIDE_FIND(name, T, op) \
-  reduce_[{Element::name, Operator::op}] = find("oneside_reduce_" #name "_" #op);
+  reduce_[{Element::name, Operator::op}] = find_waiting("oneside_reduce_" #name "_" #op);
   ONESIDE_REDUCTIONS(ONESIDE_FIND)
 #undef ONESIDE_FIND
 }
@@ -51,11 +72,18 @@ void launch_with(Kernel kernel, unsigned blocks, unsigned threads, CUstream stre
                  void* argument) {
   // A kernel that waits by itself spares the stream its own wait between two kernels, which PEs on
   // one GPU queue up for. A graph gets plain edges, since not all that read graphs know this kind.
-  CUlaunchAttribute early{};
-  early.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
-  early.value.programmaticStreamSerializationAllowed = 1;
-  const unsigned attributes = kernel.awaits_predecessor && runs_at_once(stream) ? 1 : 0;
-  const CUlaunchConfig config{blocks, 1, 1, threads, 1, 1, 0, stream, &early, attributes};
+  CUlaunchAttribute attributes[2] = {};
+  unsigned count = 0;
+  if (kernel.awaits_predecessor && runs_at_once(stream)) {
+    attributes[count].id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+    attributes[count++].value.programmaticStreamSerializationAllowed = 1;
+  }
+  if (kernel.in_pairs) {
+    blocks += blocks % 2;
+    attributes[count].id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
+    attributes[count++].value.clusterDim = {2, 1, 1};
+  }
+  const CUlaunchConfig config{blocks, 1, 1, threads, 1, 1, 0, stream, attributes, count};
   check_cuda(cuda().cuLaunchKernelEx(&config, kernel.function, &argument, nullptr),
              "launch a kernel");
 }

@@ -27,6 +27,16 @@ __device__ __forceinline__ void await_predecessor() {
 #endif
 }
 
+/// Whether this block only makes up a pair; see Kernel::in_pairs. It then stays until the other has
+/// ended.
+__device__ __forceinline__ bool is_spare(unsigned working = 1) {
+  if (blockIdx.x < working) return false;
+#if __CUDA_ARCH__ >= 900
+  asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");
+#endif
+  return true;
+}
+
 /// All threads of a launch, for loops that never synchronise.
 struct WholeGrid {
   __device__ unsigned rank() const { return blockIdx.x * blockDim.x + threadIdx.x; }
@@ -35,8 +45,10 @@ struct WholeGrid {
 
 /// The blocks of a launch as a crew.
 struct Blocks {
+  unsigned working;
+
   __device__ unsigned index() const { return blockIdx.x; }
-  __device__ unsigned count() const { return gridDim.x; }
+  __device__ unsigned count() const { return working; }
 
   __device__ bool finish(Block block, uint32_t& done) const {
     block.sync();
@@ -53,9 +65,10 @@ struct Blocks {
 
 template <class AnyReducer>
 __device__ __forceinline__ void run_launch(const CollectiveLaunch& launch, AnyReducer reducer) {
+  if (is_spare(launch.blocks)) return;
   const Team team(launch.area, oneside_device_state.stride);
   if (launch.phase == kSmallCollective) return run_small(Block{}, team, launch.call, reducer);
-  run_phase(FullBlock{}, Blocks{}, team, launch.call, reducer, launch.phase);
+  run_phase(FullBlock{}, Blocks{launch.blocks}, team, launch.call, reducer, launch.phase);
 }
 
 __device__ __forceinline__ uint64_t release_and_apply(const Atomic& atomic, void* word) {
@@ -72,6 +85,7 @@ __device__ RingWriter ring() {
 /// the program's, which post with no fence.
 template <class Post>
 __device__ __forceinline__ void in_stream_order(Post post) {
+  if (is_spare()) return;
   if (threadIdx.x == 0) ring().fence();
   __syncthreads();
   post();
@@ -118,9 +132,12 @@ ONESIDE_KERNEL(oneside_strided, Strided) {
                           launch.count, launch.width);
 }
 
-ONESIDE_KERNEL(oneside_wait, WaitSet) { wait_all(launch, Block{}); }
+ONESIDE_KERNEL(oneside_wait, WaitSet) {
+  if (!is_spare()) wait_all(launch, Block{});
+}
 
 ONESIDE_KERNEL(oneside_meet, CollectiveLaunch) {
+  if (is_spare()) return;
   meet(Block{}, Team(launch.area, oneside_device_state.stride), launch.call);
   if (launch.done == nullptr || threadIdx.x != 0) return;
   release_fence();  // The team's next collective may start before this kernel has ended.
@@ -129,6 +146,7 @@ ONESIDE_KERNEL(oneside_meet, CollectiveLaunch) {
 
 /// Takes the opening step of a large collective's phase, which the phase then finds already taken.
 ONESIDE_KERNEL(oneside_await_members, CollectiveLaunch) {
+  if (is_spare()) return;
   const Team team(launch.area, oneside_device_state.stride);
   handshake(Block{}, team, Step{team.next_step, launch.call});
 }

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <map>
-#include <memory>
 
 #include "oneside/primitives/reduction.hpp"
 #include "platform/cuda_driver.hpp"
@@ -12,15 +11,20 @@ struct Kernel {
   CUfunction function;
   /// Whether its code begins by waiting for the kernel ahead of it, as it does from Hopper on.
   bool awaits_predecessor;
+  /// Whether to launch it in clusters of two blocks, with a spare one if need be. MPS deals out
+  /// multiprocessors in pairs. A lone block that waits would leave half a pair to another PE, whose
+  /// grid then never has its whole share.
+  bool in_pairs = false;
 };
 
 /// The library's kernels, in the current context. All are loaded at once: loading one later could
 /// wait for a kernel that is itself waiting for it.
 class Kernels {
  public:
-  Kernels();
+  /// With `in_pairs`, those that wait for other PEs are launched so, where the GPU can.
+  explicit Kernels(bool in_pairs);
 
-  CUmodule module() const { return module_.get(); }
+  CUmodule module() const { return module_; }
   Kernel reduce(Reduction reduction) const {
     return reduce_.at({loop_element(reduction.element, reduction.op), reduction.op});
   }
@@ -39,7 +43,7 @@ class Kernels {
   Kernel post_strided;
 
  private:
-  std::shared_ptr<CUmod_st> module_;
+  CUmodule module_;
   std::map<std::pair<Element, Operator>, Kernel> reduce_;
 };
 

@@ -2,6 +2,9 @@
 
 #include "nvshmem/gpu/litmus.hpp"
 
+#include <chrono>
+#include <thread>
+
 #include "nvshmem/harness/cuda_check.hpp"
 #include "nvshmem/harness/job.hpp"
 
@@ -79,6 +82,33 @@ TEST_F(Progress, GridsOfABlockForEachMultiprocessorRunOnAllPesAtOnce) {
     }
   }
   finish_kernels();
+  EXPECT_EQ(counter.read()[0], all);
+}
+
+TEST_F(Progress, AWholeShareRunsWhileTheOtherPesWaitInOneside) {
+  size_t shared_bytes = 0;
+  const void* const kernel = whole_multiprocessor_kernel(shared_bytes);
+  int blocks = 0;
+  ASSERT_EQ(nvshmemx_collective_launch_query_gridsize(kernel, 1, nullptr, shared_bytes, &blocks),
+            0);
+  const Array<int> counter({0});
+  const Array<int> data(std::vector<int>(1 << 20));
+  int* arrived = counter.get();
+  int all = 0;
+  void* arguments[] = {&arrived, &all};
+  for (int pe = 0; pe < n_pes(); ++pe) {
+    for (const size_t count : {0, 1, 30000, 1 << 20}) {
+      all += blocks;
+      if (me() == pe) {
+        std::this_thread::sleep_for(std::chrono::milliseconds(2));
+        CUDA(cudaLaunchKernel(kernel, blocks, 1, arguments, shared_bytes, nullptr));
+        finish_kernels();
+      }
+      count == 0 ? nvshmem_barrier(NVSHMEM_TEAM_WORLD)
+                 : nvshmem_int_sum_reduce(NVSHMEM_TEAM_WORLD, data.get(), data.get(), count);
+    }
+  }
+  nvshmem_barrier_all();
   EXPECT_EQ(counter.read()[0], all);
 }
 
