@@ -1,6 +1,7 @@
 # Most of a source's time goes into the headers that its neighbours include too, so a target's C++
-# sources are compiled in batches. Their private names must therefore differ. A source with options
-# or definitions of its own is compiled alone, as all are with -DCMAKE_UNITY_BUILD=OFF.
+# sources are compiled in batches. Their private names must therefore differ, and as in a header, a
+# class may have no member of a private type. A source with options or definitions of its own is
+# compiled alone, as all are with -DCMAKE_UNITY_BUILD=OFF.
 
 # Batches the targets of `directory`, and of those below it.
 function(oneside_batch_sources directory)
@@ -14,8 +15,6 @@ function(oneside_batch_sources directory)
       continue()
     endif()
     set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 20)
-    # GCC takes a source that is included for a header.
-    target_compile_options(${target} PRIVATE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
     # Each CUDA source is a module of its own.
     list(FILTER sources INCLUDE REGEX "\\.cu$")
     list(TRANSFORM sources PREPEND ${directory}/ REGEX "^[^/]")

@@ -7,13 +7,11 @@
 #include "platform/error.hpp"
 
 namespace oneside::network {
-namespace {
 
+/// GDRCopy's handle of pinned memory.
 struct Pin {
   unsigned long value;
 };
-
-}  // namespace
 
 /// GDRCopy 2's calls, which give 0 for success.
 struct GdrCopy::Driver {

@@ -15,6 +15,7 @@ constexpr auto kStuckTime = 250ms;
 void complete_operations(Job& job) {
   try {
     job.complete_operations(kCall);
+    job.expect_departures();
   } catch (const std::exception& error) {
     end_for_error(&job, kCall, error);
   }

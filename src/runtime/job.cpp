@@ -171,14 +171,17 @@ void Job::complete_operations(const char* call) {
   if (bound()) engine_->quiet({call});
 }
 
+void Job::expect_departures() {
+  if (host_network_) host_network_->proxy().expect_departures();
+  if (gpu_network_) gpu_network_->proxy().expect_departures();
+}
+
 void Job::finish(const char* call) {
   complete_operations(call);
   meet(call, CollectiveKind::finalize);
-  if (host_network_) {
-    host_network_->proxy().expect_departures();
-    if (gpu_network_) gpu_network_->proxy().expect_departures();
-    meeting_.allgather(char{});  // No PE may close its connections while another still needs them.
-  }
+  expect_departures();
+  // No PE may close its connections while another still needs them.
+  if (host_network_) meeting_.allgather(char{});
   watchdog_->stand_down();
 }
 

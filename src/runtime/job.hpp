@@ -38,6 +38,8 @@ class Job {
 
   /// Waits until all that this PE has begun, in kernels and streams too, has reached its targets.
   void complete_operations(const char* call);
+  /// From now on a connection that closes is no failure. The watchdog still sees a PE that fails.
+  void expect_departures();
   /// Waits for every PE; after it the job may be destroyed.
   void finish(const char* call);
 

@@ -1,6 +1,7 @@
 // What takes more than one command: other launchers, signals from outside, and `oneside inspect`.
 
 #include "diagnosis/cases.hpp"
+#include "nvshmem/promises.hpp"
 
 namespace oneside::testing {
 namespace {
@@ -123,10 +124,9 @@ TEST_F(Diagnosis, InspectRefusesWhatIsNoJob) {
 
 // OpenSHMEM's suite runs its own programs with --check.
 TEST_F(Diagnosis, TheNvshmemSuitePassesWhenChecked) {
-  // Freed memory is not reused at once, and the other tests left out end their jobs or need a GPU.
-  const Outcome outcome = start(
-      "oneside run -n 3 --check nvshmem_pe --gtest_filter='*-Heap.Reuses*:TwoStageInit.*:"
-      "FirstUse.*:Loading.*:WholeCard.*:BesideNvshmem.*:*Ending.*:Life.*'");
+  // Freed memory is not reused at once.
+  const Outcome outcome = start(fmt::format(
+      "oneside run -n 3 --check nvshmem_pe --gtest_filter='{}:Heap.Reuses*'", kPromises));
   EXPECT_EQ(outcome.status, 0) << outcome.out << outcome.err;
   EXPECT_THAT(outcome.out, ContainsRegex("PE 0: [1-9][0-9]+ passed"));
 }

@@ -140,6 +140,11 @@ TEST_F(Progress, CollectivesOnEightStreamsMayBeEnqueuedInAnyOrder) {
 
 class GpuLife : public BeforeInit {
  protected:
+  void SetUp() override {
+    if (!on_gpu()) GTEST_SKIP() << "the heap is not on a GPU";
+    BeforeInit::SetUp();
+  }
+
   static void use_the_job() {
     const Array<int> data(std::vector<int>(1 << 18, 1));
     nvshmemx_int_sum_reduce_on_stream(NVSHMEM_TEAM_WORLD, data.get(), data.get(), 1 << 18, nullptr);
