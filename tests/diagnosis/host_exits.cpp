@@ -3,14 +3,15 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <vector>
+#include <array>
 
 #include "diagnosis/scenario.hpp"
 
 namespace scenario {
 
 SCENARIO(put_and_exit) {
-  static const std::vector<uint64_t> large(1 << 18, 5);
+  static std::array<uint64_t, 1 << 18> large;  // It has no destructor for exit() to run.
+  large.fill(5);
   uint64_t* const data = words(large.size() + 3);
   uint64_t* const word = data + large.size();
   if (me == 0) {
