@@ -4,12 +4,15 @@ PREFIX ?= /usr/local
 PRESET ?= release
 BUILD := build/$(PRESET)
 CONFIGURE := cmake --preset $(PRESET) --log-level=WARNING $(CMAKE_FLAGS)
+# Only `demo`, `test` and `soak` install packages. The other targets name those that are missing.
+CONFIGURE_PRODUCT := $(CONFIGURE) -DONESIDE_BUILD_TESTS=OFF || \
+  { scripts/install-packages --name-only build; exit 1; }
 
 .PHONY: all demo test soak install clean
 .NOTPARALLEL:
 
 all:
-	$(CONFIGURE) -DONESIDE_BUILD_TESTS=OFF
+	@$(CONFIGURE_PRODUCT)
 	cmake --build $(BUILD)
 
 demo:
@@ -31,7 +34,7 @@ soak:
 	$(BUILD)/tests/bin/soak $(SOAK_FLAGS)
 
 install:
-	$(CONFIGURE) -DONESIDE_BUILD_TESTS=OFF
+	@$(CONFIGURE_PRODUCT)
 	cmake --build $(BUILD) --target product
 	cmake --install $(BUILD) --prefix "$(PREFIX:~/%=$(HOME)/%)"
 
