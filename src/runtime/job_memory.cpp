@@ -158,6 +158,7 @@ void Job::free(const char* call, void* address) {
   bind(call);
   meet(call, CollectiveKind::free, heap_->at(address).number);
   heap_->free(address);
+  // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): that was not the C library's free.
   if (checked_) checked_->heap_changed(address);
 }
 

@@ -39,7 +39,8 @@ static void flood(int me) {
 static void put_to_stopped(int me) {
   shmem_barrier_all();
   if (me == 1) raise(SIGSTOP);
-  while (me == 0) shmem_putmem(block, copy, 1024, 1);
+  if (me != 0) return;
+  for (;;) shmem_putmem(block, copy, 1024, 1);
 }
 
 static void get_from_stopped_on_stream(void) {

@@ -22,6 +22,7 @@ Members members_of_active_set(const Job& job, const Callers& set) {
   }
   const int rank = (job.my_pe() - set.start) >> log_stride;
   const Members members{set.size, rank, set.start, 1 << log_stride, nullptr};
+  if (members.step == 0) __builtin_unreachable();  // So there is no need of a list.
   if (rank < 0 || rank >= set.size || set.start + (rank << log_stride) != job.my_pe()) {
     fail(Errc::invalid_argument,
          "this PE is not in the active set of PE_start {}, logPE_stride {} and PE_size {}; only "

@@ -30,6 +30,7 @@ __device__ __forceinline__ void await_predecessor() {
 /// Whether this block only makes up a pair; see Kernel::in_pairs. It then stays until the other has
 /// ended.
 __device__ __forceinline__ bool is_spare(unsigned working = 1) {
+  // NOLINTNEXTLINE(readability-simplify-boolean-expr): from Hopper on, more follows.
   if (blockIdx.x < working) return false;
 #if __CUDA_ARCH__ >= 900
   asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");
