@@ -24,10 +24,12 @@ void complete_operations(Job& job) {
 /// Whether `is_busy(pe)` holds for a peer that is still in the job.
 template <class Predicate>
 bool any_peer(Membership& job, Predicate is_busy) {
-  if (job.courier) job.courier->pump();
-  if (const auto line = job.courier ? job.courier->lost_contact() : std::nullopt) end_job(*line);
+  if (job.courier) keep_watch_for_other_machines(job);
   for (int pe = 0; pe < job.bulletin.n_pes(); ++pe) {
-    if (pe != job.bulletin.my_pe() && job.bulletin.probe(pe) == Presence::present && is_busy(pe))
+    if (pe == job.bulletin.my_pe()) continue;
+    // One on another machine is `starting` until its first news has come.
+    const Presence presence = job.bulletin.probe(pe);
+    if ((presence == Presence::present || presence == Presence::starting) && is_busy(pe))
       return true;
   }
   return false;

@@ -98,6 +98,8 @@ TEST_P(SlowPeer, TwoThatFloodEachOtherBothFinish) {
   for (const int pe : {0, 1}) {
     std::memcpy(job[pe].bytes + MiB, data.data(), data.size());
     job[pe].nic->is_stopped = true;
+  }
+  for (const int pe : {0, 1}) {
     job[pe].proxy->submit([&](Requests& requests) {
       for (int i = 0; i < count; ++i) {
         requests.get(Location::on_host(copies[pe].data()), job.far(1 - pe, MiB), data.size());

@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include "launch/job_test.hpp"
 #include "openshmem/programs.hpp"
 
@@ -95,14 +97,15 @@ TEST_P(WrongBuffers, AreNamedAtEverySize) {
   for (const std::string& wrong : mistakes) {
     for (const char* const over : {"team", "set"}) {
       for (const char* const size : {"small", "large"})
-        jobs.push_back("WRONG=" + wrong + " OVER=" + over + " SIZE=" + size);
+        jobs.push_back(fmt::format("WRONG={} OVER={} SIZE={}", wrong, over, size));
     }
   }
   // Finding a difference is mostly waiting, so they run at once.
   std::string script = "export UCX_TLS=tcp,self UCX_NET_DEVICES=lo CALL=" + call + "\n";
   for (const std::string& job : jobs) {
-    script += "(" + job + " oneside run -n 2 " + option +
-              " shmem_pe wrong_buffers; echo status $?) >'" + job + "' 2>&1 &\n";
+    script += fmt::format(
+        "({0} oneside run -n 2 {1} shmem_pe wrong_buffers; echo status $?) >'{0}' 2>&1 &\n", job,
+        option);
   }
   run(script + "wait");
   for (const std::string& job : jobs) {

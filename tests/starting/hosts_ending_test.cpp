@@ -103,6 +103,11 @@ TEST_F(AmongHosts, StoppedPesAndABriefCutAreNoLossAndInspectShowsThem) {
   expect_said_once(job.err, "PE 1 .* crashed or was killed");
 }
 
+TEST_F(AmongHosts, APeThatExitsAtOnceStillServesOtherMachines) {
+  const Outcome job = start(among(3, "spread 'h1 h2 h3' host_scenarios use_a_pe_that_exited 500"));
+  EXPECT_EQ(statuses_in(job.out), "0 0 0") << job.err;
+}
+
 TEST_F(AmongHosts, MachinesStayInTouchAfterTheRootsPeHasLeft) {
   const Outcome job = start(among(3, R"(
     spread 'h1 h2 h3' host_scenarios wait_without_pe 0 >out &

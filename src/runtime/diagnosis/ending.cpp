@@ -168,16 +168,11 @@ bool is_last_on_machine(Bulletin& bulletin) {
   return true;
 }
 
-/// Only this machine can see a neighbour fail, so it keeps watch for the others.
 void stay_as_bridge(Membership& job) {
   for (bool needed = job.courier->is_a_bridge(); needed;) {
     Deadline::after(10ms).sleep();
-    job.courier->pump();
     needed = job.courier->is_a_bridge();  // Asked first, so that a line's end is not missed below.
-    if (const auto line = job.courier->lost_contact()) end_job(*line);
-    for (int pe = 0; pe < job.bulletin.n_pes(); ++pe) {
-      if (job.bulletin.presence(pe) == Presence::vanished) end_for_loss(job, pe);
-    }
+    keep_watch_for_other_machines(job);
   }
   job.courier->flush(Deadline::after(kFarewellTime));
 }
@@ -293,6 +288,14 @@ void end_for_loss(const Membership& membership, int pe) {
               ? fmt::format("{} on {} crashed or were killed", name_pes(lost), state.host.view())
               : fmt::format("PE {} ({}) crashed or was killed", pe, name_process(state)),
           status);
+}
+
+void keep_watch_for_other_machines(Membership& job) {
+  job.courier->pump();
+  if (const auto line = job.courier->lost_contact()) end_job(*line);
+  for (int pe = 0; pe < job.bulletin.n_pes(); ++pe) {
+    if (job.bulletin.presence(pe) == Presence::vanished) end_for_loss(job, pe);
+  }
 }
 
 void obey_launcher() {

@@ -25,6 +25,10 @@ struct Membership;
 /// Ends the job because `pe` has gone from it.
 [[noreturn]] void end_for_loss(const Membership& membership, int pe);
 
+/// For a PE that is exiting, and that others still need: passes news on, and ends the job if a
+/// neighbouring machine has failed, which only this one can see.
+void keep_watch_for_other_machines(Membership& job);
+
 /// Ends this process alone, at the launcher's wish: the others may have signal handlers to finish.
 [[noreturn]] void obey_launcher();
 
