@@ -1,5 +1,7 @@
 #include "bootstrap/pmix_client.hpp"
 
+#include <dlfcn.h>
+
 #include "bootstrap/outcome.hpp"
 
 #if ONESIDE_WITH_PMIX
@@ -143,7 +145,10 @@ const PmixClient& client(const std::string& library) {
 
 }  // namespace
 
-Placement ask_pmix_server(const std::string& library) { return client(library).placement(); }
+Placement ask_pmix_server(const std::string& library) {
+  static const Placement placement = client(library).placement();
+  return placement;
+}
 
 Offer first_offer_through_pmix(const Settings& settings) {
   static const Offer offer = client(settings.pmix_library).first_offer(settings);
@@ -168,5 +173,10 @@ Offer first_offer_through_pmix(const Settings& /*settings*/) { fail_for_no_pmix(
 
 void leave_pmix_server() {}
 #endif
+
+void leave_pmix_server_early() {
+  // MPI may yet need PMIx, which does not start twice in a process.
+  if (::dlsym(RTLD_DEFAULT, "MPI_Init") == nullptr) leave_pmix_server();
+}
 
 }  // namespace oneside

@@ -15,4 +15,8 @@ Offer first_offer_through_pmix(const Settings& settings);
 /// For a process that is about to end without running its exit handlers.
 void leave_pmix_server();
 
+/// For before a job's last barrier. A server takes a client that leaves for one that has come to
+/// the fence in progress, and by the exit a quicker PE may be in the fence of its next program.
+void leave_pmix_server_early();
+
 }  // namespace oneside

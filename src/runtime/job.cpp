@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "bootstrap/pmix_client.hpp"
 #include "heap/host_arena.hpp"
 #include "node/gpus.hpp"
 #include "node/resources.hpp"
@@ -178,6 +179,7 @@ void Job::expect_departures() {
 
 void Job::finish(const char* call) {
   complete_operations(call);
+  leave_pmix_server_early();
   meet(call, CollectiveKind::finalize);
   expect_departures();
   // No PE may close its connections while another still needs them.
