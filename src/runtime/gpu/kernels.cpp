@@ -16,8 +16,8 @@ bool runs_at_once(CUstream stream) {
          status == CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
-/// Of the current context. It stays loaded from one job to the next, since some drivers do not get
-/// a module's memory back.
+/// Of the current context. It stays loaded from one job to the next, since on an H100 each job has
+/// left about a module's size of GPU memory in use.
 CUmodule load_module() {
   static std::mutex mutex;
   static auto& loaded = *new std::vector<std::pair<Context, CUmodule>>;
