@@ -25,7 +25,7 @@ on_one_machine() {
 # Without the puts to all: the hosts share the kernel's table of 1,024 neighbours.
 on_a_host_each() {
   # shellcheck disable=SC2016  # For the inner shell.
-  timeout 300 "$root/tests/starting/with_hosts.sh" "$1" bash -c '
+  timeout 300 "$root/tests/bootstrap/launchers/with_hosts.sh" "$1" bash -c '
     export RANK=0 WORLD_SIZE=$1 LOCAL_WORLD_SIZE=1 MASTER_ADDR=h1 MASTER_PORT=29500
     for host in $HOSTS; do
       on_host "$host" "$0" &
@@ -75,7 +75,7 @@ echo "|--:|--:|--:|--:|--:|--:|--:|"
 for pes in "$@"; do on_one_machine "$pes" | summarise "$pes"; done | tabulate
 
 echo
-if ! "$root/tests/starting/with_hosts.sh" 0 true; then
+if ! "$root/tests/bootstrap/launchers/with_hosts.sh" 0 true; then
   echo "Skipped the hosts: network namespaces cannot be made here"
   exit
 fi

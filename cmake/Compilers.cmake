@@ -31,6 +31,12 @@ function(oneside_layer name)
   add_library(oneside_${name} STATIC ${ARGN})
   target_include_directories(oneside_${name} PUBLIC
     ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
+  # The library's layers cannot include the tools' headers.
+  set(tools ${PROJECT_SOURCE_DIR}/tools)
+  cmake_path(IS_PREFIX tools ${CMAKE_CURRENT_SOURCE_DIR} is_tool)
+  if(is_tool)
+    target_include_directories(oneside_${name} PUBLIC ${tools})
+  endif()
   set_target_properties(oneside_${name} PROPERTIES
     CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 endfunction()

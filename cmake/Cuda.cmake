@@ -60,7 +60,8 @@ function(oneside_embed_kernels target source symbol)
   add_custom_command(OUTPUT ${stem}.fatbin
     COMMAND ${CMAKE_CUDA_COMPILER} -std=c++17 -fatbin --threads 2 -Xfatbin=-compress-all ${targets}
       $<$<BOOL:${ONESIDE_WERROR}>:-Werror=all-warnings>
-      -I${PROJECT_SOURCE_DIR}/include -I${PROJECT_SOURCE_DIR}/src -MD -MF ${stem}.d
+      -I${PROJECT_SOURCE_DIR}/include -I${PROJECT_SOURCE_DIR}/src -I${PROJECT_SOURCE_DIR}/tools
+      -MD -MF ${stem}.d
       ${source} -o ${stem}.fatbin
     DEPENDS ${source} DEPFILE ${stem}.d COMMAND_EXPAND_LISTS
     COMMENT "Compiling ${symbol}")

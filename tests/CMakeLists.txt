@@ -3,7 +3,7 @@ include(GoogleTest)
 
 # Tests spend their time in the library, and GoogleTest's macros are slow to optimise.
 add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-O0>")
-include_directories(${CMAKE_CURRENT_SOURCE_DIR})
+include_directories(${CMAKE_CURRENT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/tools)
 add_compile_definitions(WITH_UCX=$<AND:$<BOOL:${ONESIDE_UCX}>,$<BOOL:${ONESIDE_UCX_INCLUDE_DIR}>>)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 
@@ -25,11 +25,9 @@ function(oneside_unit_test name)
   oneside_discover_tests(${name} 120)
 endfunction()
 
-# Every folder with a CMakeLists.txt is a suite; support/ holds what they share.
-file(GLOB suites CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */CMakeLists.txt)
-list(TRANSFORM suites REPLACE "/CMakeLists.txt" "")
-list(REMOVE_ITEM suites support)
-add_subdirectory(support)
-foreach(suite IN LISTS suites)
+# support/ holds what the suites share. The rest mirrors the tree.
+foreach(suite IN ITEMS support platform topology bootstrap bootstrap/launchers heap primitives
+    api/nvshmem api/shmem network diagnostics io tools/launch tools/doctor tools/bench python
+    examples bench install deploy)
   add_subdirectory(${suite})
 endforeach()

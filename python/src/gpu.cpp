@@ -4,7 +4,7 @@
 #include <future>
 #include <thread>
 
-#include "storage/gpu.hpp"
+#include "io/gpu.hpp"
 
 namespace oneside::python::gpu {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "platform/embedder.hpp"
 #include "platform/error.hpp"
-#include "runtime/diagnosis/ending.hpp"
+#include "diagnostics/ending.hpp"
 #include "runtime/job.hpp"
 
 namespace oneside {

@@ -1,5 +1,5 @@
 oneside_layer(heap heap.cpp host_arena.cpp range_allocator.cpp shared_segment.cpp)
-target_link_libraries(oneside_heap PUBLIC oneside_bootstrap oneside_node)
+target_link_libraries(oneside_heap PUBLIC oneside_bootstrap oneside_topology)
 if(ONESIDE_WITH_CUDA)
   target_sources(oneside_heap PRIVATE gpu_arena.cpp)
 endif()

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "node/resources.hpp"
+#include "topology/resources.hpp"
 #include "platform/error.hpp"
 
 namespace oneside {

@@ -2,7 +2,7 @@ oneside_layer(network
   collectives.cpp crew.cpp crossing.cpp gdrcopy.cpp inbox.cpp live_proxies.cpp local_memory.cpp
   mover.cpp outbox.cpp proxy.cpp proxy_thread.cpp reductions.cpp regions.cpp requests.cpp
   ring_reader.cpp roster.cpp route.cpp ucx_tls.cpp)
-target_link_libraries(oneside_network PUBLIC oneside_node)
+target_link_libraries(oneside_network PUBLIC oneside_topology)
 
 # Only UCX's headers are needed here; the library is loaded at run time.
 option(ONESIDE_UCX "Build the UCX transport, if UCX's headers are found" ON)

@@ -3,7 +3,7 @@
 #include <cstdlib>
 
 #include "network/ucx.hpp"
-#include "node/nic_plan.hpp"
+#include "topology/nic_plan.hpp"
 #include "platform/error.hpp"
 #include "platform/log.hpp"
 

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "network/gdrcopy.hpp"
-#include "node/gpus.hpp"
-#include "node/topology.hpp"
+#include "topology/gpus.hpp"
+#include "topology/topology.hpp"
 #include "platform/settings.hpp"
 
 // Which way a PE's bytes take to other islands, and why, in words.

@@ -7,7 +7,6 @@ set_property(SOURCE cpu_collectives.cpp PROPERTY COMPILE_OPTIONS $<$<CONFIG:Rele
 
 target_sources(oneside_runtime PRIVATE
   check/bounds.cpp check/checked_engine.cpp check/held_operations.cpp check/kernel_checks.cpp)
-include(diagnosis/sources.cmake)
 if(ONESIDE_WITH_CUDA)
   include(gpu/sources.cmake)
 endif()

@@ -1,6 +1,6 @@
 #include "runtime/exit.hpp"
 
-#include "runtime/diagnosis/ending.hpp"
+#include "diagnostics/ending.hpp"
 #include "runtime/job.hpp"
 
 namespace oneside {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/diagnosis/membership.hpp"
+#include "diagnostics/membership.hpp"
 
 // What a PE owes its job when it exits with status 0 and has not finalized: its operations must
 // arrive, and where its memory would go with its process, it must stay until no peer can need that.

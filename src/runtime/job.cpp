@@ -4,14 +4,14 @@
 
 #include "bootstrap/pmix_client.hpp"
 #include "heap/host_arena.hpp"
-#include "node/gpus.hpp"
-#include "node/resources.hpp"
+#include "topology/gpus.hpp"
+#include "topology/resources.hpp"
 #include "platform/error.hpp"
 #include "platform/log.hpp"
 #include "runtime/check/checked_engine.hpp"
 #include "runtime/cpu_engine.hpp"
-#include "runtime/diagnosis/lookout.hpp"
-#include "runtime/diagnosis/watchdog.hpp"
+#include "diagnostics/lookout.hpp"
+#include "diagnostics/watchdog.hpp"
 #include "runtime/enrolment.hpp"
 #include "runtime/network_engine.hpp"
 

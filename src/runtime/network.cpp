@@ -4,9 +4,9 @@
 #include "network/ucx.hpp"
 #include "platform/log.hpp"
 #include "runtime/cpu_collectives.hpp"
-#include "runtime/diagnosis/ending.hpp"
-#include "runtime/diagnosis/lookout.hpp"
-#include "runtime/diagnosis/threads.hpp"
+#include "diagnostics/ending.hpp"
+#include "diagnostics/lookout.hpp"
+#include "diagnostics/threads.hpp"
 #include "runtime/job.hpp"
 
 namespace oneside {

@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "node/small_tree.hpp"
+#include "topology/small_tree.hpp"
 
 namespace oneside::testing {
 namespace {

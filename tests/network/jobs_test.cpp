@@ -6,8 +6,8 @@
 #include <csignal>
 
 #include "launch/job_test.hpp"
-#include "nvshmem/promises.hpp"
-#include "openshmem/programs.hpp"
+#include "api/nvshmem/promises.hpp"
+#include "api/shmem/programs.hpp"
 
 namespace oneside::testing {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "oneside/primitives/handshake.hpp"
 #include "runtime/cpu_collectives.hpp"
-#include "runtime/diagnosis/lookout.hpp"
+#include "diagnostics/lookout.hpp"
 #include "runtime/network.hpp"
 
 namespace oneside::openshmem {

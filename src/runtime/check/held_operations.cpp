@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "runtime/diagnosis/ending.hpp"
-#include "runtime/diagnosis/threads.hpp"
+#include "diagnostics/ending.hpp"
+#include "diagnostics/threads.hpp"
 
 namespace oneside {
 namespace {

@@ -6,7 +6,7 @@
 #include "bootstrap/deadline.hpp"
 #include "oneside/primitives/check_state.hpp"
 #include "platform/log.hpp"
-#include "runtime/diagnosis/threads.hpp"
+#include "diagnostics/threads.hpp"
 #include "runtime/gpu/gpu_engine.hpp"
 #include "runtime/job.hpp"
 #endif

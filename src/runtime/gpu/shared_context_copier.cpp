@@ -3,7 +3,7 @@
 #include <bit>
 #include <thread>
 
-#include "runtime/diagnosis/threads.hpp"
+#include "diagnostics/threads.hpp"
 #include "runtime/gpu/kernel_launch.hpp"
 
 namespace oneside {

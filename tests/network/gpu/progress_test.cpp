@@ -3,8 +3,8 @@
 #include <numeric>
 
 #include "network/gpu/kernels.hpp"
-#include "nvshmem/harness/cuda_check.hpp"
-#include "nvshmem/harness/job.hpp"
+#include "api/nvshmem/harness/cuda_check.hpp"
+#include "api/nvshmem/harness/job.hpp"
 
 namespace oneside::testing {
 namespace {

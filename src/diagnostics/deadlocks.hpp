@@ -1,0 +1,50 @@
+#pragma once
+
+#include <future>
+#include <optional>
+#include <string>
+
+#include "diagnostics/membership.hpp"
+
+namespace oneside {
+
+class Job;
+
+/// Finds the collectives of this PE that can never finish. A slow PE is never taken for one: each
+/// finding rests on what the other PEs have done, and time only lets that news arrive.
+class Deadlocks {
+ public:
+  Deadlocks(const Job& job, const Membership& membership) : job_(job), membership_(membership) {}
+  /// Waits for the GPU if a look at it is still under way.
+  ~Deadlocks();
+
+  /// The line that says why one of `sighting`'s waits cannot end.
+  std::optional<std::string> find(const Sighting& sighting);
+
+ private:
+  /// A finding that must stay true for a while, because a GPU's state is seen only with a delay.
+  class Suspicion {
+   public:
+    /// Whether `wait` has been under suspicion at every look for long enough.
+    bool confirmed(const Wait& wait, Clock::time_point now);
+
+   private:
+    Clock::time_point wait_since_;
+    Clock::time_point first_;
+    Clock::time_point last_;
+  };
+
+  bool differs_from_next(const Wait& wait) const;
+  std::vector<int> deserters(const Wait& wait) const;
+  bool passed_by_on_gpu(const Wait& wait, const Sighting& sighting);
+  bool gpu_went_idle(const Wait& wait);
+
+  const Job& job_;
+  const Membership& membership_;
+  Suspicion deserted_;
+  Suspicion passed_by_;
+  std::future<void> gpu_idle_;
+  Clock::time_point gpu_asked_;
+};
+
+}  // namespace oneside

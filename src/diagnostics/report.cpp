@@ -1,0 +1,190 @@
+#include "diagnostics/report.hpp"
+
+#include <fmt/core.h>
+
+#include <map>
+
+#include "bootstrap/pe_list.hpp"
+#include "diagnostics/process_facts.hpp"
+
+namespace oneside {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// News of a PE on another machine comes oftener than this, in a job of any size.
+constexpr auto kStale = 3s;
+
+/// PEs by what is said of them, in the order in which each was first said.
+class Groups {
+ public:
+  struct Group {
+    std::string text;
+    std::vector<int> pes;
+    Clock::time_point since;
+  };
+
+  void add(int pe, const std::string& text, Clock::time_point since = Clock::time_point::max()) {
+    const auto [place, is_new] = places_.try_emplace(text, groups_.size());
+    if (is_new) groups_.push_back({text, {}, since});
+    Group& group = groups_[place->second];
+    if (group.pes.empty() || group.pes.back() != pe) group.pes.push_back(pe);
+    group.since = std::min(group.since, since);
+  }
+  const std::vector<Group>& all() const { return groups_; }
+
+ private:
+  std::map<std::string, size_t> places_;
+  std::vector<Group> groups_;
+};
+
+std::string name_team(int team) {
+  constexpr std::array kPredefined{"the world team", "the shared team", "the node team"};
+  return static_cast<size_t>(team) < kPredefined.size() ? kPredefined[team]
+                                                        : fmt::format("team {}", team);
+}
+
+std::string name_caller(const Wait& wait) {
+  if (!wait.in_program_kernel) return std::string(wait.call.view());
+  return fmt::format("a kernel, block {}, thread {}{}", wait.block, wait.thread,
+                     wait.threads > 1 ? " and others" : "");
+}
+
+std::vector<int> absentees(std::span<const PeState> pes, const Wait& wait) {
+  std::vector<int> absent;
+  for (size_t pe = 0; pe < pes.size(); ++pe) {
+    const auto is_there = [&](const Wait& other) { return other.at_step_of(wait); };
+    if (wait.step.members[pe] && std::ranges::none_of(pes[pe].sighting.waits(), is_there)) {
+      absent.push_back(static_cast<int>(pe));
+    }
+  }
+  return absent;
+}
+
+/// Who has not arrived at a step, worked out once for all who have.
+class Absences {
+ public:
+  explicit Absences(std::span<const PeState> pes) : pes_(pes) {}
+
+  const std::string& at_step_of(const Wait& wait) {
+    for (const auto& [other, text] : known_) {
+      if (other->at_step_of(wait)) return text;
+    }
+    const std::vector<int> absent = absentees(pes_, wait);
+    return known_.emplace_back(&wait, absent.empty() ? "" : "; not arrived: " + name_pes(absent))
+        .second;
+  }
+
+ private:
+  std::span<const PeState> pes_;
+  std::vector<std::pair<const Wait*, std::string>> known_;
+};
+
+std::string describe_wait(Absences& absences, const Wait& wait) {
+  if (wait.step.team < 0) {
+    return fmt::format("in {}, waiting for {}{}{}", name_caller(wait), wait.subject.view(),
+                       wait.seen.view().empty() ? "" : "; it is ", wait.seen.view());
+  }
+  return fmt::format("in {} on {}{}", name_collective(wait), name_team(wait.step.team),
+                     absences.at_step_of(wait));
+}
+
+std::string describe_absence(const PeState& state) {
+  switch (state.presence) {
+    case Presence::starting: return "starting";
+    case Presence::finished: return "finalized";
+    case Presence::exited:
+      return fmt::format("exited with status {} without finalizing", state.exit_status);
+    case Presence::halted: return "ending";
+    default: return "gone without finalizing";
+  }
+}
+
+std::string describe_freedom(const PeState& state, char scheduler) {
+  const std::string_view last = state.sighting.last_collective.view();
+  return fmt::format("not waiting in Oneside; {} after {}",
+                     scheduler == 'R'   ? "running"
+                     : scheduler == 'D' ? "blocked in the operating system"
+                                        : "asleep",
+                     last.empty() ? "init" : last);
+}
+
+}  // namespace
+
+std::string format_age(Clock::duration age) {
+  return fmt::format("{:.{}f} s", Seconds(age).count(), age < 10s ? 1 : 0);
+}
+
+std::string name_collective(const Wait& wait) {
+  return fmt::format("{} ({})", name_caller(wait), wait.subject.view());
+}
+
+std::string name_process(const PeState& state) {
+  const std::string process = state.pid != 0 ? fmt::format("process {}", state.pid) : "a process";
+  return state.is_elsewhere() ? fmt::format("{} on {}", process, state.host.view()) : process;
+}
+
+std::string hang_report(std::span<const PeState> pes) {
+  const Clock::time_point now = Clock::now();
+  Absences absences(pes);
+  Groups groups;
+  for (int pe = 0; pe < static_cast<int>(pes.size()); ++pe) {
+    const PeState& state = pes[pe];
+    if (state.presence != Presence::present) {
+      groups.add(pe, describe_absence(state));
+      continue;
+    }
+    const char scheduler = state.is_elsewhere() ? state.scheduler : facts_of(state.pid).state;
+    if (scheduler == 'T' || scheduler == 't') {
+      groups.add(pe, "stopped by a signal or a debugger");
+    } else if (state.is_elsewhere() && now - state.sighting.when > kStale) {
+      groups.add(pe,
+                 fmt::format("no news from {} lately; its PEs may be stopped", state.host.view()));
+    } else if (state.sighting.waits().empty()) {
+      groups.add(pe, describe_freedom(state, scheduler));
+    }
+    for (const Wait& wait : state.sighting.waits()) {
+      groups.add(pe, describe_wait(absences, wait), wait.since);
+    }
+    if (state.sighting.unlisted_threads != 0) groups.add(pe, "more threads wait than are listed");
+  }
+  std::string report;
+  for (const auto& [text, members, since] : groups.all()) {
+    const bool timed = since != Clock::time_point::max();
+    report +=
+        fmt::format("\n  {}{}: {}", name_pes(members),
+                    timed                 ? ", for " + format_age(now - since)
+                    : members.size() == 1 ? fmt::format(" ({})", name_process(pes[members[0]]))
+                                          : "",
+                    text);
+  }
+  return report;
+}
+
+std::string mismatch_line(std::span<const PeState> pes, const Wait& wait) {
+  Groups groups;
+  std::map<std::string_view, uint32_t> first_digests;  // By subject.
+  bool buffers_differ = false;
+  for (int pe = 0; pe < static_cast<int>(pes.size()); ++pe) {
+    for (const Wait& other : pes[pe].sighting.waits()) {
+      if (!other.step.same_team(wait.step)) continue;
+      const bool odd =
+          other.at_step_of(wait) &&
+          first_digests.try_emplace(other.subject.view(), other.digest).first->second !=
+              other.digest;
+      groups.add(pe, name_collective(other) + (odd ? " with other symmetric buffers" : ""));
+      buffers_differ = buffers_differ || odd;
+    }
+  }
+  std::string calls;
+  for (const auto& group : groups.all()) {
+    calls += fmt::format("{} {} in {}; ", name_pes(group.pes), group.pes.size() == 1 ? "is" : "are",
+                         group.text);
+  }
+  return fmt::format("collectives differ on {}: {}{} on all its PEs", name_team(wait.step.team),
+                     calls,
+                     buffers_differ ? "pass the same part of the same object"
+                                    : "make the same calls in the same order");
+}
+
+}  // namespace oneside

@@ -1,0 +1,83 @@
+#include "diagnostics/running_jobs.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <filesystem>
+#include <fstream>
+#include <set>
+
+#include "platform/mapping.hpp"
+#include "diagnostics/bulletin.hpp"
+#include "diagnostics/process_facts.hpp"
+
+namespace oneside {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Nothing, or only some, of a folder that is closed or goes meanwhile.
+std::vector<fs::path> entries_of(const fs::path& folder) {
+  std::vector<fs::path> entries;
+  std::error_code error;
+  for (fs::directory_iterator next(folder, error); !error && next != end(next);
+       next.increment(error)) {
+    entries.push_back(next->path());
+  }
+  return entries;
+}
+
+bool is_bulletin(const fs::path& descriptor) {
+  std::error_code ignored;
+  return fs::read_symlink(descriptor, ignored)
+      .native()
+      .starts_with(fmt::format("/memfd:{}", Bulletin::kLabel));
+}
+
+std::optional<RunningJob> read_job(const Descriptor& file, size_t bytes) {
+  if (bytes == 0 || bytes > kMaxPes * Bulletin::slot_bytes()) return std::nullopt;
+  const Mapping mapping(file, bytes);
+  const std::optional<Bulletin> bulletin = Bulletin::of_running_job({mapping.data(), bytes});
+  if (!bulletin) return std::nullopt;
+  RunningJob job{0, "", bulletin->all_states()};
+  const auto first = std::ranges::find_if(job.pes, [](const PeState& pe) {
+    return pe.presence == Presence::present && !pe.is_elsewhere();
+  });
+  if (first == job.pes.end()) return std::nullopt;
+  job.id = first->pid;
+  job.command = command_of(job.id);
+  return job;
+}
+
+}  // namespace
+
+bool RunningJob::involves(int pid) const {
+  return std::ranges::any_of(pes, [=](const PeState& pe) {
+    if (pe.is_elsewhere()) return false;
+    for (int process = pe.pid; process > 1; process = facts_of(process).parent) {
+      if (process == pid) return true;
+    }
+    return false;
+  });
+}
+
+std::vector<RunningJob> running_jobs() {
+  std::vector<RunningJob> jobs;
+  std::set<ino_t> seen;
+  for (const fs::path& process : entries_of("/proc")) {
+    struct stat facts {};
+    // Root may look into every process, but is shown only its own too.
+    if (::stat(process.c_str(), &facts) != 0 || facts.st_uid != ::geteuid()) continue;
+    for (const fs::path& descriptor : entries_of(process / "fd")) {
+      if (!is_bulletin(descriptor)) continue;
+      const Descriptor file(::open(descriptor.c_str(), O_RDWR | O_CLOEXEC));
+      if (!file || ::fstat(file.get(), &facts) != 0 || !seen.insert(facts.st_ino).second) continue;
+      if (auto job = read_job(file, facts.st_size)) jobs.push_back(std::move(*job));
+    }
+  }
+  std::ranges::stable_sort(jobs, {}, &RunningJob::id);
+  return jobs;
+}
+
+}  // namespace oneside

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+#include <thread>
+
+#include "diagnostics/membership.hpp"
+
+namespace oneside {
+
+class Job;
+
+/// A thread that watches over one PE's part in a job. Ten times a second it posts the PE's waits,
+/// reports those that last, and ends the job if it cannot go on. It never calls CUDA.
+class Watchdog {
+ public:
+  /// Collective. The job has its meeting, settings and teams, and is not yet bound.
+  explicit Watchdog(Job& job);
+  ~Watchdog();
+
+  /// From now on it watches the kernels too.
+  void watch(GpuEngine& gpu);
+
+  /// Every PE has reached finalize, so from here on a PE's exit is no failure.
+  void stand_down();
+
+ private:
+  void stop(Presence farewell);
+
+  std::shared_ptr<Membership> membership_;
+  Descriptor stop_;
+  std::atomic<Presence> farewell_ = Presence::present;
+  std::thread thread_;
+};
+
+}  // namespace oneside

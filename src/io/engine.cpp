@@ -1,0 +1,154 @@
+#include "io/engine.hpp"
+
+#include <algorithm>
+#include <csignal>
+#include <deque>
+#include <thread>
+
+#include "io/limits.hpp"
+#include "io/per_process.hpp"
+
+namespace oneside::io {
+namespace {
+
+struct Task {
+  Task(Request request, std::function<void(Outcome)> when_done, StopFlag stop_flag)
+      : transfer(std::in_place, std::move(request)),
+        done(std::move(when_done)),
+        stop(std::move(stop_flag)),
+        unbegun(transfer->pieces()),
+        outcome{transfer->bytes()} {}
+
+  std::optional<Transfer> transfer;
+  std::function<void(Outcome)> done;
+  StopFlag stop;
+  size_t unbegun;
+  size_t begun = 0;
+  size_t running = 0;
+  Outcome outcome;
+};
+
+/// The program's signals are for its own threads.
+void start_deaf_thread(std::function<void()> body) {
+  sigset_t all;
+  sigset_t before;
+  ::sigfillset(&all);
+  ::pthread_sigmask(SIG_SETMASK, &all, &before);
+  const std::optional<Failure> failure = failure_of([&] { std::thread(std::move(body)).detach(); });
+  ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  if (failure) throw Failure::of_system(failure->number(), "start a thread for file transfers");
+}
+
+class Crew {
+ public:
+  Crew() : stages_(limits().pinned_half / kStageBytes) {}
+
+  StagePool& stages() { return stages_; }
+
+  void add(const std::shared_ptr<Task>& task) {
+    const std::lock_guard lock(mutex_);
+    for (; threads_ < std::min(most_threads_, pieces_ + task->unbegun); ++threads_) {
+      const auto failure = failure_of([this] { start_deaf_thread([this] { work(); }); });
+      if (failure && threads_ == 0) throw Failure(*failure);
+      if (failure) break;
+    }
+    queue_.push_back(task);
+    pieces_ += task->unbegun;
+    added_.notify_one();
+  }
+
+ private:
+  [[noreturn]] void work() {
+    ::pthread_setname_np(::pthread_self(), "oneside-files");
+    for (std::unique_lock lock(mutex_);;) {
+      added_.wait(lock, [&] { return !queue_.empty(); });
+      const std::shared_ptr<Task> task = std::move(queue_.front());
+      queue_.pop_front();
+      take_turn(task, lock);
+      if (task->unbegun != 0 || task->running != 0) continue;
+      lock.unlock();
+      task->transfer.reset();  // So that the file is closed if the caller has let go of it.
+      task->done(std::move(task->outcome));
+      task->done = nullptr;
+      lock.lock();
+    }
+  }
+
+  /// A task is in the queue for as long as it has pieces that are not begun.
+  void take_turn(const std::shared_ptr<Task>& task, std::unique_lock<std::mutex>& lock) {
+    Outcome& outcome = task->outcome;
+    outcome.cancelled = task->stop && *task->stop;
+    if (outcome.cancelled || outcome.failure || outcome.bytes < task->transfer->bytes()) {
+      pieces_ -= std::exchange(task->unbegun, 0);
+      return;
+    }
+    const size_t piece = task->begun++;
+    if (--task->unbegun != 0) {
+      queue_.push_back(task);
+      added_.notify_one();
+    }
+    ++task->running;
+    lock.unlock();
+    std::optional<size_t> end;
+    auto failure = failure_of([&] { end = task->transfer->move_piece(piece, stages_); });
+    lock.lock();
+    --task->running;
+    --pieces_;
+    if (end) outcome.bytes = std::min(outcome.bytes, *end);
+    if (!outcome.failure) outcome.failure = std::move(failure);
+  }
+
+  const size_t most_threads_ = limits().threads;
+  StagePool stages_;
+  std::mutex mutex_;
+  std::condition_variable added_;
+  std::deque<std::shared_ptr<Task>> queue_;
+  size_t pieces_ = 0;  ///< Of all tasks, running or not begun.
+  size_t threads_ = 0;
+};
+
+struct HostCrew : Crew {};
+struct GpuCrew : Crew {};
+
+Crew& crew_for(const Place& memory) {
+  if (memory.on_gpu()) return per_process<GpuCrew>();
+  return per_process<HostCrew>();
+}
+
+}  // namespace
+
+void start(Request request, std::function<void(Outcome)> done, StopFlag stop) {
+  Crew& crew = crew_for(request.memory);
+  crew.add(std::make_shared<Task>(std::move(request), std::move(done), std::move(stop)));
+}
+
+Pending::Pending(Request request) {
+  const auto promise = std::make_shared<std::promise<Outcome>>();
+  outcome_ = promise->get_future();
+  start(
+      std::move(request), [promise](Outcome outcome) { promise->set_value(std::move(outcome)); },
+      stop_);
+}
+
+Pending::~Pending() {
+  *stop_ = true;
+  if (outcome_.valid()) outcome_.wait();
+}
+
+size_t Pending::finish() {
+  const Outcome outcome = outcome_.get();
+  if (outcome.failure) throw Failure(*outcome.failure);
+  return outcome.bytes;
+}
+
+size_t perform(Request request) {
+  if (request.bytes > kSmallPieceBytes) return Pending(std::move(request)).finish();
+  StagePool& stages = crew_for(request.memory).stages();
+  const Transfer transfer(std::move(request));
+  for (size_t piece = 0; piece < transfer.pieces(); ++piece) {
+    if (const std::optional<size_t> end = transfer.move_piece(piece, stages)) return *end;
+  }
+  return transfer.bytes();
+}
+
+}  // namespace oneside::io

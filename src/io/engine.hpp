@@ -1,0 +1,43 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <future>
+
+#include "io/transfer.hpp"
+
+// Carries out requests on a few threads, each of which takes one piece at a time from disk to stage
+// to GPU, or back. Requests take turns piece by piece, so a small one never waits for a large one.
+//
+// Requests for host memory have threads of their own, which never call CUDA. A stream may therefore
+// wait for one, whatever locks the driver holds meanwhile.
+
+namespace oneside::io {
+
+/// Once set, no further piece of the requests that were given it is begun.
+using StopFlag = std::shared_ptr<std::atomic<bool>>;
+
+/// Calls `done` on another thread, once nothing more touches the memory. If this throws, it will
+/// not.
+void start(Request request, std::function<void(Outcome)> done, StopFlag stop = nullptr);
+
+/// A request under way. Its end waits for the pieces that have begun.
+class Pending {
+ public:
+  explicit Pending(Request request);
+  Pending(const Pending&) = delete;
+  Pending& operator=(const Pending&) = delete;
+  ~Pending();
+
+  /// Once only. Returns the bytes moved, or throws the Failure.
+  size_t finish();
+
+ private:
+  StopFlag stop_ = std::make_shared<std::atomic<bool>>(false);
+  std::future<Outcome> outcome_;
+};
+
+/// As Pending(request).finish(), but the caller's own thread does a small one.
+size_t perform(Request request);
+
+}  // namespace oneside::io

@@ -1,0 +1,180 @@
+#include "io/gpu.hpp"
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include <atomic>
+#include <cstring>
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "io/failure.hpp"
+
+namespace oneside::io {
+namespace {
+
+/// The driver's path, if it is loaded. dlopen would search the disk to find that it is not.
+std::string loaded_driver() {
+  std::string path;
+  const auto look = [](dl_phdr_info* library, size_t, void* found) {
+    if (std::strstr(library->dlpi_name, "/libcuda.so") == nullptr) return 0;
+    *static_cast<std::string*>(found) = library->dlpi_name;
+    return 1;
+  };
+  ::dl_iterate_phdr(look, &path);
+  return path;
+}
+
+/// For memory that belongs to a GPU but to no context: a pool's, or one mapped by cuMemMap.
+CUcontext context_for(int ordinal) {
+  CUdevice wanted = 0;
+  CUdevice current = 0;
+  CUcontext context = nullptr;
+  require_cuda(cuda().cuDeviceGet(&wanted, ordinal), "find the buffer's GPU");
+  if (cuda().cuCtxGetDevice(&current) == CUDA_SUCCESS && current == wanted) {
+    require_cuda(cuda().cuCtxGetCurrent(&context), "find the buffer's GPU");
+  } else {
+    // Never released: the program's own CUDA calls may come to use it.
+    require_cuda(cuda().cuDevicePrimaryCtxRetain(&context, wanted), "use the buffer's GPU");
+  }
+  return context;
+}
+
+/// The current context's stream for one direction. The copy engine takes copies in turn anyway, and
+/// more streams would be more likely to share a hardware queue with one of the program's.
+CUstream copy_stream(bool to_gpu) {
+  static std::mutex mutex;
+  static auto& streams = *new std::map<std::pair<unsigned long long, bool>, CUstream>;
+  const std::lock_guard lock(mutex);
+  CUstream& stream = streams[{context_id(), to_gpu}];
+  if (stream != nullptr) return stream;
+  int lowest = 0;
+  int highest = 0;
+  require_cuda(cuda().cuCtxGetStreamPriorityRange(&lowest, &highest), "create a stream");
+  require_cuda(cuda().cuStreamCreateWithPriority(&stream, CU_STREAM_NON_BLOCKING, highest),
+               "create a stream");
+  return stream;
+}
+
+/// False while it is being captured, and for the legacy stream while any blocking stream is. To use
+/// it then would spoil the graph.
+bool is_usable(CUstream stream) {
+  CUstreamCaptureStatus status{};
+  return cuda().cuStreamIsCapturing(stream, &status) == CUDA_SUCCESS &&
+         status == CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+bool is_idle(CUstream stream) {
+  return is_usable(stream) && cuda().cuStreamQuery(stream) == CUDA_SUCCESS;
+}
+
+/// Of the current context: the legacy stream, and this thread's own.
+void await_default_streams() {
+  constexpr std::string_view action = "wait for the default stream";
+  unsigned flags = 0;
+  // A context that is gone has nothing left running.
+  if (cuda().cuCtxGetFlags(&flags) != CUDA_SUCCESS || (flags & CU_CTX_SYNC_MEMOPS) != 0) return;
+  if (is_idle(CU_STREAM_LEGACY) && is_idle(CU_STREAM_PER_THREAD)) return;
+
+  // What is put on a blocking stream, as the thread's own is, comes after what the legacy stream
+  // holds. To synchronise the legacy stream itself would wait for every blocking stream.
+  CUstream stream = CU_STREAM_PER_THREAD;
+  std::shared_ptr<CUstream_st> substitute;
+  if (!is_usable(stream)) {
+    require_cuda(cuda().cuStreamCreateWithPriority(&stream, CU_STREAM_DEFAULT, 0), action);
+    substitute.reset(stream, cuda().cuStreamDestroy);
+  }
+  CUevent event = nullptr;
+  require_cuda(cuda().cuEventCreate(&event, CU_EVENT_DISABLE_TIMING), action);
+  const std::shared_ptr<CUevent_st> owner(event, cuda().cuEventDestroy);
+  require_cuda(cuda().cuEventRecord(event, stream), action);
+  require_cuda(cuda().cuEventSynchronize(event), action);
+}
+
+}  // namespace
+
+void require_cuda(CUresult result, std::string_view action) {
+  try {
+    check_cuda(result, action);
+  } catch (const Error& error) {
+    throw Failure(EIO, error.what(), result);
+  }
+}
+
+bool cuda_is_in_use() {
+  static std::atomic<decltype(&::cuCtxGetCurrent)> get_context = nullptr;
+  if (get_context == nullptr) {
+    const std::string path = loaded_driver();
+    void* const driver = path.empty() ? nullptr : ::dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+    if (driver == nullptr) return false;
+    get_context =
+        reinterpret_cast<decltype(&::cuCtxGetCurrent)>(::dlsym(driver, "cuCtxGetCurrent"));
+  }
+  CUcontext context = nullptr;
+  return get_context != nullptr && get_context.load()(&context) == CUDA_SUCCESS;
+}
+
+Place locate(const void* address) {
+  Place place{static_cast<char*>(const_cast<void*>(address))};
+  if (!cuda_is_in_use()) return place;
+  unsigned type = 0;
+  CUcontext context = nullptr;
+  int ordinal = 0;
+  CUdeviceptr start = 0;
+  size_t size = 0;
+  CUpointer_attribute asked[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_CONTEXT,
+                                 CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+                                 CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
+                                 CU_POINTER_ATTRIBUTE_RANGE_SIZE};
+  void* answers[] = {&type, &context, &ordinal, &start, &size};
+  require_cuda(
+      cuda().cuPointerGetAttributes(std::size(asked), asked, answers, device_address(address)),
+      "examine the buffer");
+  if (type != CU_MEMORYTYPE_DEVICE) return place;
+  place.context = context != nullptr ? context : context_for(ordinal);
+  if (size != 0) place.room = start + size - device_address(address);
+  return place;
+}
+
+void await_earlier_copies(const Place& place) {
+  if (!place.on_gpu()) return;
+  const RelaxedCapture relaxed;
+  CUcontext current = nullptr;
+  cuda().cuCtxGetCurrent(&current);
+  if (current != nullptr && current != place.context) await_default_streams();
+  const ContextScope scope(place.context);
+  await_default_streams();
+}
+
+unsigned long long context_id() {
+  unsigned long long id = 0;
+  require_cuda(cuda().cuCtxGetId(nullptr, &id), "identify the CUDA context");
+  return id;
+}
+
+char* address_for_kernels(const void* address) {
+  CUpointer_attribute asked = CU_POINTER_ATTRIBUTE_DEVICE_POINTER;
+  CUdeviceptr found = 0;
+  void* answer = &found;
+  cuda().cuPointerGetAttributes(1, &asked, &answer, device_address(address));
+  return reinterpret_cast<char*>(found);
+}
+
+CUresult pin(Stage stage) {
+  if (address_for_kernels(stage.begin) != nullptr) return CUDA_SUCCESS;
+  return cuda().cuMemHostRegister(stage.begin, stage.bytes,
+                                  CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP);
+}
+
+void copy_by_gpu(CUcontext context, Stage stage, char* to, const char* from, size_t bytes) {
+  const ContextScope scope(context);
+  const RelaxedCapture relaxed;
+  pin(stage);  // If that is refused, the copy is only slower.
+  CUstream stream = copy_stream(from >= stage.begin && from < stage.begin + stage.bytes);
+  require_cuda(cuda().cuMemcpyAsync(device_address(to), device_address(from), bytes, stream),
+               "copy GPU memory");
+  require_cuda(cuda().cuStreamSynchronize(stream), "copy GPU memory");
+}
+
+}  // namespace oneside::io

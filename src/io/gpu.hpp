@@ -1,0 +1,22 @@
+#pragma once
+
+#include "platform/cuda_driver.hpp"
+#include "io/memory.hpp"
+
+namespace oneside::io {
+
+/// As check_cuda, but it throws a Failure.
+void require_cuda(CUresult result, std::string_view action);
+
+/// Of the current context. Unlike its address, this is never used again after cudaDeviceReset.
+unsigned long long context_id();
+
+/// Where the current context's kernels find `address`; null if they cannot reach it.
+char* address_for_kernels(const void* address);
+
+/// Pins `stage` for every context, unless it is pinned. It stays so until this context ends.
+CUresult pin(Stage stage);
+
+void copy_by_gpu(CUcontext context, Stage stage, char* to, const char* from, size_t bytes);
+
+}  // namespace oneside::io

@@ -1,0 +1,23 @@
+// A copy whose addresses and size are read when it runs, which the copy engine cannot do.
+
+#include "oneside/primitives/transfer.hpp"
+#include "io/job/relay_slot.hpp"
+
+// Only the device pass is used, but nvcc makes both.
+#ifdef __CUDA_ARCH__
+namespace oneside::files {
+
+extern "C" __global__ void __launch_bounds__(kMoveThreads, 2)
+    oneside_file_move(const Move* pinned) {
+  __shared__ Move move;
+  if (threadIdx.x == 0) move = *pinned;
+  __syncthreads();
+  constexpr size_t kGrain = 4096;
+  const size_t share = divide_up<size_t>(move.bytes, kGrain * gridDim.x) * kGrain;
+  const size_t first = share * blockIdx.x;
+  if (first >= move.bytes) return;
+  copy<FromLocal>(Block{}, move.to + first, move.from + first, lesser(share, move.bytes - first));
+}
+
+}  // namespace oneside::files
+#endif

@@ -1,0 +1,26 @@
+#include "io/limits.hpp"
+
+#include "platform/error.hpp"
+#include "platform/settings.hpp"
+#include "io/per_process.hpp"
+#include "io/stages.hpp"
+
+namespace oneside::io {
+
+Limits::Limits() {
+  constexpr size_t least = 2 * kStageBytes;
+  const Settings settings = Settings::from_environment();
+  if (settings.pe <= 0) point_out_misspelt_settings();
+  if (settings.file_pinned < least) {
+    fail(Errc::invalid_argument, "ONESIDE_FILE_PINNED is {}; give {} or more",
+         format_size(settings.file_pinned), format_size(least));
+  }
+  pinned_half = settings.file_pinned / 2 / kStageBytes * kStageBytes;
+  threads = settings.file_threads;
+  bypass_cache = settings.file_direct;
+  debug = settings.debug;
+}
+
+const Limits& limits() { return per_process<Limits>(); }
+
+}  // namespace oneside::io

@@ -1,0 +1,88 @@
+#include "io/transfer.hpp"
+
+#include <algorithm>
+
+#include "io/limits.hpp"
+
+namespace oneside::io {
+namespace {
+
+/// A smaller read follows its descriptor: asking would cost too much, and read-ahead may help it.
+constexpr size_t kLeastProbed = MiB;
+
+size_t into_page(const char* address) { return reinterpret_cast<size_t>(address) % page_size(); }
+
+}  // namespace
+
+Transfer::Transfer(Request request)
+    : request_(std::move(request)),
+      piece_bytes_(request_.bytes >= limits().threads * kStageBytes ? kStageBytes
+                                                                    : kSmallPieceBytes) {
+  File& file = *request_.file;
+  file.require_access(request_.direction);
+  if (request_.direction == Direction::write) return;
+  const std::optional<size_t> size = file.size();
+  if (!size) return;
+  request_.bytes = std::min(request_.bytes, *size - std::min(*size, request_.offset));
+  // On a network file system, O_DIRECT is how a program asks to see what other machines wrote.
+  const auto may_choose = [&] {
+    return file.route() == Route::buffered || (!file.is_remote() && file.has_twin());
+  };
+  if (request_.bytes >= kLeastProbed && limits().bypass_cache && may_choose()) {
+    probe_.emplace(file, request_.offset, request_.bytes);
+  }
+}
+
+size_t Transfer::pieces() const {
+  if (request_.bytes == 0) return 1;
+  return round_up(request_.offset % piece_bytes_ + request_.bytes, piece_bytes_) / piece_bytes_;
+}
+
+std::optional<size_t> Transfer::move_piece(size_t index, StagePool& pool) const {
+  const size_t boundary = (request_.offset / piece_bytes_ + index) * piece_bytes_;
+  const size_t offset = std::max(boundary, request_.offset);
+  const size_t bytes = std::min(boundary + piece_bytes_, request_.offset + request_.bytes) - offset;
+  const size_t before = offset - request_.offset;
+  if (bytes == 0) return std::nullopt;
+  if (request_.direction == Direction::write) {
+    write(request_.memory + before, bytes, offset, pool);
+    return std::nullopt;
+  }
+  const size_t got = read(request_.memory + before, bytes, offset, pool);
+  return got < bytes ? std::optional(before + got) : std::nullopt;
+}
+
+Route Transfer::route_for(size_t offset, size_t bytes) const {
+  if (probe_) return probe_->is_cold(offset, bytes) ? Route::direct : Route::buffered;
+  return request_.bypass_cache ? Route::direct : request_.file->route();
+}
+
+size_t Transfer::read(const Place& to, size_t bytes, size_t offset, StagePool& pool) const {
+  File& file = *request_.file;
+  const Route route = route_for(offset, bytes);
+  const size_t unit = route == Route::direct ? page_size() : 1;
+  const size_t skip = offset % unit;
+  if (!to.on_gpu() && skip == 0 && bytes % unit == 0 && into_page(to.address) % unit == 0) {
+    return file.read(to.address, bytes, offset, route);
+  }
+  const StagePool::Lease lease(pool);
+  const size_t end =
+      file.read(lease.stage().begin, round_up(skip + bytes, unit), offset - skip, route);
+  const size_t got = std::clamp(end, skip, skip + bytes) - skip;
+  if (got != 0) copy_out(lease.stage(), skip, to, got);
+  return got;
+}
+
+void Transfer::write(const Place& from, size_t bytes, size_t offset, StagePool& pool) const {
+  File& file = *request_.file;
+  const Route route = route_for(offset, bytes);
+  const size_t skip = offset % page_size();
+  if (!from.on_gpu() && (route == Route::buffered || into_page(from.address) == skip)) {
+    return file.write(from.address, bytes, offset, route);
+  }
+  const StagePool::Lease lease(pool);
+  copy_in(lease.stage(), skip, from, bytes);
+  file.write(lease.stage().begin + skip, bytes, offset, route);
+}
+
+}  // namespace oneside::io

@@ -1,6 +1,0 @@
-oneside_layer(files accord.cpp load.cpp save.cpp stream.cpp)
-target_link_libraries(oneside_files PUBLIC oneside_runtime oneside_storage)
-if(ONESIDE_WITH_CUDA)
-  target_sources(oneside_files PRIVATE relay.cpp)
-  oneside_embed_kernels(oneside_files ${CMAKE_CURRENT_SOURCE_DIR}/move.cu oneside_file_kernels)
-endif()

@@ -1,0 +1,87 @@
+#include <algorithm>
+#include <map>
+
+#include "topology/pci.hpp"
+#include "topology/text.hpp"
+#include "topology/topology.hpp"
+
+namespace oneside {
+namespace {
+
+const char kDevices[] = "/sys/class/infiniband/";
+const char kVerbs[] = "/sys/class/infiniband_verbs/";
+
+Place place_of(const FileTree& tree, const std::string& folder,
+               const std::vector<PciFunction>& functions) {
+  Place place = place_in_path(tree.resolve(folder + "/device"));
+  if (place.address.empty()) {
+    constexpr std::string_view key = "PCI_SLOT_NAME=";
+    for (const std::string& line : lines_of(tree.text(folder + "/device/uevent").value_or(""))) {
+      if (line.starts_with(key)) place.address = pci_address(line.substr(key.size()));
+    }
+  }
+  for (const PciFunction& function : functions) {
+    if (function.place.address == place.address) return function.place;
+  }
+  const int64_t node = tree.integer(folder + "/device/numa_node").value_or(-1);
+  place.numa_node = static_cast<int>(std::clamp<int64_t>(node, -1, INT16_MAX));
+  return place;
+}
+
+/// `node` is the device's own, where sysfs tells which that is.
+Access verbs_access(const FileTree& tree, const std::string& node) {
+  const std::string folder = "/dev/infiniband/";
+  if (!node.empty()) return tree.access(folder + node);
+  for (const std::string& name : tree.list(folder)) {
+    if (name.starts_with("uverbs")) return Access::unknown;
+  }
+  return tree.access(folder + "uverbs0");
+}
+
+void add_ports(const FileTree& tree, const std::string& folder, Nic nic, std::vector<Nic>& nics) {
+  const size_t before = nics.size();
+  const std::string ports = folder + "/ports/";
+  for (const std::string& name : tree.list(ports)) {
+    const int64_t number = to_integer(name).value_or(-1);
+    if (number < 0 || number > 255) continue;
+    const std::string port = ports + name;
+    nic.port = static_cast<int>(number);
+    nic.state = tree.number(port + "/state");
+    nic.gigabits = tree.number(port + "/rate");
+    nic.link_layer = tree.text(port + "/link_layer").value_or("");
+    nics.push_back(nic);
+  }
+  if (nics.size() == before) nics.push_back(nic);
+}
+
+}  // namespace
+
+Topology topology_from_sysfs(const FileTree& tree, const std::vector<PciFunction>& functions) {
+  Topology topology;
+  for (const PciFunction& function : functions) {
+    if (function.identity.is_gpu()) topology.gpus.push_back(function.place);
+  }
+  std::map<std::string, std::string> nodes;
+  for (const std::string& node : tree.list(kVerbs)) {
+    if (node.starts_with("uverbs")) nodes[tree.text(kVerbs + node + "/ibdev").value_or("")] = node;
+  }
+  for (const std::string& device : tree.list(kDevices)) {
+    const std::string folder = kDevices + device;
+    for (const std::string& node : tree.list(folder + "/device/infiniband_verbs")) {
+      nodes.emplace(device, node);
+    }
+    Nic nic;
+    nic.device = device;
+    nic.place = place_of(tree, folder, functions);
+    nic.access = verbs_access(tree, nodes[device]);
+    add_ports(tree, folder, nic, topology.nics);
+  }
+  topology.sort();
+  return topology;
+}
+
+Topology topology_from_sysfs(const FileTree& tree) {
+  return topology_from_sysfs(tree, pci_functions(tree));
+}
+
+}  // namespace oneside

@@ -1,0 +1,30 @@
+#include "api/nvshmem/harness/kernel.cuh"
+
+namespace oneside::testing {
+namespace {
+
+#define NAME(op, type, sink, stem, ...) CASE(op, type, sink, nvshmemx_##stem##_block, __VA_ARGS__)
+
+DISPATCHER(call_transfer, TRANSFER_NAMES)
+DISPATCHER(call_collective, COLLECTIVE_NAMES MAXLOC_NAME)
+
+struct WholeBlock {
+  static __device__ bool takes_part() { return true; }
+  static __device__ unsigned worker() { return blockIdx.x; }
+  static __device__ unsigned rank() { return block_rank(); }
+  static __device__ unsigned size() { return block_size(); }
+  static __device__ void sync() { __syncthreads(); }
+  static __device__ bool call(const Call& c, Returned& out) {
+    return call_transfer(c, out) || call_collective(c, out);
+  }
+};
+
+}  // namespace
+
+template <>
+void launch<Form::block, EVERY_NAME>(const Way& way, const Call* calls, size_t n_calls,
+                                     uint64_t* results) {
+  make_calls<WholeBlock><<<way.workers, shape_or(way.block, 256)>>>(calls, n_calls, results);
+}
+
+}  // namespace oneside::testing

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <vector>
+
+#include "api/nvshmem/harness/call.hpp"
+
+namespace oneside::testing {
+
+struct Shape {
+  unsigned x = 0;  ///< 0 picks the form's usual shape.
+  unsigned y = 1;
+  unsigned z = 1;
+};
+
+/// How a list of calls is made. A kernel makes them all in one launch; in the warp form, the last
+/// warp of the block does, which may be partial.
+struct Way {
+  Form form = Form::host;
+  Shape block = {};
+  int workers = 1;  ///< Host threads, streams, GPU threads or blocks that all make the calls.
+  int replays = 0;  ///< For a stream: capture the calls in a graph, and launch it so often.
+};
+
+/// Makes the calls and waits for them. Gives the bits that each returned, worker after worker.
+std::vector<uint64_t> run(const Way& way, const std::vector<Call>& calls);
+
+/// Each form has two kernels. One has the common calls, and is optimised as a program's would be.
+/// The other has every name; it takes long to compile even with little optimisation, so a build may
+/// leave it out.
+ANYWHERE constexpr bool is_common(Op op, Type type) {
+  if (type == Type::mem) return true;
+  if (family(op) != Family::collective) return type == Type::int_;
+  return (op == Op::sum_reduce || op == Op::sum_reducescatter) &&
+         (type == Type::int_ || type == Type::float_);
+}
+
+/// `calls` and `results` are in device memory.
+template <Form form, bool every_name>
+void launch(const Way& way, const Call* calls, size_t n_calls, uint64_t* results);
+
+}  // namespace oneside::testing

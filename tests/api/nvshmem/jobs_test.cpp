@@ -1,0 +1,149 @@
+#include <fmt/core.h>
+#include <gmock/gmock.h>
+
+#include "api/nvshmem/promises.hpp"
+#include "support/shell.hpp"
+
+// Starts the jobs in which the PEs' own tests run. Starting one costs seconds on a GPU, so each
+// holds many tests. VERBOSE_TESTS=1 shows them with their times.
+
+namespace oneside::testing {
+namespace {
+
+using ::testing::HasSubstr;
+using ::testing::Not;
+
+struct Job {
+  int n_pes;
+  std::string filter;
+  std::string environment = "";
+  std::string program = "nvshmem_pe";
+};
+
+Outcome start(const Job& job, bool gpu) {
+  return shell(fmt::format("{} oneside run -n {} {} {} --gtest_filter='{}'", job.environment,
+                           job.n_pes, gpu ? "" : "--cpu", job.program, job.filter),
+               std::chrono::seconds(280));
+}
+
+void expect_to_pass(const Job& job, bool gpu) {
+  const Outcome outcome = start(job, gpu);
+  if (std::getenv("VERBOSE_TESTS") != nullptr) fmt::print("{}{}", outcome.out, outcome.err);
+  EXPECT_EQ(outcome.status, 0) << outcome.out << outcome.err;
+  if (outcome.status != 0) return;
+  EXPECT_THAT(outcome.out, ::testing::ContainsRegex("PE 0: [1-9][0-9]* passed"));
+  // On a GPU, the launcher may have something to say about MPS.
+  EXPECT_TRUE(gpu || outcome.err.empty()) << outcome.err;
+}
+
+void expect_status_7_and_nothing_left(const char* test, bool gpu) {
+  const ScratchFolder scratch;
+  const Outcome outcome = start({2, test, "TMPDIR=" + scratch.path().string()}, gpu);
+  EXPECT_EQ(outcome.status, 7) << outcome.out << outcome.err;
+  EXPECT_THAT(outcome.out, Not(HasSubstr("crashed")));
+  EXPECT_TRUE(std::filesystem::is_empty(scratch.path()));
+}
+
+/// NVIDIA's own library: under REAL_NVSHMEM_HOME, or where its Python wheel puts it.
+void expect_to_pass_beside_nvshmem(bool gpu) {
+  const Outcome found = shell(R"(
+    home=${REAL_NVSHMEM_HOME:-$(python3 -c 'import nvidia.nvshmem as n; print(*n.__path__)')}
+    test -f "$home/lib/libnvshmem_host.so.3" && printf %s "$home/lib/libnvshmem_host.so.3")");
+  if (found.status != 0) GTEST_SKIP() << "NVSHMEM is not installed; set REAL_NVSHMEM_HOME";
+  expect_to_pass(
+      {2, "BesideNvshmem.*:Sampler.*", "",
+       "env ASAN_OPTIONS=verify_asan_link_order=0 LD_PRELOAD=" + found.out + " nvshmem_pe"},
+      gpu);
+}
+
+class CpuPromises : public ::testing::TestWithParam<int> {};
+TEST_P(CpuPromises, Hold) { expect_to_pass({GetParam(), kPromises}, false); }
+INSTANTIATE_TEST_SUITE_P(, CpuPromises, ::testing::Values(1, 2, 3, 7),
+                         ::testing::PrintToStringParamName());
+
+TEST(CpuJob, CollectivesOnFivePes) { expect_to_pass({5, "Collectives.*/host"}, false); }
+TEST(CpuJob, BarriersAmongManyPes) {
+  expect_to_pass({37, "Sampler.*/host:Ordering.NobodyLeaves*/host"}, false);
+}
+TEST(CpuJob, Lives) { expect_to_pass({4, "Life.*"}, false); }
+TEST(CpuJob, ExitWithoutFinalize) {
+  expect_status_7_and_nothing_left("Ending.ExitWithoutFinalize", false);
+}
+TEST(CpuJob, GlobalExit) { expect_status_7_and_nothing_left("Ending.GlobalExit", false); }
+TEST(CpuJob, BesideNvshmem) { expect_to_pass_beside_nvshmem(false); }
+
+class GpuJob : public ::testing::Test {
+ protected:
+  void SetUp() override {
+    if (!have_gpu()) GTEST_SKIP() << "there is no GPU";
+  }
+};
+
+class GpuPromises : public GpuJob, public ::testing::WithParamInterface<int> {};
+TEST_P(GpuPromises, Hold) {
+  if (!WITH_EVERY_KERNEL_NAME) GTEST_SKIP() << "build with -DONESIDE_TEST_EVERY_KERNEL_NAME=ON";
+  expect_to_pass({GetParam(), kPromises}, true);
+}
+INSTANTIATE_TEST_SUITE_P(, GpuPromises, ::testing::Values(1, 2, 3, 7),
+                         ::testing::PrintToStringParamName());
+
+TEST_F(GpuJob, Lives) { expect_to_pass({4, "TwoStageInit.*:Life.*:Loading.*"}, true); }
+TEST_F(GpuJob, LivesLeakNoMemory) { expect_to_pass({1, "GpuLife.Memory*"}, true); }
+TEST_F(GpuJob, DeviceResets) { expect_to_pass({2, "GpuLife.TheDevice*"}, true); }
+TEST_F(GpuJob, UseAfterAResetIsNamed) {
+  const Outcome outcome = start({2, "GpuEnding.AJobThatIsUsedAfterAReset"}, true);
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(outcome.err, HasSubstr("nvshmem_barrier_all: the job's CUDA context was destroyed"));
+}
+
+class GpuProgress : public GpuJob, public ::testing::WithParamInterface<int> {};
+TEST_P(GpuProgress, IsMade) { expect_to_pass({GetParam(), "Progress.*:Litmus.*"}, true); }
+INSTANTIATE_TEST_SUITE_P(, GpuProgress, ::testing::Values(2, 3, 4, 8),
+                         ::testing::PrintToStringParamName());
+
+TEST_F(GpuJob, WithAShareOfTheUsersChoice) {
+  expect_to_pass(
+      {2, "UntriedShare.*", "CUDA_VISIBLE_DEVICES=0 CUDA_MPS_ACTIVE_THREAD_PERCENTAGE=40"}, true);
+}
+
+TEST_F(GpuJob, AtomicsAreAtomicBetweenGpusThatHaveNone) {
+  if (!WITH_EVERY_KERNEL_NAME) GTEST_SKIP() << "build with -DONESIDE_TEST_EVERY_KERNEL_NAME=ON";
+  const char* const assumed = "ONESIDE_ASSUME=no-peer-atomics";
+  expect_to_pass({3, "Atomics.*:Litmus.*:Sampler.*:Ordering.*", assumed}, true);
+  const Outcome told =
+      start({2, "Litmus.Signals*", assumed + std::string(" ONESIDE_DEBUG=1")}, true);
+  EXPECT_THAT(told.err, HasSubstr("atomics are emulated"));
+}
+
+TEST_F(GpuJob, FirstUseAndTheWholeCard) { expect_to_pass({2, "FirstUse.*:WholeCard.*"}, true); }
+TEST_F(GpuJob, LinkedLibraries) { expect_to_pass({2, "*", "", "nvshmem_linked_pe"}, true); }
+TEST_F(GpuJob, WithoutMps) {
+  expect_to_pass({2, "Sampler.*:Atomics.CompareSwap*/thread", "ONESIDE_MPS=0"}, true);
+}
+TEST_F(GpuJob, BesideNvshmem) { expect_to_pass_beside_nvshmem(true); }
+
+TEST_F(GpuJob, UnderComputeSanitizer) {
+  if (shell("command -v compute-sanitizer").status != 0) {
+    GTEST_SKIP() << "compute-sanitizer is not on PATH";
+  }
+  // The sanitizer cannot attach to a client of MPS.
+  expect_to_pass({2, "Sampler.*", "ONESIDE_MPS=0 TEST_SECONDS=120",
+                  "compute-sanitizer --error-exitcode 1 --report-api-errors no nvshmem_pe"},
+                 true);
+}
+
+TEST_F(GpuJob, ExitWithoutFinalize) {
+  expect_status_7_and_nothing_left("Ending.ExitWithoutFinalize", true);
+}
+TEST_F(GpuJob, GlobalExitFromAKernel) {
+  expect_status_7_and_nothing_left("GpuEnding.GlobalExitFromAKernel", true);
+}
+
+TEST_F(GpuJob, AModuleThatWasNeverInitialisedFailsLoudly) {
+  const Outcome outcome = start({1, "GpuEnding.AModuleThatWasNeverInitialised"}, true);
+  EXPECT_NE(outcome.status, 0);
+  EXPECT_THAT(outcome.out + outcome.err, HasSubstr("nvshmemx_cumodule_init"));
+}
+
+}  // namespace
+}  // namespace oneside::testing

@@ -1,5 +1,0 @@
-/* Calls every C11 generic name with every type. */
-
-#define NAME(type, stem) shmem##stem
-#define CTX_NAME(type, stem) shmem##stem
-#include "openshmem/walk/walk.h"

@@ -1,0 +1,97 @@
+#include <gmock/gmock.h>
+#include <sys/stat.h>
+
+#include "topology/small_tree.hpp"
+#include "topology/topology.hpp"
+
+namespace oneside::testing {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::Pair;
+
+class Tree : public ::testing::Test, protected SmallTree {};
+
+TEST_F(Tree, ReadsWindowsTextAsClean) {
+  write("/a", "\xef\xbb\xbf  Name: \t 1 \r\n\r\nOther:\xc2\xa0x\r\n");
+  write("/b", std::string("\xff\xfe"
+                          "4\0\r\0\n\0",
+                          8));
+  EXPECT_EQ(files().text("/a"), "Name: 1\nOther: x");
+  EXPECT_EQ(files().integer("/b"), 4);
+}
+
+TEST_F(Tree, NeverLeavesItsRoot) {
+  link("/absolute", "/proc/self/limits");
+  link("/relative", "../../../../../../proc/self/limits");
+  link("/loop", "loop");
+  for (const char* path : {"/absolute", "/relative", "/loop"}) EXPECT_FALSE(files().exists(path));
+  write("/proc/self/limits", "mine");
+  EXPECT_EQ(files().text("/absolute"), "mine");
+  EXPECT_EQ(files().text("/relative"), "mine");
+}
+
+TEST_F(Tree, RefusesOddFilesByName) {
+  write("/huge");
+  std::filesystem::resize_file(root() + "/huge", 64 * GiB);
+  ASSERT_EQ(::mkfifo((root() + "/pipe").c_str(), 0600), 0);
+  write("/word", "many");
+  const FileTree tree = files();
+  for (const char* path : {"/huge", "/pipe", "/word", "/absent"}) EXPECT_FALSE(tree.integer(path));
+  EXPECT_THAT(tree.refused(), ElementsAre(Pair("/huge", "is larger than 256 KiB"),
+                                          Pair("/pipe", "is not a regular file"),
+                                          Pair("/word", "does not hold a whole number")));
+}
+
+TEST_F(Tree, FindsBridgesByBusNumbersWhereLinksWereCopiedAsFolders) {
+  const auto add = [&](const char* address, const char* kind, char bus_below) {
+    write(pci(address) + "/vendor", "0x10de");
+    write(pci(address) + "/class", kind);
+    write(pci(address) + "/config", std::string(0x19, '\0') + bus_below);
+  };
+  add("0000:10:01.0", "0x060400", 0x11);
+  add("0000:11:00.0", "0x060400", 0x12);
+  add("0000:12:00.0", "0x030200", 0);
+  EXPECT_THAT(topology_from_sysfs(files()).gpu_at("00000000:12:00.0").bridges,
+              ElementsAre("pci0000:10", "0000:10:01.0", "0000:11:00.0"));
+}
+
+TEST(Places, HaveTheDistancesOfNvidiaSmi) {
+  const Place gpu{"g", {"host", "root", "up", "down0"}, 0, 0};
+  EXPECT_EQ(distance(gpu, {"n", {"host", "root", "up", "down1"}, 0, 0}), Distance::one_switch);
+  EXPECT_EQ(distance(gpu, {"n", {"host", "root", "up", "down1", "up2", "down2"}, 0, 0}),
+            Distance::switches);
+  EXPECT_EQ(distance(gpu, {"n", {"host", "root2"}, 0, 0}), Distance::host_bridge);
+  EXPECT_EQ(distance(gpu, {"n", {"host2"}, 0, 0}), Distance::numa_node);
+  EXPECT_EQ(distance(gpu, {"n", {"host2"}, 1, 0}), Distance::package);
+  EXPECT_EQ(distance(gpu, {"n", {"host2"}, 2, 1}), Distance::system);
+  EXPECT_EQ(distance(gpu, {}), Distance::unknown);
+}
+
+TEST(Places, TakeAddressesInAnySpelling) {
+  EXPECT_EQ(pci_address("00000000:3B:00.0"), "0000:3b:00.0");
+  EXPECT_EQ(pci_address("3b:00.1"), "0000:3b:00.1");
+  EXPECT_EQ(pci_address("10000:e0:06.0"), "10000:e0:06.0");
+  EXPECT_EQ(pci_address("0000:3b:20.0"), "");
+  EXPECT_EQ(pci_address("mlx5_0"), "");
+}
+
+TEST_F(Tree, IsRefinedByHwloc) {
+  ::setenv("HWLOC_XMLFILE", describe_to_hwloc("0000", "11").c_str(), 1);
+  const std::optional<Topology> described = topology_from_hwloc();
+  ::unsetenv("HWLOC_XMLFILE");
+  if (!described) GTEST_SKIP() << "libhwloc is not installed";
+
+  add_nic("ibp0", "pci0101:00/0101:00:00.0");
+  Topology topology = topology_from_sysfs(files());
+  refine(topology, *described);
+  ASSERT_EQ(topology.gpus.size(), 1);
+  ASSERT_EQ(topology.nics.size(), 1);
+  EXPECT_THAT(topology.gpus[0].bridges, ElementsAre("pci0000:10", "0000:10:01.0"));
+  EXPECT_EQ(topology.gpus[0].package, 0);
+  EXPECT_EQ(topology.nics[0].gigabits, 400);
+  EXPECT_EQ(distance(topology.gpus[0], topology.nics[0].place), Distance::one_switch);
+}
+
+}  // namespace
+}  // namespace oneside::testing

@@ -1,0 +1,33 @@
+# The command line, which the `oneside` program checks before it starts any PE.
+oneside_layer(bench_plan arguments.cpp plan.cpp)
+target_link_libraries(oneside_bench_plan PUBLIC oneside_platform PRIVATE CLI11::CLI11)
+
+oneside_layer(bench_core data.cpp job.cpp processor.cpp trial.cpp file/measure.cpp file/ways.cpp)
+target_link_libraries(oneside_bench_core
+  PUBLIC oneside_bench_plan oneside_bench_reports oneside_topology oneside_io oneside::cufile)
+oneside_layer(bench_reports
+  html.cpp json.cpp results.cpp sweep.cpp table.cpp file/report.cpp file/subject.cpp)
+target_link_libraries(oneside_bench_reports PRIVATE oneside_bench_core nlohmann_json::nlohmann_json)
+if(ONESIDE_WITH_CUDA)
+  # Objects that link to nothing are compiled beside the library's own kernels, not after them.
+  add_library(oneside_bench_kernels OBJECT kernels/block.cu kernels/thread.cu kernels/warp.cu)
+  target_include_directories(oneside_bench_kernels PRIVATE
+    ${PROJECT_SOURCE_DIR}/tools ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
+  target_sources(oneside_bench_core PRIVATE file/words.cu $<TARGET_OBJECTS:oneside_bench_kernels>)
+  target_link_libraries(oneside_bench_core PUBLIC CUDA::cudart_static)
+endif()
+
+add_executable(oneside_bench main.cpp)
+target_link_libraries(oneside_bench PRIVATE oneside_bench_core)
+
+# None of these runs while a clock does, and their libraries are slow to optimise.
+foreach(target oneside_bench oneside_bench_plan oneside_bench_reports)
+  target_compile_options(${target} PRIVATE -O0)
+endforeach()
+
+file(RELATIVE_PATH from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBEXECDIR}/oneside)
+file(RELATIVE_PATH to_lib ${CMAKE_INSTALL_FULL_LIBEXECDIR}/oneside ${CMAKE_INSTALL_FULL_LIBDIR})
+cmake_path(SET folder NORMALIZE ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${from_bin})
+set_target_properties(oneside_bench PROPERTIES
+  OUTPUT_NAME bench RUNTIME_OUTPUT_DIRECTORY ${folder} INSTALL_RPATH "$ORIGIN/${to_lib}")
+install(TARGETS oneside_bench DESTINATION ${CMAKE_INSTALL_LIBEXECDIR}/oneside)

@@ -1,0 +1,86 @@
+#include "bench/file/subject.hpp"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "io/cache_probe.hpp"
+#include "io/failure.hpp"
+
+namespace oneside::bench {
+namespace {
+
+bool is_folder(const std::string& path) {
+  std::error_code missing;
+  return std::filesystem::is_directory(path, missing);
+}
+
+/// What every PE can hold with half of its device's memory to spare.
+size_t most_bytes(const std::vector<Device>& devices) {
+  size_t most = SIZE_MAX;
+  for (const Device& device : devices) {
+    most =
+        std::min(most, device.memory / 2 / std::ranges::count(devices, device.bus, &Device::bus));
+  }
+  return most / MiB * MiB;
+}
+
+}  // namespace
+
+Subject::Subject(const Job& job, const Plan& plan, const std::vector<Device>& devices)
+    : job_(job),
+      given_(*plan.file),
+      path_(given_),
+      scratch_(job.gather(int{is_folder(given_)})[0]) {
+  size_t present = SIZE_MAX;
+  const auto failure = io::failure_of([&] {
+    if (scratch_) {
+      io::checked(::access(given_.c_str(), W_OK), "write in " + given_);
+    } else {
+      present = io::File::open(given_, O_RDONLY)->size().value_or(0);
+    }
+  });
+  const std::vector<int> numbers = job.gather(failure ? failure->number() : 0);
+  if (const auto worst = std::ranges::max_element(numbers); *worst != 0) {
+    fail(Errc::invalid_argument,
+         "PE {} cannot use {}: {}; give a file to read or a folder to write in",
+         worst - numbers.begin(), given_, std::generic_category().message(*worst));
+  }
+  const size_t usual = std::min(most_bytes(devices), job.on_gpu() ? 4 * GiB : GiB);
+  bytes_ = std::min(plan.file_bytes.value_or(usual), std::ranges::min(job.gather(present)));
+  if (bytes_ < MiB) {
+    fail(Errc::invalid_argument, "{} is too little to time; give a file and a --size of 1M or more",
+         format_size(bytes_));
+  }
+  if (scratch_) path_ = fmt::format("{}/oneside-bench-{}", given_, job.gather(::getpid())[0]);
+}
+
+Subject::~Subject() {
+  if (scratch_ && job_.pe() == 0) ::unlink(path_.c_str());
+}
+
+std::string Subject::description() const {
+  return scratch_
+             ? "a scratch file in " + std::filesystem::absolute(given_).lexically_normal().string()
+             : given_;
+}
+
+void Subject::open() {
+  file_ = io::File::open(path_, O_RDONLY);
+  // On a network, a file that loses its name is lost to the other machines.
+  const bool keeps_name = std::ranges::max(job_.gather(int{file_->is_remote()})) != 0;
+  if (!scratch_ || keeps_name) return;
+  if (job_.pe() == 0) ::unlink(path_.c_str());
+  path_ = fmt::format("/proc/self/fd/{}", file_->descriptor());
+}
+
+bool Subject::make_cold() const {
+  ::fdatasync(file_->descriptor());  // Only clean pages can be dropped.
+  ::posix_fadvise(file_->descriptor(), 0, 0, POSIX_FADV_DONTNEED);
+  job_.barrier();
+  const bool cold = io::CacheProbe(*file_, 0, bytes_).is_cold(0, bytes_);
+  return std::ranges::min(job_.gather(int{cold})) != 0;
+}
+
+}  // namespace oneside::bench

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "doctor/facts.hpp"
+#include "doctor/wording.hpp"
+#include "topology/file_tree.hpp"
+#include "topology/text.hpp"
+
+// Each reader fills in its part of the facts from a tree, and leaves empty what it cannot read.
+
+namespace oneside::doctor {
+
+/// The whole environment: that in the tree's /proc/self/environ, then this process's.
+Values read_environment(const FileTree& tree);
+
+// In the order in which they must run.
+void read_pci(const FileTree& tree, Facts& facts);
+void read_kernel(const FileTree& tree, Facts& facts);
+void read_host(const FileTree& tree, const Values& environment, Facts& facts);
+void read_driver(const FileTree& tree, Facts& facts);
+void read_network(const FileTree& tree, Facts& facts);
+void read_software(const FileTree& tree, const Values& environment, Facts& facts);
+void read_variables(const FileTree& tree, const Values& environment, Facts& facts);
+
+// These ask a driver, so only a child process runs them.
+Facts ask_nvml();
+Facts ask_cuda();
+Facts try_registration();
+Facts try_io_uring();
+
+/// A number that fits a capture's `int` fields.
+inline std::optional<int> modest(std::optional<int64_t> number) {
+  return number && *number >= 0 && *number < (1 << 30) ? std::optional<int>(*number) : std::nullopt;
+}
+
+/// A size that fits a capture, where anything larger is as good as no limit.
+inline int64_t capped(uint64_t bytes) { return std::min(bytes, uint64_t{1} << 60); }
+
+}  // namespace oneside::doctor

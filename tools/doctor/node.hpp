@@ -1,0 +1,73 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "doctor/facts.hpp"
+#include "doctor/wording.hpp"
+#include "topology/nic_plan.hpp"
+
+namespace oneside::doctor {
+
+/// Two devices that send data to each other.
+struct Path {
+  Place gpu;
+  Place other;
+  bool to_nic = false;
+};
+
+/// The facts, with what follows from them directly. This is all that a check sees.
+struct Node : Facts {
+  explicit Node(Facts facts);
+
+  /// The topology to show. With no RDMA device to name, its NICs are the PCI adapters.
+  Topology layout;
+  /// For one PE on each GPU of `layout`, under the node's own variables.
+  NicPlan plan;
+  std::string choice_error;  ///< Why those variables could not be read.
+  /// The ports that carry a job's traffic, or would if they were up: those planned and their like.
+  std::vector<Nic> fabric;
+  std::vector<Path> paths;
+
+  bool has_gpu() const {
+    return !topology.gpus.empty() || !driver.version.empty() || control.access >= Access::denied;
+  }
+  bool has_rdma() const { return !topology.nics.empty() || !network.adapters.empty(); }
+  bool lacks_gpu() const { return !has_gpu() && pci_listed; }
+  bool lacks_rdma() const { return !has_rdma() && (pci_listed || network.devices_listed); }
+  bool in_container() const {
+    return host.venue == Venue::container || host.venue == Venue::kubernetes;
+  }
+  bool on_x86() const {
+    return kernel.architecture.empty() || kernel.architecture.starts_with("x86");
+  }
+
+  /// Nothing if the modules could not be listed.
+  std::optional<bool> loaded(const std::string& module) const;
+  const std::string& variable(const std::string& name) const {
+    return value_of(host.variables, name);
+  }
+  const PciFacts& function_at(const Place& place) const { return value_of(pci, place.address); }
+  const std::vector<Library>& libraries(const std::string& name) const {
+    return value_of(software.libraries, name);
+  }
+  bool is_efa(const Nic& nic) const;
+  bool is_planned(const Nic& nic) const;
+  /// Whether a key of the driver's RegistryDwords is set and not 0; nothing if they are unknown.
+  std::optional<bool> registry_has(std::string_view key) const;
+  /// "GPU3", by its rank among the PCI addresses.
+  std::string gpu_name(const std::string& address) const;
+
+  /// The names of the GPUs for which `holds` is true of their facts.
+  template <class Predicate>
+  Strings gpus_where(Predicate holds) const {
+    Strings names;
+    for (const auto& [address, gpu] : gpus) {
+      if (holds(gpu)) names.push_back(gpu_name(address));
+    }
+    return names;
+  }
+};
+
+}  // namespace oneside::doctor
