@@ -91,6 +91,6 @@ build() {
 
   if wanted compile; then
     echo "nvcc $(nvcc --version | sed -n 's/.*, V//p') for ${option[arch]}, on $(cpu_name)" \
-      >"$work/compile.machine"
+      >"$work/compile.node"
   fi
 }

@@ -10,8 +10,8 @@ usage: bench/compare.sh [build] [run] [report] [OPTIONS]     (all three steps if
   --yardstick DIR   holds gpu.cu and cpu.c; needed to build the parts gpu and cpu
   --nvshmem DIR     NVSHMEM, with include/ and lib/ ($NVSHMEM_HOME, or else Python's nvidia package)
   --oneside DIR     a build tree or an installed prefix (build/release)
-  --work DIR        where programs are built (build/compare); copy it to run on another machine
-  --results DIR     where figures and logs go (results/ in the work folder)
+  --work DIR        where programs are built (build/compare); copy it to run on another node
+  --results DIR     where figures and logs go (results/ in the work directory)
   --parts LIST      some of gpu,variants,jacobi,moe,compile,cpu (all)
   --sides LIST      peer,oneside; with one, the other's earlier programs and figures stay
   --pes LIST        PEs for the parts on the GPU (2,8; for variants 2,3,5,7)
@@ -92,16 +92,16 @@ report() {
   files=("$results"/*.figures)
   ((${#files[@]})) || die "$results has no figures; do the run step first"
   rm -f "$results"/{gpu,variants,applications,compile,cpu,plot}.md "$results/performance.svg"
-  awk -v folder="$results" -f "$here/figures.awk" -f "$here/tables.awk" -f "$here/plot.awk" \
+  awk -v directory="$results" -f "$here/figures.awk" -f "$here/tables.awk" -f "$here/plot.awk" \
     "$here/targets.txt" "${files[@]}"
   cat "$results"/{gpu,variants,applications,compile,cpu}.m[d] </dev/null # Those that exist.
   [[ -n $page ]] || return 0
   [[ -f $page ]] || die "there is no page $page"
   # A section lies between <!-- NAME --> and <!-- end -->. One with no new figures stays as it is.
-  awk -v folder="$results" '
+  awk -v directory="$results" '
     /^<!-- end -->$/ { replaced = 0 }
     !replaced { print }
-    /^<!-- [a-z]+ -->$/ { while ((getline line <(folder "/" $2 ".md")) > 0) { print line; replaced = 1 } }
+    /^<!-- [a-z]+ -->$/ { while ((getline line <(directory "/" $2 ".md")) > 0) { print line; replaced = 1 } }
   ' "$page" >"$results/page"
   cat "$results/page" >"$page"
   if [[ -f $results/performance.svg && ! $results -ef $(dirname "$page") ]]; then

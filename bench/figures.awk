@@ -66,9 +66,9 @@ function verdict(key,    goal, worst) {
 # To three significant digits, or to the unit.
 function figure(value) { return sprintf(value >= 100 ? "%.0f" : "%.3g", value) }
 
-function machine(name,    file, line) {
-  file = folder "/" name ".machine"
-  if ((getline line <file) <= 0) line = "An unnamed machine"
+function node(name,    file, line) {
+  file = directory "/" name ".node"
+  if ((getline line <file) <= 0) line = "An unnamed node"
   close(file)
   return line
 }

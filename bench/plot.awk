@@ -57,15 +57,15 @@ function plot(    panels, panel_of, pes, r, key, y, shown, bars, grid, ratio, fi
         text(x_of(panel_of[pes], ratio), y + 18, "middle", ratio "×")
     }
   }
-  file = folder "/performance.svg"
+  file = directory "/performance.svg"
   printf("<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\" %s>\n",
     LABELS + panels * PANEL, y + 30, "font-family=\"sans-serif\" font-size=\"11.5\"") >file
   print "<rect width=\"100%\" height=\"100%\" fill=\"#fff\"/>" >file
   print "<text x=\"12\" y=\"22\" font-size=\"15\" font-weight=\"bold\">Speed-up over NVSHMEM</text>" >file
-  print text(12, 40, "start", machine("gpu") ", shared by the PEs under MPS") \
+  print text(12, 40, "start", node("gpu") ", shared by the PEs under MPS") \
     text(12, 56, "start", "A black mark is the target; an orange bar falls short of it") \
     grid bars "</svg>" >file
-  print "\n![Speed-up over NVSHMEM, row by row](performance.svg)" >(folder "/plot.md")
+  print "\n![Speed-up over NVSHMEM, row by row](performance.svg)" >(directory "/plot.md")
 }
 
 END { plot() }

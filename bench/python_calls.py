@@ -33,11 +33,11 @@ CASES = [
 
 def build_c_side() -> ctypes.CDLL:
     source = Path(__file__).with_suffix(".c")
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as directory:
         flags = ["-O2", "-shared", "-fPIC", "-DONESIDE_NO_CUDA", f"-I{oneside.get_include()}"]
         link = [f"-L{oneside.get_prefix()}/lib", "-loneside"]
-        subprocess.run(["cc", *flags, source, "-o", f"{folder}/calls.so", *link], check=True)
-        return ctypes.CDLL(f"{folder}/calls.so")
+        subprocess.run(["cc", *flags, source, "-o", f"{directory}/calls.so", *link], check=True)
+        return ctypes.CDLL(f"{directory}/calls.so")
 
 
 def compare(world: oneside.World, function: Any, statement: str, names: dict[str, Any]) -> None:

@@ -118,7 +118,7 @@ run_on_gpu() {
   [[ -n $CUDA_VISIBLE_DEVICES ]] || die "Oneside finds no GPU; see oneside info, or give --parts cpu"
   export CUDA_VISIBLE_DEVICES
   timeout 30 nvidia-smi --id="$CUDA_VISIBLE_DEVICES" --query-gpu=name,driver_version \
-    --format=csv,noheader | sed 's/, /, driver /' >"$results/gpu.machine" || true
+    --format=csv,noheader | sed 's/, /, driver /' >"$results/gpu.node" || true
   start_mps
   for part in gpu variants jacobi moe; do
     wanted "$part" || continue
@@ -140,12 +140,12 @@ run() {
     done
   done
   mkdir -p "$results"
-  if wanted compile && [[ -f $work/compile.machine ]]; then
-    cp "$work"/*.figures "$work/compile.machine" "$results"
+  if wanted compile && [[ -f $work/compile.node ]]; then
+    cp "$work"/*.figures "$work/compile.node" "$results"
   fi
   if wanted_gpu; then run_on_gpu; fi
   if wanted cpu; then
-    cpu_name >"$results/cpu.machine"
+    cpu_name >"$results/cpu.node"
     compare cpu 2
   fi
 }

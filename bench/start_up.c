@@ -34,11 +34,11 @@ static long memory(void) {
 }
 
 static int descriptors(void) {
-  DIR* const folder = opendir("/proc/self/fd");
-  if (folder == NULL) abort();
-  int count = -3; /* ".", ".." and the folder itself. */
-  while (readdir(folder) != NULL) ++count;
-  closedir(folder);
+  DIR* const directory = opendir("/proc/self/fd");
+  if (directory == NULL) abort();
+  int count = -3; /* ".", ".." and the directory itself. */
+  while (readdir(directory) != NULL) ++count;
+  closedir(directory);
   return count;
 }
 

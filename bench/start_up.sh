@@ -7,7 +7,7 @@ set -euo pipefail
 
 root=$(cd "$(dirname "$0")/.." && pwd)
 if (($# < 1)) || [[ ! -x $1/bin/oneside ]]; then
-  echo "usage: $0 BUILD [PES...], where BUILD is a folder such as build/release" >&2
+  echo "usage: $0 BUILD [PES...], where BUILD is a directory such as build/release" >&2
   exit 2
 fi
 build=$(realpath "$1")
@@ -18,7 +18,7 @@ trap 'rm -rf "$work"' EXIT
 "$build/bin/oshcc" -O2 "$root/bench/start_up.c" -o "$work/start_up"
 export ONESIDE_CPU=1 UCX_TLS=tcp,self UCX_NET_DEVICES=lo
 
-on_one_machine() {
+on_one_node() {
   timeout 300 "$build/bin/oneside" run -n "$1" --network "$work/start_up" to-all
 }
 
@@ -69,10 +69,10 @@ tabulate() {
 }
 
 columns='| PEs | Init, ms | CPU ms a PE | MiB a PE | Most files'
-echo "All on one machine, with --network; * is worked out"
+echo "All on one node, with --network; * is worked out"
 echo "$columns | MiB after a put to all | Files then |"
 echo "|--:|--:|--:|--:|--:|--:|--:|"
-for pes in "$@"; do on_one_machine "$pes" | summarise "$pes"; done | tabulate
+for pes in "$@"; do on_one_node "$pes" | summarise "$pes"; done | tabulate
 
 echo
 if ! "$root/tests/bootstrap/launchers/with_hosts.sh" 0 true; then

@@ -22,7 +22,7 @@ function target_cell(key,    goal) {
 
 # One table for each number of PEs, of the rows whose part matches `parts`.
 function section(name, parts, peer, where,    file, pes, r, key, body, met, judged, runs, said) {
-  file = folder "/" name ".md"
+  file = directory "/" name ".md"
   for (pes = 0; pes <= most_pes; pes++) {
     body = ""
     met = judged = runs = 0
@@ -51,7 +51,7 @@ function variant_cell(key) {
 
 # These rows have no targets, so one table holds them all, with a column for each number of PEs.
 function variants_section(where,    file, pes, r, head, rule, line) {
-  file = folder "/variants.md"
+  file = directory "/variants.md"
   for (pes = 0; pes <= most_pes; pes++) {
     if (!(pes in variant_pes)) continue
     head = head " " pes " PEs |"
@@ -70,9 +70,9 @@ function variants_section(where,    file, pes, r, head, rule, line) {
 }
 
 END {
-  if (variants) variants_section(machine("gpu"))
-  section("gpu", "^gpu$", "NVSHMEM", machine("gpu"))
-  section("applications", "^(jacobi|moe)$", "NVSHMEM", machine("gpu"))
-  section("compile", "^compile$", "NVSHMEM", machine("compile"))
-  section("cpu", "^cpu$", "Open MPI", machine("cpu"))
+  if (variants) variants_section(node("gpu"))
+  section("gpu", "^gpu$", "NVSHMEM", node("gpu"))
+  section("applications", "^(jacobi|moe)$", "NVSHMEM", node("gpu"))
+  section("compile", "^compile$", "NVSHMEM", node("compile"))
+  section("cpu", "^cpu$", "Open MPI", node("cpu"))
 }

@@ -24,7 +24,7 @@ if(NOT ONESIDE_WITH_CUDA)
 endif()
 
 # Programs are compiled for this machine's GPUs, or for Hopper where there is none. The library's
-# own kernels also carry PTX for older cards (see src/runtime).
+# own kernels also carry PTX for older GPUs (see src/runtime).
 if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
   execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader
     OUTPUT_VARIABLE capabilities RESULT_VARIABLE failed ERROR_QUIET TIMEOUT 20)
@@ -44,7 +44,7 @@ set(CMAKE_CUDA_STANDARD_REQUIRED ON)
 
 # oneside_embed_kernels(TARGET SOURCE SYMBOL): links SOURCE's kernels into TARGET as a fat binary at
 # SYMBOL. It is loaded through the driver, so the library needs no CUDA runtime. With PTX for the
-# oldest card that CUDA 13 serves, one build runs on all.
+# oldest GPU that CUDA 13 serves, one build runs on all.
 function(oneside_embed_kernels target source symbol)
   set(targets -gencode=arch=compute_75,code=compute_75)
   foreach(architecture IN LISTS CMAKE_CUDA_ARCHITECTURES)

@@ -32,7 +32,7 @@ foreach(package IN ITEMS oneside.pc oneside-cufile.pc)
   install(FILES ${generated}/${package} DESTINATION ${lib}/pkgconfig)
 endforeach()
 
-# cuFile's library name, in a folder that only those who ask for it search.
+# cuFile's library name, in a directory that only those who ask for it search.
 file(CREATE_LINK ../../liboneside.so ${generated}/libcufile.so SYMBOLIC)
 install(FILES ${generated}/libcufile.so DESTINATION ${lib}/oneside/cufile)
 
@@ -48,11 +48,11 @@ install(FILES ${templates}/nvshmem-config.cmake ${templates}/nvshmem-config-vers
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/oneside)
 
 # The target `product` builds what is installed: every target so far.
-get_directory_property(folders SUBDIRECTORIES)
+get_directory_property(directories SUBDIRECTORIES)
 add_custom_target(product)
 add_dependencies(product nvshmem_device)
-foreach(folder IN LISTS folders)
-  get_directory_property(targets DIRECTORY ${folder} BUILDSYSTEM_TARGETS)
+foreach(directory IN LISTS directories)
+  get_directory_property(targets DIRECTORY ${directory} BUILDSYSTEM_TARGETS)
   foreach(target IN LISTS targets)
     add_dependencies(product ${target})
   endforeach()

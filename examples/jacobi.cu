@@ -9,7 +9,7 @@ using namespace jacobi;
 
 constexpr int kThreads = 256;
 
-// The stencil is bound by memory, so it wants as many threads as a multiprocessor holds.
+// The stencil is bound by memory, so it wants as many threads as an SM holds.
 #if __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000
 #define RESIDENT_THREADS 2048
 #else

@@ -73,8 +73,8 @@ def microseconds(world: oneside.World, call: Callable[[], object]) -> float:
 
 def time_gloo(world: oneside.World, tensor: torch.Tensor) -> float:
     os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")
-    with tempfile.TemporaryDirectory() as folder, world.zeros(4096, "uint8") as name:
-        world.broadcast(name, folder.encode().ljust(name.size))
+    with tempfile.TemporaryDirectory() as directory, world.zeros(4096, "uint8") as name:
+        world.broadcast(name, directory.encode().ljust(name.size))
         store = bytes(torch.from_dlpack(name).tolist()).decode().rstrip() + "/store"
         torch.distributed.init_process_group(
             "gloo", init_method=f"file://{store}", rank=world.rank, world_size=world.size

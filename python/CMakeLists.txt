@@ -7,8 +7,8 @@ endif()
 find_package(Python 3.10 QUIET COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 if(Python_FOUND)
   execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
-    OUTPUT_VARIABLE nanobind_folder OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
-  find_package(nanobind CONFIG QUIET PATHS ${nanobind_folder} NO_DEFAULT_PATH)
+    OUTPUT_VARIABLE nanobind_directory OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+  find_package(nanobind CONFIG QUIET PATHS ${nanobind_directory} NO_DEFAULT_PATH)
 endif()
 if(NOT nanobind_FOUND OR nanobind_VERSION VERSION_LESS 2.10)
   if(SKBUILD)
@@ -46,7 +46,7 @@ if(SKBUILD)
   return()
 endif()
 
-# As in a wheel, the package's folder is also a prefix.
+# As in a wheel, the package's directory is also a prefix.
 file(GLOB parts CONFIGURE_DEPENDS oneside/*.py)
 file(MAKE_DIRECTORY ${package})
 foreach(part IN LISTS parts ITEMS ${PROJECT_SOURCE_DIR}/include ${PROJECT_BINARY_DIR}/bin

@@ -18,7 +18,7 @@
 set -euo pipefail
 
 command -v oneside >/dev/null || {
-  echo "oneside is not on PATH; add its bin folder before calling sbatch" >&2
+  echo "oneside is not on PATH; add its bin directory before calling sbatch" >&2
   exit 127
 }
 (($# > 0)) || set -- oneside bench put allreduce

@@ -1,6 +1,6 @@
 # pip's build reads this just after project(). A wheel takes only headers from Oneside's
 # dependencies, so it needs none of them where it is installed. Those that are missing here are
-# unpacked from the system's packages into the build folder, which needs no root.
+# unpacked from the system's packages into the build directory, which needs no root.
 
 set(unpacked ${PROJECT_BINARY_DIR}/packages)
 list(APPEND CMAKE_PREFIX_PATH ${unpacked}/usr $ENV{CONDA_PREFIX})
@@ -14,9 +14,9 @@ function(oneside_missing_packages name result)
   foreach(entry IN LISTS entries)
     string(REPLACE ":<" ";" entry ${entry})
     list(POP_FRONT entry package header)
-    unset(folder)
-    find_path(folder ${header} NO_CACHE)
-    if(NOT folder)
+    unset(directory)
+    find_path(directory ${header} NO_CACHE)
+    if(NOT directory)
       list(APPEND missing ${package})
     endif()
   endforeach()
@@ -25,7 +25,7 @@ endfunction()
 
 # A machine with no network is given `patience` seconds to show that.
 function(oneside_unpack patience)
-  message(STATUS "Unpacking ${ARGN} into the build folder")
+  message(STATUS "Unpacking ${ARGN} into the build directory")
   # The system's lists of packages may be stale or absent, and only root can renew them.
   file(MAKE_DIRECTORY ${unpacked}/lists/partial)
   set(apt apt-get -qq -o Dir::State::Lists=${unpacked}/lists -o Dir::Cache=${unpacked}
@@ -57,7 +57,7 @@ if(missing)
     "the system's package manager or conda. Then run pip again.")
 endif()
 if(EXISTS ${unpacked}/usr/include)
-  # Debian keeps the headers that differ by processor in a folder of their own.
+  # Debian keeps the headers that differ by processor in a directory of their own.
   include_directories(SYSTEM ${unpacked}/usr/include/${CMAKE_LIBRARY_ARCHITECTURE})
 endif()
 

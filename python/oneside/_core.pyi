@@ -14,7 +14,7 @@ HOST: int  # In place of a stream: the call is done on return.
 TEAMS: dict[str, int]
 
 class Error(RuntimeError):
-    """The job or the machine is in no state to do what was asked."""
+    """The job or the node is in no state to do what was asked."""
 
 # Arguments
 

@@ -13,19 +13,19 @@ PREFIX = Path(_core.__file__).parent
 
 
 def get_prefix() -> str:
-    """The folder with Oneside's `bin`, `include` and `lib`, as `NVSHMEM_HOME` or a CMake prefix."""
+    """The directory with Oneside's `bin`, `include` and `lib`, as `NVSHMEM_HOME` or a CMake prefix."""
     return str(PREFIX)
 
 
 def get_include() -> str:
-    """The folder with `nvshmem.h`."""
+    """The directory with `nvshmem.h`."""
     return str(PREFIX / "include")
 
 
 def compile_options(compiler: Literal["cupy", "nvrtc"] = "cupy") -> tuple[str, ...]:
     """The options with which CuPy, or NVRTC itself, compiles a kernel that includes `nvshmem.h`.
 
-    For NVRTC, add the architecture and the folders of CUDA's and CCCL's headers. With ONESIDE_CHECK
+    For NVRTC, add the architecture and the directories of CUDA's and CCCL's headers. With ONESIDE_CHECK
     set, as by `oneside run --check`, the kernel gets the checks too.
     """
     if compiler not in ("cupy", "nvrtc"):

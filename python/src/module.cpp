@@ -20,7 +20,7 @@ void translate(const std::exception_ptr& thrown, void* general_type) {
 
 void bind_errors(nb::module_& module) {
   PyObject* const type = PyErr_NewExceptionWithDoc(
-      "oneside.Error", "The job or the machine is in no state to do what was asked.",
+      "oneside.Error", "The job or the node is in no state to do what was asked.",
       PyExc_RuntimeError, nullptr);
   if (type == nullptr) throw nb::python_error();
   module.attr("Error") = nb::handle(type);

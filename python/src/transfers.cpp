@@ -8,20 +8,18 @@
 namespace oneside::python {
 namespace {
 
-Release release_of(nb::handle blocking) {
-  return truth(blocking) ? Release::on_return : Release::at_quiet;
-}
+Mode release_of(nb::handle blocking) { return truth(blocking) ? Mode::blocking : Mode::nbi; }
 
 /// Runs `body(call)` in the library, and keeps `array`, the local side, alive for long enough.
 template <class Body>
 void submit(Job& job, const char* name, nb::handle array, const Span& local, const Span& remote,
-            Release release, nb::handle stream, Body body) {
+            Mode mode, nb::handle stream, Body body) {
   intptr_t handle = job.stream(stream);
   job.follow(local, handle);
   job.follow(remote, handle);
   // Nothing orders the program's use of host memory with a stream, so such a call waits.
   if (!local.on_gpu) job.finish(std::exchange(handle, kHost), "a transfer to or from host memory");
-  const bool lends = release == Release::at_quiet;
+  const bool lends = mode == Mode::nbi;
   if (lends) job.make_room_for_loan(handle);
   try {
     Visit{}([&] { body(call_on(handle, name)); });
@@ -48,19 +46,19 @@ void transfer(Job& job, nb::handle dest, nb::handle source, nb::handle pe, nb::h
   }
   const Strided all{pointer(to.address), pointer(from.address), *to.stride, *from.stride, to.count,
                     to.dtype->width};
-  const Release release = release_of(blocking);
+  const Mode mode = release_of(blocking);
   const auto body = [&](const Call& call) {
     if (all.to_stride == 1 && all.from_stride == 1) {
       (IsPut ? library().put : library().get)(call, all.to, all.from, all.count, all.width, peer,
-                                              release);
+                                              mode);
     } else {
       (IsPut ? library().put_strided : library().get_strided)(call, all, peer);
     }
   };
   if constexpr (IsPut) {
-    submit(job, "World.put", source, from, to, release, stream, body);
+    submit(job, "World.put", source, from, to, mode, stream, body);
   } else {
-    submit(job, "World.get", dest, to, from, release, stream, body);
+    submit(job, "World.get", dest, to, from, mode, stream, body);
   }
 }
 
@@ -88,10 +86,10 @@ void put_signal(Job& job, nb::handle dest, nb::handle source, nb::handle signal,
   require_contiguous(from, "source");
   const Update update = update_of(job, signal, value, op);
   const int peer = job.pe(pe);
-  const Release release = release_of(blocking);
-  submit(job, "World.put_signal", source, from, to, release, stream, [&](const Call& call) {
+  const Mode mode = release_of(blocking);
+  submit(job, "World.put_signal", source, from, to, mode, stream, [&](const Call& call) {
     library().put_signal(call, pointer(to.address), pointer(from.address), from.bytes(), 1,
-                         update.word, update.value, update.op, peer, release);
+                         update.word, update.value, update.op, peer, mode);
   });
 }
 

@@ -30,7 +30,7 @@ Visit::Visit(Timeout timeout) : timeout_(timeout) {
 
 void Visit::enter() {
   ++under_way_;
-  outer_ = std::exchange(library().embedder(), static_cast<Embedder*>(this));
+  outer_ = std::exchange(library().call_hooks(), static_cast<CallHooks*>(this));
   thread_ = PyEval_SaveThread();
 }
 
@@ -38,7 +38,7 @@ void Visit::leave() {
   --under_way_;
   while (dismissed_) ::pause();
   take_gil(thread_);
-  library().embedder() = outer_;
+  library().call_hooks() = outer_;
   if (broken_off_) {
     if (PyErr_Occurred() == nullptr) PyErr_SetString(PyExc_TimeoutError, "the wait timed out");
     throw nb::python_error();
@@ -62,11 +62,11 @@ void Visit::while_waiting() {
   }
   // Only the first thread runs Python's signal handlers.
   if (!broken_off_ && ::gettid() == ::getpid()) {
-    library().embedder() = outer_;
+    library().call_hooks() = outer_;
     take_gil(thread_);
     broken_off_ = PyErr_CheckSignals() != 0;
     thread_ = PyEval_SaveThread();
-    library().embedder() = this;
+    library().call_hooks() = this;
   }
   if (broken_off_) throw BrokenOff();
 }

@@ -32,7 +32,7 @@ using Timeout = std::optional<double>;
 
 /// One stay in the library, without the GIL. Its errors become exceptions, and a wait ends when a
 /// signal handler raises or the timeout passes.
-class Visit final : Embedder {
+class Visit final : CallHooks {
  public:
   explicit Visit(Timeout timeout = {});
 
@@ -74,7 +74,7 @@ class Visit final : Embedder {
   Timeout timeout_;
   std::chrono::steady_clock::time_point start_;
   PyThreadState* thread_ = nullptr;
-  Embedder* outer_ = nullptr;
+  CallHooks* outer_ = nullptr;
   std::exception_ptr failure_;
   bool broken_off_ = false;
 };

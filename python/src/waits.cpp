@@ -70,7 +70,9 @@ struct Question {
 void wait_on_stream(intptr_t handle, const WaitSet& set) {
   if (set.count == 0) return;
   const auto enqueue = [&](const WaitSet& words) {
-    Visit{}([&] { library().ask(call_on(handle, "World.wait"), Query::wait_all, words, nullptr); });
+    Visit{}([&] {
+      library().wait_or_test(call_on(handle, "World.wait"), Query::wait_all, words, nullptr);
+    });
   };
   if (set.operands == nullptr && set.excluded == nullptr) return enqueue(set);
   // A kernel would read lists when it runs, and by then they are gone.
@@ -83,8 +85,9 @@ void wait_on_stream(intptr_t handle, const WaitSet& set) {
 nb::object ask_here(Query query, const WaitSet& set, Timeout timeout) {
   const bool lists = query == Query::test_some || query == Query::wait_some;
   std::vector<size_t> indices(lists ? set.count : 0);
-  const uint64_t result = Visit{timeout}(
-      [&] { return library().ask(call_on(kHost, "World.wait"), query, set, indices.data()); });
+  const uint64_t result = Visit{timeout}([&] {
+    return library().wait_or_test(call_on(kHost, "World.wait"), query, set, indices.data());
+  });
   if (query == Query::test_all) return nb::bool_(result != 0);
   if (query == Query::wait_all || (!lists && result == kNoIndex)) return nb::none();
   if (!lists) return nb::int_(result);

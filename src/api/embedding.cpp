@@ -12,8 +12,8 @@ using nvshmem::session;
 std::vector<Embedding::Blob> exchange(const char* call, std::span<const std::byte> mine) {
   return session.run(call, [&](Job& job) {
     // A PE that is in some other call shows here, where the watchdog can name it.
-    job.meet(call, CollectiveKind::allocate);
-    return job.meeting().allgather_blobs(mine);
+    job.host_barrier(call, CollectiveKind::allocate);
+    return job.bootstrap().allgather_blobs(mine);
   });
 }
 
@@ -33,7 +33,7 @@ Embedding::Memory memory(const char* call) {
 
 extern "C" const Embedding* oneside_embedding() {
   static constexpr Embedding embedding{
-      .embedder = Embedder::current,
+      .call_hooks = CallHooks::current,
       .put = nvshmem::put,
       .get = nvshmem::get,
       .put_strided = nvshmem::put_strided,
@@ -41,12 +41,12 @@ extern "C" const Embedding* oneside_embedding() {
       .put_signal = nvshmem::put_signal,
       .signal_op = nvshmem::signal_op,
       .atomic = nvshmem::atomic,
-      .ask = nvshmem::ask,
+      .wait_or_test = nvshmem::wait_or_test,
       .collective = nvshmem::collective,
       .exchange = exchange,
       .memory = memory,
   };
-  Waiter::set_hook(Embedder::consult);
+  Waiter::set_hook(CallHooks::consult);
   return &embedding;
 }
 

@@ -4,15 +4,15 @@
 #include <vector>
 
 #include "api/nvshmem/calls.hpp"
-#include "platform/embedder.hpp"
+#include "platform/call_hooks.hpp"
 
 namespace oneside {
 
 /// What a language binding needs of liboneside beside the NVSHMEM API, whose job it shares. This is
 /// no stable interface: a binding is built with the library that it loads.
 struct Embedding {
-  /// The library's Embedder::current().
-  Embedder*& (*embedder)();
+  /// The library's CallHooks::current().
+  CallHooks*& (*call_hooks)();
 
   // The operations without their types, and under the binding's own names.
   decltype(&nvshmem::put) put;
@@ -22,7 +22,7 @@ struct Embedding {
   decltype(&nvshmem::put_signal) put_signal;
   decltype(&nvshmem::signal_op) signal_op;
   decltype(&nvshmem::atomic) atomic;
-  decltype(&nvshmem::ask) ask;
+  decltype(&nvshmem::wait_or_test) wait_or_test;
   decltype(&nvshmem::collective) collective;
 
   using Blob = std::vector<std::byte>;

@@ -10,7 +10,7 @@ void Session::init(const char* call, const std::function<std::unique_ptr<Job>()>
     fill_standard_streams();
     if (depth_++ == 0) job_ = make().release();
   } catch (const std::exception& error) {
-    if (!Embedder::take_error()) end_for_error(nullptr, call, error);
+    if (!CallHooks::take_error()) end_for_error(nullptr, call, error);
     depth_ = 0;
   }
 }
@@ -37,11 +37,11 @@ void Session::fail_outside_job() const {
 void Session::hand_over_or_end(const char* call, const std::exception& error) const {
   const auto* const ours = dynamic_cast<const Error*>(&error);
   const bool job_is_over = ours != nullptr && ours->code() == Errc::peer_lost;
-  if (job_is_over || !Embedder::take_error()) end_for_error(job_, call, error);
+  if (job_is_over || !CallHooks::take_error()) end_for_error(job_, call, error);
 }
 
 void Session::say_or_rethrow(const char* call, const Error& error) const {
-  if (error.code() == Errc::peer_lost || Embedder::current() != nullptr) throw error;
+  if (error.code() == Errc::peer_lost || CallHooks::current() != nullptr) throw error;
   say(fmt::format("PE {}: {}: {}", job_->my_pe(), call, error.what()));
 }
 

@@ -3,9 +3,9 @@
 #include <functional>
 #include <mutex>
 
-#include "platform/embedder.hpp"
+#include "diagnostics/abort.hpp"
+#include "platform/call_hooks.hpp"
 #include "platform/error.hpp"
-#include "diagnostics/ending.hpp"
 #include "runtime/job.hpp"
 
 namespace oneside {
@@ -33,7 +33,7 @@ class Session {
   void finalize(const char* call, const std::function<void(Job&)>& before_destroying = {}) noexcept;
 
   /// Returns `body(job)`. An error ends the job, with a line that names the PE and `call`, unless
-  /// an Embedder takes it.
+  /// the CallHooks takes it.
   template <class Body>
   auto run(const char* call, Body body) noexcept {
     try {

@@ -1,8 +1,8 @@
 oneside_layer(bootstrap
-  address.cpp census.cpp census_branch.cpp census_root.cpp circle.cpp doorway.cpp gathering.cpp
-  launcher_link.cpp layout.cpp loaded_api.cpp machine.cpp meeting.cpp mpi.cpp offer.cpp
-  openshmem.cpp outcome.cpp pe_list.cpp placement.cpp pmix_client.cpp reception.cpp socket.cpp
-  tcp.cpp ticket.cpp token.cpp tree.cpp unique_id.cpp)
+  address.cpp node_discovery.cpp discovery_client.cpp discovery_server.cpp local_group.cpp auth_listener.cpp rendezvous.cpp
+  launcher_link.cpp layout.cpp loaded_api.cpp node.cpp bootstrap.cpp mpi.cpp root_address.cpp
+  openshmem.cpp status.cpp pe_list.cpp launcher_env.cpp pmix_client.cpp local_rendezvous_server.cpp socket.cpp
+  tcp.cpp bootstrap_info.cpp credentials.cpp tree.cpp unique_id.cpp)
 target_link_libraries(oneside_bootstrap PUBLIC oneside_platform)
 
 # Only PMIx's headers are needed here; the library is loaded at run time.
@@ -14,7 +14,7 @@ find_path(ONESIDE_PMIX_INCLUDE_DIR pmix.h HINTS ${PMIX_INCLUDE_DIRS})
 if(ONESIDE_PMIX_INCLUDE_DIR)
   target_include_directories(oneside_bootstrap SYSTEM PRIVATE ${ONESIDE_PMIX_INCLUDE_DIR})
 else()
-  message(STATUS "No pmix.h: of the PMIx launchers, only mpirun and srun can start a job, on one machine")
+  message(STATUS "No pmix.h: of the PMIx launchers, only mpirun and srun can start a job, on one node")
 endif()
 target_compile_definitions(oneside_bootstrap PUBLIC
   ONESIDE_WITH_PMIX=$<BOOL:${ONESIDE_PMIX_INCLUDE_DIR}>)

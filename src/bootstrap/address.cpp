@@ -26,7 +26,7 @@ bool is_ipv4(const IpAddress& address) {
   return std::equal(address.begin(), address.begin() + kIpv4At, kIpv4Form.begin());
 }
 
-/// Such an address means nothing without an interface's number, which differs between machines.
+/// Such an address means nothing without an interface's number, which differs between nodes.
 bool is_link_local(const IpAddress& address) {
   return address[0] == 0xfe && (address[1] & 0xc0) == 0x80;
 }
@@ -69,7 +69,7 @@ bool chooses(std::string_view choice, std::string_view name) {
 
 std::vector<IpAddress> local_addresses(std::string_view choice) {
   ifaddrs* first = nullptr;
-  // Some sandboxes refuse this, which matters only to a job that spans machines.
+  // Some sandboxes refuse this, which matters only to a job that spans nodes.
   if (::getifaddrs(&first) != 0) return {};
   const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> owner(first, ::freeifaddrs);
   struct Candidate {

@@ -22,19 +22,19 @@ std::vector<IpAddress> resolve(const std::string& host);
 /// Whether `choice`, in the form of ONESIDE_SOCKET_INTERFACE, takes the interface `name`.
 bool chooses(std::string_view choice, std::string_view name);
 
-/// The addresses of this machine's interfaces that `choice` takes, likeliest to reach
-/// other machines first. Loopback counts only if nothing else does.
+/// The addresses of this node's interfaces that `choice` takes, likeliest to reach
+/// other nodes first. Loopback counts only if nothing else does.
 std::vector<IpAddress> local_addresses(std::string_view choice);
 
 bool is_loopback(const IpAddress& address);
 
-/// The address of this machine from which packets to `there` would leave. None is sent.
+/// The address of this node from which packets to `there` would leave. None is sent.
 std::optional<IpAddress> source_toward(const IpAddress& there);
 
 /// The name of the interface that has `address`; empty if none has.
 std::string interface_with(const IpAddress& address);
 
-/// One end of a TCP connection, in a form that can be sent between machines.
+/// One end of a TCP connection, in a form that can be sent between nodes.
 struct TcpEnd {
   IpAddress address{};
   uint16_t port = 0;

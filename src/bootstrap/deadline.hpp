@@ -7,7 +7,7 @@
 #include <chrono>
 #include <span>
 
-#include "platform/embedder.hpp"
+#include "platform/call_hooks.hpp"
 #include "platform/error.hpp"
 #include "platform/units.hpp"
 
@@ -35,7 +35,7 @@ class Deadline {
       const int ready = ::ppoll(events.data(), events.size(), for_ever ? nullptr : &time, nullptr);
       if (ready >= 0) return ready > 0;
       if (errno != EINTR) fail_errno("wait for other processes");
-      Embedder::consult();
+      CallHooks::consult();
     }
   }
   bool wait(int descriptor, short event) const {

@@ -6,9 +6,9 @@ namespace oneside {
 
 using namespace std::chrono_literals;
 
-std::optional<Token> launcher_token(const Settings& settings) {
+std::optional<JobCredentials> launcher_token(const Settings& settings) {
   if (settings.job.empty()) return std::nullopt;
-  const std::optional<Token> token = Token::parse(settings.job);
+  const std::optional<JobCredentials> token = JobCredentials::parse(settings.job);
   if (!token || settings.pe < 0 || settings.pe >= settings.n_pes) {
     fail(Errc::invalid_argument,
          "ONESIDE_JOB, ONESIDE_PE and ONESIDE_PES are not as `oneside run` sets them; unset them");
@@ -16,10 +16,10 @@ std::optional<Token> launcher_token(const Settings& settings) {
   return token;
 }
 
-Socket call_launcher(const Token& token, Errand errand, int pe, pid_t pid) {
+Socket call_launcher(const JobCredentials& token, Errand errand, int pe, pid_t pid) {
   // A launcher that is swamped by a large job drops a caller; one that has gone drops all.
   for (int attempt = 0; attempt < 4; ++attempt) {
-    const Introduction who{pe, 0, pid, static_cast<int32_t>(errand)};
+    const PeerInfo who{pe, 0, pid, static_cast<int32_t>(errand)};
     if (Socket socket = knock(token, Host::launcher, who, {})) return socket;
     Deadline::after(1ms * (1 << 2 * attempt)).sleep();
   }
@@ -27,7 +27,7 @@ Socket call_launcher(const Token& token, Errand errand, int pe, pid_t pid) {
 }
 
 std::optional<LauncherLink> LauncherLink::connect(const Settings& settings) {
-  const std::optional<Token> token = launcher_token(settings);
+  const std::optional<JobCredentials> token = launcher_token(settings);
   if (!token) return std::nullopt;
   Socket socket = call_launcher(*token, Errand::member, settings.pe, ::getpid());
   if (!socket) return std::nullopt;

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "bootstrap/doorway.hpp"
+#include "bootstrap/auth_listener.hpp"
 #include "platform/settings.hpp"
 
 // What the processes of a job and `oneside run` say to each other.
@@ -28,9 +28,9 @@ struct Report {
 };
 
 /// The token that `oneside run` gave this process, if it started it.
-std::optional<Token> launcher_token(const Settings& settings);
+std::optional<JobCredentials> launcher_token(const Settings& settings);
 
 /// A connection to the launcher on behalf of `pe`, which is process `pid`. None if it has gone.
-Socket call_launcher(const Token& token, Errand errand, int pe, pid_t pid);
+Socket call_launcher(const JobCredentials& token, Errand errand, int pe, pid_t pid);
 
 }  // namespace oneside

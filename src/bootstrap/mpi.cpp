@@ -2,10 +2,10 @@
 #include <cstring>
 #include <future>
 
+#include "bootstrap/bootstrap.hpp"
 #include "bootstrap/loaded_api.hpp"
-#include "bootstrap/meeting.hpp"
-#include "bootstrap/offer.hpp"
-#include "bootstrap/outcome.hpp"
+#include "bootstrap/root_address.hpp"
+#include "bootstrap/status.hpp"
 
 // There is no mpi.h here. MPIs have one of two binary interfaces: Open MPI's, whose handles are
 // pointers to named objects, and MPICH's, whose handles are fixed integers.
@@ -64,22 +64,22 @@ void require_mpich_family(const LoadedApi& mpi) {
 }
 
 /// MPI cannot say who has not joined a collective. So if the communicator is the launcher's whole
-/// job, on one machine, its ranks also meet on their own, and that fails with a list of the
+/// job, on one node, its ranks also meet on their own, and that fails with a list of the
 /// missing.
 std::future<void> start_roll_call(int rank, int size, const Settings& settings) {
   const std::optional<LaunchedJob> launched = launched_job(settings);
-  if (!launched || !launched->ticket || launched->n_pes != size) return {};
-  Ticket job = *launched->ticket;
+  if (!launched || !launched->bootstrap_info || launched->n_pes != size) return {};
+  BootstrapInfo job = *launched->bootstrap_info;
   if (job.pe != rank) job.launcher.reset();
   job.pe = rank;
-  return std::async(std::launch::async, [ticket = job, timeout = settings.init_timeout] {
-    const Meeting everyone(ticket, timeout);
+  return std::async(std::launch::async, [bootstrap_info = job, timeout = settings.init_timeout] {
+    const Bootstrap everyone(bootstrap_info, timeout);
   });
 }
 
 template <class Handle>
-Ticket agree(const LoadedApi& mpi, const Abi<Handle>& abi, const void* chosen,
-             const Settings& settings) {
+BootstrapInfo agree(const LoadedApi& mpi, const Abi<Handle>& abi, const void* chosen,
+                    const Settings& settings) {
   Handle communicator = abi.world;
   if (chosen != nullptr) std::memcpy(&communicator, chosen, sizeof communicator);
   if (communicator == abi.null_communicator || communicator == Handle{}) {
@@ -98,9 +98,9 @@ Ticket agree(const LoadedApi& mpi, const Abi<Handle>& abi, const void* chosen,
   }
 
   // A collective cannot be cancelled, so if this one is abandoned its buffer is never freed.
-  Offer* const offers = new Offer[size + 1];
-  offers[size] = Offer::make(settings);
-  constexpr int bytes = sizeof(Offer);
+  RootAddress* const offers = new RootAddress[size + 1];
+  offers[size] = RootAddress::make(settings);
+  constexpr int bytes = sizeof(RootAddress);
   Handle request{};
   check(mpi.call<int, const void*, int, Handle, void*>("MPI_Iallgather", &offers[size], bytes,
                                                        abi.byte, offers, bytes, abi.byte,
@@ -116,18 +116,18 @@ Ticket agree(const LoadedApi& mpi, const Abi<Handle>& abi, const void* chosen,
     Deadline::after(pause).sleep();
     check(mpi.call<int>("MPI_Test", &request, &done, abi.ignore_status), "MPI_Test");
   }
-  const std::unique_ptr<Offer[]> arrived(offers);
+  const std::unique_ptr<RootAddress[]> arrived(offers);
   if (roll_call.valid()) roll_call.get();
-  const auto elsewhere = [&](const Offer& offer) { return offer.machine != offers[0].machine; };
-  return offers[0].ticket(rank, size, std::any_of(offers, offers + size, elsewhere),
-                          "an MPI communicator", settings);
+  const auto elsewhere = [&](const RootAddress& offer) { return offer.node != offers[0].node; };
+  return offers[0].bootstrap_info(rank, size, std::any_of(offers, offers + size, elsewhere),
+                                  "an MPI communicator", settings);
 }
 
 }  // namespace
 
 bool program_has_mpi() { return LoadedApi::defining(kAnyMpiDefines).has_value(); }
 
-Ticket ticket_from_mpi(const void* communicator, const Settings& settings) {
+BootstrapInfo bootstrap_info_from_mpi(const void* communicator, const Settings& settings) {
   const std::optional<LoadedApi> mpi = LoadedApi::defining(kAnyMpiDefines);
   if (!mpi) {
     fail(Errc::unsupported,

@@ -1,10 +1,10 @@
 #include "bootstrap/loaded_api.hpp"
-#include "bootstrap/offer.hpp"
+#include "bootstrap/root_address.hpp"
 #include "platform/error.hpp"
 
 namespace oneside {
 
-Ticket ticket_from_openshmem(const Settings& settings) {
+BootstrapInfo bootstrap_info_from_openshmem(const Settings& settings) {
   const std::optional<LoadedApi> shmem = LoadedApi::defining("shmem_my_pe");
   if (!shmem)
     fail(Errc::unsupported, "the program has loaded no OpenSHMEM library; link it to one");
@@ -14,7 +14,7 @@ Ticket ticket_from_openshmem(const Settings& settings) {
     fail(Errc::invalid_argument, "OpenSHMEM is not running; call shmem_init");
 
   struct Notice {
-    Offer offer;
+    RootAddress offer;
     uint64_t spans;
   };
   auto* const notice = static_cast<Notice*>(shmem->call<void*>("shmem_malloc", sizeof(Notice)));
@@ -24,19 +24,19 @@ Ticket ticket_from_openshmem(const Settings& settings) {
   const auto copy = [&](const char* call, void* to, const void* from, size_t bytes) {
     shmem->call<void>(call, to, from, bytes, 0);
   };
-  // Only PE 0's notice is used. Each PE that is not on its machine marks it.
-  *notice = {Offer::make(settings), 0};
+  // Only PE 0's notice is used. Each PE that is not on its node marks it.
+  *notice = {RootAddress::make(settings), 0};
   shmem->call<void>("shmem_barrier_all");
   Notice first{};
   copy("shmem_getmem", &first.offer, &notice->offer, sizeof first.offer);
-  if (const uint64_t yes = 1; first.offer.machine != Machine::here().id) {
+  if (const uint64_t yes = 1; first.offer.node != Node::here().id) {
     copy("shmem_putmem", &notice->spans, &yes, sizeof yes);
   }
   shmem->call<void>("shmem_barrier_all");
   copy("shmem_getmem", &first.spans, &notice->spans, sizeof first.spans);
   shmem->call<void>("shmem_barrier_all");
   shmem->call<void, void*>("shmem_free", notice);
-  return first.offer.ticket(pe, n_pes, first.spans != 0, "an OpenSHMEM job", settings);
+  return first.offer.bootstrap_info(pe, n_pes, first.spans != 0, "an OpenSHMEM job", settings);
 }
 
 }  // namespace oneside

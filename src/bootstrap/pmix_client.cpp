@@ -2,7 +2,7 @@
 
 #include <dlfcn.h>
 
-#include "bootstrap/outcome.hpp"
+#include "bootstrap/status.hpp"
 
 #if ONESIDE_WITH_PMIX
 #include <pmix.h>
@@ -14,8 +14,8 @@
 #include <future>
 #include <memory>
 
+#include "platform/call_hooks.hpp"
 #include "platform/dynamic_library.hpp"
-#include "platform/embedder.hpp"
 #endif
 
 namespace oneside {
@@ -57,12 +57,12 @@ class PmixClient {
   }
   static inline std::atomic<const PmixClient*> connected = nullptr;
 
-  Placement placement() const {
+  LauncherEnv placement() const {
     return {"PMIx", static_cast<int>(self_.rank), count(PMIX_JOB_SIZE), count(PMIX_LOCAL_SIZE)};
   }
 
-  Offer first_offer(const Settings& settings) const {
-    Offer offer = Offer::make(settings);
+  RootAddress first_offer(const Settings& settings) const {
+    RootAddress offer = RootAddress::make(settings);
     if (self_.rank == 0) {
       pmix_value_t value{};
       value.type = PMIX_BYTE_OBJECT;
@@ -85,7 +85,7 @@ class PmixClient {
   using Value = std::unique_ptr<pmix_value_t, void (*)(void*)>;
   static constexpr pmix_key_t kOfferKey = "oneside.offer";
 
-  /// Waits for every rank, and brings what they have stored to this machine.
+  /// Waits for every rank, and brings what they have stored to this node.
   void fence(Seconds timeout) const {
     // A fence cannot be cancelled, so what it uses must outlive a wait that is given up.
     static pmix_info_t collect{};
@@ -103,7 +103,7 @@ class PmixClient {
     if (begun != PMIX_SUCCESS) finish(begun, done);
     const Deadline deadline = Deadline::within(timeout);
     while (result.wait_for(std::chrono::milliseconds(50)) != std::future_status::ready) {
-      Embedder::consult();
+      CallHooks::consult();
       if (deadline.passed()) throw some_not_come(count(PMIX_JOB_SIZE), timeout);
     }
     check(result.get(), "wait for the other PEs");
@@ -145,13 +145,13 @@ const PmixClient& client(const std::string& library) {
 
 }  // namespace
 
-Placement ask_pmix_server(const std::string& library) {
-  static const Placement placement = client(library).placement();
+LauncherEnv ask_pmix_server(const std::string& library) {
+  static const LauncherEnv placement = client(library).placement();
   return placement;
 }
 
-Offer first_offer_through_pmix(const Settings& settings) {
-  static const Offer offer = client(settings.pmix_library).first_offer(settings);
+RootAddress first_offer_through_pmix(const Settings& settings) {
+  static const RootAddress offer = client(settings.pmix_library).first_offer(settings);
   return offer;
 }
 
@@ -167,9 +167,9 @@ namespace {
 
 }  // namespace
 
-Placement ask_pmix_server(const std::string& /*library*/) { fail_for_no_pmix(); }
+LauncherEnv ask_pmix_server(const std::string& /*library*/) { fail_for_no_pmix(); }
 
-Offer first_offer_through_pmix(const Settings& /*settings*/) { fail_for_no_pmix(); }
+RootAddress first_offer_through_pmix(const Settings& /*settings*/) { fail_for_no_pmix(); }
 
 void leave_pmix_server() {}
 #endif

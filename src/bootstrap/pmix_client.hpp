@@ -1,16 +1,16 @@
 #pragma once
 
-#include "bootstrap/offer.hpp"
-#include "bootstrap/placement.hpp"
+#include "bootstrap/launcher_env.hpp"
+#include "bootstrap/root_address.hpp"
 
 namespace oneside {
 
 /// This process's numbers according to its PMIx server, through `library` or else the system's.
 /// It stays a client until it exits, because MPI may share the library and cannot restart it.
-Placement ask_pmix_server(const std::string& library);
+LauncherEnv ask_pmix_server(const std::string& library);
 
 /// PE 0's offer, through the server's store. Collective over the launcher's job the first time.
-Offer first_offer_through_pmix(const Settings& settings);
+RootAddress first_offer_through_pmix(const Settings& settings);
 
 /// For a process that is about to end without running its exit handlers.
 void leave_pmix_server();

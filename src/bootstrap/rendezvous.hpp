@@ -1,32 +1,22 @@
 #pragma once
 
-#include <optional>
-#include <string>
-#include <vector>
-
-#include "bootstrap/address.hpp"
-#include "bootstrap/machine.hpp"
-#include "platform/settings.hpp"
+#include "bootstrap/layout.hpp"
+#include "bootstrap/local_group.hpp"
+#include "bootstrap/tree.hpp"
 
 namespace oneside {
 
-/// How the machines of a job that may have several find each other: all call on one, the root.
-struct Rendezvous {
-  explicit Rendezvous(std::vector<std::string> root, const Settings& settings)
-      : root_hosts(std::move(root)),
-        interfaces(settings.socket_interface),
-        patience(settings.peer_timeout) {}
-
-  std::vector<std::string> root_hosts;  ///< Names or addresses, of which one must reach it.
-  std::optional<MachineId> root_id;     ///< Without it the root is the machine of PE 0.
-  /// How long to leave the network alone, in case every PE comes to this machine.
-  Seconds hold_back{0};
-  std::string interfaces;
-  Seconds patience;  ///< With a machine that has fallen silent.
-  Machine here = Machine::here();
+struct Gathered {
+  JobLayout layout;
+  LocalGroup node;
+  NodeTree tree;  ///< Only the hub's has connections.
 };
 
-/// For a job of which nobody knows whether it spans machines.
-inline constexpr Seconds kBenefitOfDoubt{1};
+/// Waits until every PE has come. If they do not all come, those who did throw one error.
+///
+/// On each node one PE is host to the others, and becomes their hub: PE 0 in a job that has no
+/// rendezvous, otherwise the first to come. It stops listening before it lets anyone go on, so the
+/// next meeting can use the same token.
+Gathered gather(const BootstrapInfo& bootstrap_info, Seconds timeout);
 
 }  // namespace oneside

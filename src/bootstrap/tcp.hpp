@@ -3,7 +3,7 @@
 #include "bootstrap/address.hpp"
 #include "bootstrap/socket.hpp"
 
-// What only sockets between machines need.
+// What only sockets between nodes need.
 
 namespace oneside {
 
@@ -15,12 +15,12 @@ Socket start_connecting(const TcpEnd& there);
 
 TcpEnd near_end(const Socket& socket);
 
-/// Has the kernel ask the other machine's for a sign of life each second, and gives up waiting for
+/// Has the kernel ask the other node's for a sign of life each second, and gives up waiting for
 /// a transfer once is_silent() holds.
 void keep_alive(Socket& socket, Seconds patience);
 
-/// Whether the other machine's kernel has left all that was sent unanswered for `patience`, where
-/// 0 is for ever. A kernel answers however busy its machine is, and for a stopped process too.
+/// Whether the other node's kernel has left all that was sent unanswered for `patience`, where
+/// 0 is for ever. A kernel answers however busy its node is, and for a stopped process too.
 bool is_silent(const Socket& socket, Seconds patience);
 
 /// A send then need not wait until that much is under way.

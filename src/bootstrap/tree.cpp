@@ -1,6 +1,6 @@
 #include "bootstrap/tree.hpp"
 
-#include "bootstrap/census.hpp"
+#include "bootstrap/node_discovery.hpp"
 #include "bootstrap/tcp.hpp"
 
 namespace oneside {
@@ -17,9 +17,9 @@ void expect(bool transferred, const std::string& neighbour, const WaitPolicy::Wa
 
 }  // namespace
 
-MachineTree::MachineTree(const Ticket& ticket, const Rendezvous& rendezvous,
-                         const JobLayout& layout, Pair parent) {
-  const int me = layout.machine_of[ticket.pe];
+NodeTree::NodeTree(const BootstrapInfo& bootstrap_info, const RendezvousConfig& rendezvous,
+                   const JobLayout& layout, Pair parent) {
+  const int me = layout.node_of[bootstrap_info.pe];
   if (me != layout.root) {
     add(layout.describe(layout.parent_of(me)), layout.pes_under(me), std::move(parent),
         rendezvous.patience);
@@ -28,11 +28,11 @@ MachineTree::MachineTree(const Ticket& ticket, const Rendezvous& rendezvous,
   for (const int child : layout.children_of(me)) {
     const TcpEnd& door = layout.sites[child].door;
     const auto call = [&](Reason reason) {
-      const Introduction who{ticket.pe, ticket.n_pes, 0, static_cast<int32_t>(reason)};
-      Dialled answered = dial(ticket.token, {&door, 1}, who, Deadline::after(kCallTime));
+      const PeerInfo who{bootstrap_info.pe, bootstrap_info.n_pes, 0, static_cast<int32_t>(reason)};
+      Dialled answered = dial(bootstrap_info.token, {&door, 1}, who, Deadline::after(kCallTime));
       if (answered.socket) return std::move(answered.socket);
       fail(Errc::peer_lost,
-           "cannot reach {} at {}; if that machine is running, open its ports to the others, or "
+           "cannot reach {} at {}; if that node is running, open its ports to the others, or "
            "choose another network with ONESIDE_SOCKET_INTERFACE",
            layout.describe(child), door.spelling());
     };
@@ -44,13 +44,13 @@ MachineTree::MachineTree(const Ticket& ticket, const Rendezvous& rendezvous,
   }
 }
 
-void MachineTree::add(std::string name, std::vector<int> pes, Pair sockets, Seconds patience) {
+void NodeTree::add(std::string name, std::vector<int> pes, Pair sockets, Seconds patience) {
   keep_alive(sockets.line, patience);
   keep_alive(sockets.exchanges, patience);
   neighbours_.push_back({std::move(name), std::move(pes), std::move(sockets)});
 }
 
-void MachineTree::allgather(std::span<std::byte> all, size_t bytes_each, const WaitPolicy& policy) {
+void NodeTree::allgather(std::span<std::byte> all, size_t bytes_each, const WaitPolicy& policy) {
   if (neighbours_.empty()) return;
   const WaitPolicy::Wait wait = policy.begin();
   const auto place_of = [&](int pe) { return all.subspan(pe * bytes_each, bytes_each); };
@@ -74,11 +74,11 @@ void MachineTree::allgather(std::span<std::byte> all, size_t bytes_each, const W
   }
 }
 
-void MachineTree::hang_up() const {
+void NodeTree::hang_up() const {
   for (const Neighbour& neighbour : neighbours_) neighbour.sockets.exchanges.hang_up();
 }
 
-std::vector<Descriptor> MachineTree::take_lines() {
+std::vector<Descriptor> NodeTree::take_lines() {
   std::vector<Descriptor> lines;
   for (Neighbour& neighbour : neighbours_) lines.push_back(neighbour.sockets.line.release());
   return lines;

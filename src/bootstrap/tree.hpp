@@ -1,30 +1,30 @@
 #pragma once
 
+#include "bootstrap/bootstrap_info.hpp"
 #include "bootstrap/layout.hpp"
-#include "bootstrap/ticket.hpp"
 #include "bootstrap/wait_policy.hpp"
 
 namespace oneside {
 
-/// One machine's TCP connections to its parent and its children, held by the hub of its PEs.
-class MachineTree {
+/// One node's TCP connections to its parent and its children, held by the hub of its PEs.
+class NodeTree {
  public:
-  /// Of a job on one machine.
-  MachineTree() = default;
+  /// Of a job on one node.
+  NodeTree() = default;
 
   /// The two connections to a neighbour.
   struct Pair {
     Socket line;
     Socket exchanges;
   };
-  /// Calls this machine's children, and gives them the layout. The root has no `parent`.
-  MachineTree(const Ticket& ticket, const Rendezvous& rendezvous, const JobLayout& layout,
-              Pair parent);
+  /// Calls this node's children, and gives them the layout. The root has no `parent`.
+  NodeTree(const BootstrapInfo& bootstrap_info, const RendezvousConfig& rendezvous,
+           const JobLayout& layout, Pair parent);
 
-  /// `all` has a place for each PE, and this machine's are filled. Fills the others.
+  /// `all` has a place for each PE, and this node's are filled. Fills the others.
   void allgather(std::span<std::byte> all, size_t bytes_each, const WaitPolicy& policy);
 
-  /// Makes the other machines' exchanges fail.
+  /// Makes the other nodes' exchanges fail.
   void hang_up() const;
 
   /// A connection that carries nothing yet, to each neighbour: the parent first, if there is one.
@@ -33,7 +33,7 @@ class MachineTree {
  private:
   struct Neighbour {
     std::string name;
-    std::vector<int> pes;  ///< Under the lower of the two machines.
+    std::vector<int> pes;  ///< Under the lower of the two nodes.
     Pair sockets;
   };
 

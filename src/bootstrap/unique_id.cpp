@@ -1,8 +1,8 @@
 #include <cstring>
 
-#include "bootstrap/offer.hpp"
+#include "bootstrap/bootstrap_info.hpp"
+#include "bootstrap/root_address.hpp"
 #include "bootstrap/socket.hpp"
-#include "bootstrap/ticket.hpp"
 
 namespace oneside {
 namespace {
@@ -15,27 +15,27 @@ constexpr std::chrono::years kNever{100};
 /// An id cannot know where its PEs will be, but their launcher may.
 Seconds hold_back(int pe, int n_pes, const Settings& settings) {
   const std::optional<LaunchedJob> job = launched_job(settings);
-  if (job && job->spans_machines) return {};
-  if (job && job->ticket && job->pe == pe && job->n_pes == n_pes) return kNever;
+  if (job && job->spans_nodes) return {};
+  if (job && job->bootstrap_info && job->pe == pe && job->n_pes == n_pes) return kNever;
   return kBenefitOfDoubt;
 }
 
 struct UniqueId {
   std::array<char, 8> mark;
-  Offer offer;
+  RootAddress offer;
 };
 static_assert(sizeof(UniqueId) <= kUniqueIdBytes);
 
 }  // namespace
 
 void make_unique_id(std::span<std::byte, kUniqueIdBytes> id) {
-  const UniqueId contents{kMark, Offer::make(Settings::from_environment())};
+  const UniqueId contents{kMark, RootAddress::make(Settings::from_environment())};
   std::memset(id.data(), 0, id.size());
   std::memcpy(id.data(), &contents, sizeof contents);
 }
 
-Ticket ticket_from_unique_id(std::span<const std::byte, kUniqueIdBytes> id, int pe, int n_pes,
-                             const Settings& settings) {
+BootstrapInfo bootstrap_info_from_unique_id(std::span<const std::byte, kUniqueIdBytes> id, int pe,
+                                            int n_pes, const Settings& settings) {
   UniqueId contents{};
   std::memcpy(writable_bytes_of(contents).data(), id.data(), sizeof contents);
   if (contents.mark != kMark) {
@@ -43,11 +43,12 @@ Ticket ticket_from_unique_id(std::span<const std::byte, kUniqueIdBytes> id, int 
          "this is not a unique id of Oneside's; call nvshmemx_get_uniqueid on one PE and give "
          "every PE a copy of the result");
   }
-  Ticket ticket = contents.offer.ticket(pe, n_pes, true, "a unique id", settings);
-  if (ticket.rendezvous && ticket.rendezvous->here.id == contents.offer.machine) {
-    ticket.rendezvous->hold_back = hold_back(pe, n_pes, settings);
+  BootstrapInfo bootstrap_info =
+      contents.offer.bootstrap_info(pe, n_pes, true, "a unique id", settings);
+  if (bootstrap_info.rendezvous && bootstrap_info.rendezvous->here.id == contents.offer.node) {
+    bootstrap_info.rendezvous->hold_back = hold_back(pe, n_pes, settings);
   }
-  return ticket;
+  return bootstrap_info;
 }
 
 }  // namespace oneside

@@ -18,7 +18,7 @@ using namespace std::chrono_literals;
 constexpr auto kLasting = 250ms;
 constexpr auto kConfirmationTime = 500ms;
 
-bool lasts(const Wait& wait, const Sighting& sighting) {
+bool lasts(const Wait& wait, const WaitSnapshot& sighting) {
   return sighting.when - wait.since >= kLasting;
 }
 
@@ -29,7 +29,7 @@ Deadlocks::~Deadlocks() {
 }
 
 bool Deadlocks::Suspicion::confirmed(const Wait& wait, Clock::time_point now) {
-  // The times of a PE on another machine are known only roughly.
+  // The times of a PE on another node are known only roughly.
   const bool same_wait =
       std::chrono::abs(wait.since - std::exchange(wait_since_, wait.since)) < kLasting;
   if (!same_wait || now - last_ > kConfirmationTime) first_ = now;
@@ -42,7 +42,7 @@ bool Deadlocks::differs_from_next(const Wait& wait) const {
   for (int places = 1; places < job_.n_pes(); ++places) {
     const int pe = (job_.my_pe() + places) % job_.n_pes();
     if (!wait.step.members[pe]) continue;
-    const Sighting theirs = membership_.bulletin.state_of(pe).sighting;
+    const WaitSnapshot theirs = membership_.bulletin.state_of(pe).sighting;
     // Older news may be of an earlier team that had the same number and members.
     if (membership_.bulletin.is_elsewhere(pe) && theirs.when < wait.since + kLasting) continue;
     for (const Wait& other : theirs.waits()) {
@@ -53,13 +53,13 @@ bool Deadlocks::differs_from_next(const Wait& wait) const {
 }
 
 /// The members that have exited, less any that is known to have finished the step first.
-std::vector<int> Deadlocks::deserters(const Wait& wait) const {
+std::vector<int> Deadlocks::exited_members(const Wait& wait) const {
   std::vector<int> gone;
   if (!membership_.bulletin.anyone_gone()) return gone;
   const Members members = job_.teams().members_or_none(wait.step.team);
   for (int member = 0; member < members.size; ++member) {
     const int pe = members.pe(member);
-    if (membership_.bulletin.presence(pe) != Presence::exited) continue;
+    if (membership_.bulletin.presence(pe) != PeLiveness::exited) continue;
     const std::optional<StepCounts> steps =
         membership_.bulletin.final_steps(pe, job_.teams().number_on(wait.step.team, member));
     if (wait.on_gpu || (steps && wait.step.is_beyond(*steps))) gone.push_back(pe);
@@ -80,11 +80,11 @@ bool Deadlocks::gpu_went_idle([[maybe_unused]] const Wait& wait) {
 
 /// Whether this PE waits for the team on the CPU while a member waits for it on the GPU, in a
 /// collective that this PE has neither done nor queued.
-bool Deadlocks::passed_by_on_gpu(const Wait& wait, const Sighting& sighting) {
+bool Deadlocks::passed_by_on_gpu(const Wait& wait, const WaitSnapshot& sighting) {
   if (wait.on_gpu || membership_.gpu == nullptr) return false;
   if (std::ranges::any_of(sighting.waits(), &Wait::on_gpu)) return false;
   for (int pe = 0; pe < job_.n_pes(); ++pe) {
-    const Sighting theirs = membership_.bulletin.state_of(pe).sighting;
+    const WaitSnapshot theirs = membership_.bulletin.state_of(pe).sighting;
     if (sighting.when - theirs.when > kLasting) continue;
     if (std::ranges::any_of(theirs.waits(), [&](const Wait& w) { return w.at_step_of(wait); })) {
       continue;
@@ -98,18 +98,18 @@ bool Deadlocks::passed_by_on_gpu(const Wait& wait, const Sighting& sighting) {
   return false;
 }
 
-std::optional<std::string> Deadlocks::find(const Sighting& sighting) {
+std::optional<std::string> Deadlocks::find(const WaitSnapshot& sighting) {
   bool suspected = false;
   for (const Wait& wait : sighting.waits()) {
     if (!job_.teams().exists(wait.step.team) || !lasts(wait, sighting)) continue;
-    // Across machines the delay lets every member's wait arrive, so that the line names them all.
+    // Across nodes the delay lets every member's wait arrive, so that the line names them all.
     const bool differs = differs_from_next(wait) &&
                          (!membership_.courier || sighting.when - wait.since >=
                                                       kLasting + 3 * membership_.courier->period());
     if (differs || passed_by_on_gpu(wait, sighting)) {
       return mismatch_line(membership_.bulletin.all_states(), wait);
     }
-    const std::vector<int> gone = deserters(wait);
+    const std::vector<int> gone = exited_members(wait);
     if (gone.empty()) continue;
     if (wait.on_gpu &&
         (std::exchange(suspected, true) || !deserted_.confirmed(wait, sighting.when))) {

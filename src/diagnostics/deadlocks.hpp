@@ -19,7 +19,7 @@ class Deadlocks {
   ~Deadlocks();
 
   /// The line that says why one of `sighting`'s waits cannot end.
-  std::optional<std::string> find(const Sighting& sighting);
+  std::optional<std::string> find(const WaitSnapshot& sighting);
 
  private:
   /// A finding that must stay true for a while, because a GPU's state is seen only with a delay.
@@ -35,8 +35,8 @@ class Deadlocks {
   };
 
   bool differs_from_next(const Wait& wait) const;
-  std::vector<int> deserters(const Wait& wait) const;
-  bool passed_by_on_gpu(const Wait& wait, const Sighting& sighting);
+  std::vector<int> exited_members(const Wait& wait) const;
+  bool passed_by_on_gpu(const Wait& wait, const WaitSnapshot& sighting);
   bool gpu_went_idle(const Wait& wait);
 
   const Job& job_;

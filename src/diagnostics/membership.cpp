@@ -7,30 +7,32 @@
 namespace oneside {
 namespace {
 
-size_t bulletin_bytes(const Meeting& meeting) { return meeting.n_pes() * Bulletin::slot_bytes(); }
-
-Descriptor share_bulletin(Meeting& meeting) {
-  Circle& machine = meeting.machine();
-  return machine.broadcast(machine.rank() == 0
-                               ? create_memory_file(Bulletin::kLabel, bulletin_bytes(meeting))
-                               : Descriptor());
+size_t bulletin_bytes(const Bootstrap& bootstrap) {
+  return bootstrap.n_pes() * StatusTable::slot_bytes();
 }
 
-Descriptor share_bell(Circle& machine) {
-  return machine.broadcast(machine.rank() == 0 ? create_event() : Descriptor());
+Descriptor share_bulletin(Bootstrap& bootstrap) {
+  LocalGroup& node = bootstrap.node();
+  return node.broadcast(node.rank() == 0
+                            ? create_memory_file(StatusTable::kLabel, bulletin_bytes(bootstrap))
+                            : Descriptor());
+}
+
+Descriptor share_bell(LocalGroup& node) {
+  return node.broadcast(node.rank() == 0 ? create_event() : Descriptor());
 }
 
 }  // namespace
 
 Membership::Membership(Job& member)
-    : file(share_bulletin(member.meeting())),
-      memory(file, bulletin_bytes(member.meeting())),
+    : file(share_bulletin(member.bootstrap())),
+      memory(file, bulletin_bytes(member.bootstrap())),
       bulletin(memory.data(), member.my_pe(), member.n_pes()),
-      bell(share_bell(member.meeting().machine())),
+      bell(share_bell(member.bootstrap().node())),
       launcher(LauncherLink::connect(member.settings())),
       job(&member) {
-  if (member.meeting().n_machines() > 1)
-    courier.emplace(member.meeting(), bulletin, member.settings().peer_timeout);
+  if (member.bootstrap().n_nodes() > 1)
+    courier.emplace(member.bootstrap(), bulletin, member.settings().peer_timeout);
 }
 
 void Membership::post_final_steps() {

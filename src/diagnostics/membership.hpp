@@ -4,11 +4,11 @@
 #include <memory>
 #include <optional>
 
+#include "bootstrap/bootstrap.hpp"
 #include "bootstrap/launcher_link.hpp"
-#include "bootstrap/meeting.hpp"
+#include "diagnostics/status_relay.hpp"
+#include "diagnostics/status_table.hpp"
 #include "platform/mapping.hpp"
-#include "diagnostics/bulletin.hpp"
-#include "diagnostics/courier.hpp"
 
 namespace oneside {
 
@@ -25,9 +25,9 @@ struct Membership {
 
   Descriptor file;  ///< Kept open for `oneside inspect` to find.
   Mapping memory;
-  Bulletin bulletin;
-  std::optional<Courier> courier;  ///< Unless the job is on one machine.
-  /// The same event on every PE of a machine, and becomes readable once there is a conclusion.
+  StatusTable bulletin;
+  std::optional<StatusRelay> courier;  ///< Unless the job is on one node.
+  /// The same event on every PE of a node, and becomes readable once there is a conclusion.
   Descriptor bell;
   std::optional<LauncherLink> launcher;
   std::atomic<Job*> job;  ///< Null once it has gone.

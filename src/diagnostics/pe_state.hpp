@@ -7,14 +7,14 @@
 #include <span>
 #include <string_view>
 
-#include "oneside/primitives/board.hpp"
+#include "oneside/primitives/wait_table.hpp"
 #include "platform/settings.hpp"
 
 // What a PE tells other processes about itself. Plain data with no pointers.
 
 namespace oneside {
 
-/// The same in every process of a machine.
+/// The same in every process of a node.
 using Clock = std::chrono::steady_clock;
 
 /// A string that is cut to `Capacity` bytes.
@@ -73,7 +73,7 @@ struct Wait {
   }
 };
 
-enum class Presence : uint32_t {
+enum class PeLiveness : uint32_t {
   starting,
   present,
   finished,  ///< It has finalized.
@@ -83,7 +83,7 @@ enum class Presence : uint32_t {
 };
 
 /// What a PE's watchdog saw when it last looked.
-struct Sighting {
+struct WaitSnapshot {
   static constexpr size_t kMostWaits = 12;
 
   Clock::time_point when;
@@ -98,12 +98,12 @@ struct Sighting {
 };
 
 struct PeState {
-  Presence presence;
+  PeLiveness presence;
   int pid;
-  int exit_status;  ///< For Presence::exited.
-  Text<40> host;    ///< Empty for a PE of this machine.
+  int exit_status;  ///< For PeLiveness::exited.
+  Text<40> host;    ///< Empty for a PE of this node.
   char scheduler;   ///< Of a PE elsewhere: the letter that `ps` showed there.
-  Sighting sighting;
+  WaitSnapshot sighting;
 
   bool is_elsewhere() const { return !host.view().empty(); }
 };

@@ -12,7 +12,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// News of a PE on another machine comes oftener than this, in a job of any size.
+/// News of a PE on another node comes oftener than this, in a job of any size.
 constexpr auto kStale = 3s;
 
 /// PEs by what is said of them, in the order in which each was first said.
@@ -91,11 +91,11 @@ std::string describe_wait(Absences& absences, const Wait& wait) {
 
 std::string describe_absence(const PeState& state) {
   switch (state.presence) {
-    case Presence::starting: return "starting";
-    case Presence::finished: return "finalized";
-    case Presence::exited:
+    case PeLiveness::starting: return "starting";
+    case PeLiveness::finished: return "finalized";
+    case PeLiveness::exited:
       return fmt::format("exited with status {} without finalizing", state.exit_status);
-    case Presence::halted: return "ending";
+    case PeLiveness::halted: return "ending";
     default: return "gone without finalizing";
   }
 }
@@ -130,7 +130,7 @@ std::string hang_report(std::span<const PeState> pes) {
   Groups groups;
   for (int pe = 0; pe < static_cast<int>(pes.size()); ++pe) {
     const PeState& state = pes[pe];
-    if (state.presence != Presence::present) {
+    if (state.presence != PeLiveness::present) {
       groups.add(pe, describe_absence(state));
       continue;
     }

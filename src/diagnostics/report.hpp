@@ -15,7 +15,7 @@ std::string mismatch_line(std::span<const PeState> pes, const Wait& wait);
 /// "nvshmem_malloc (allocation of 64 bytes)".
 std::string name_collective(const Wait& wait);
 
-/// "process 4711", or "process 4711 on node2" for a PE of another machine. It is "a process" until
+/// "process 4711", or "process 4711 on node2" for a PE of another node. It is "a process" until
 /// the PE has been heard from.
 std::string name_process(const PeState& state);
 

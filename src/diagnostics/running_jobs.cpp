@@ -8,20 +8,20 @@
 #include <fstream>
 #include <set>
 
-#include "platform/mapping.hpp"
-#include "diagnostics/bulletin.hpp"
 #include "diagnostics/process_facts.hpp"
+#include "diagnostics/status_table.hpp"
+#include "platform/mapping.hpp"
 
 namespace oneside {
 namespace {
 
 namespace fs = std::filesystem;
 
-/// Nothing, or only some, of a folder that is closed or goes meanwhile.
-std::vector<fs::path> entries_of(const fs::path& folder) {
+/// Nothing, or only some, of a directory that is closed or goes meanwhile.
+std::vector<fs::path> entries_of(const fs::path& directory) {
   std::vector<fs::path> entries;
   std::error_code error;
-  for (fs::directory_iterator next(folder, error); !error && next != end(next);
+  for (fs::directory_iterator next(directory, error); !error && next != end(next);
        next.increment(error)) {
     entries.push_back(next->path());
   }
@@ -32,17 +32,17 @@ bool is_bulletin(const fs::path& descriptor) {
   std::error_code ignored;
   return fs::read_symlink(descriptor, ignored)
       .native()
-      .starts_with(fmt::format("/memfd:{}", Bulletin::kLabel));
+      .starts_with(fmt::format("/memfd:{}", StatusTable::kLabel));
 }
 
 std::optional<RunningJob> read_job(const Descriptor& file, size_t bytes) {
-  if (bytes == 0 || bytes > kMaxPes * Bulletin::slot_bytes()) return std::nullopt;
+  if (bytes == 0 || bytes > kMaxPes * StatusTable::slot_bytes()) return std::nullopt;
   const Mapping mapping(file, bytes);
-  const std::optional<Bulletin> bulletin = Bulletin::of_running_job({mapping.data(), bytes});
+  const std::optional<StatusTable> bulletin = StatusTable::of_running_job({mapping.data(), bytes});
   if (!bulletin) return std::nullopt;
   RunningJob job{0, "", bulletin->all_states()};
   const auto first = std::ranges::find_if(job.pes, [](const PeState& pe) {
-    return pe.presence == Presence::present && !pe.is_elsewhere();
+    return pe.presence == PeLiveness::present && !pe.is_elsewhere();
   });
   if (first == job.pes.end()) return std::nullopt;
   job.id = first->pid;
@@ -67,7 +67,7 @@ std::vector<RunningJob> running_jobs() {
   std::set<ino_t> seen;
   for (const fs::path& process : entries_of("/proc")) {
     struct stat facts {};
-    // Root may look into every process, but is shown only its own too.
+    // DiscoveryServer may look into every process, but is shown only its own too.
     if (::stat(process.c_str(), &facts) != 0 || facts.st_uid != ::geteuid()) continue;
     for (const fs::path& descriptor : entries_of(process / "fd")) {
       if (!is_bulletin(descriptor)) continue;

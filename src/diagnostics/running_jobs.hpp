@@ -8,7 +8,7 @@
 namespace oneside {
 
 struct RunningJob {
-  int id;  ///< The process of its first PE that is still on this machine.
+  int id;  ///< The process of its first PE that is still on this node.
   std::string command;
   std::vector<PeState> pes;
 

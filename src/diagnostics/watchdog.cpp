@@ -2,13 +2,13 @@
 
 #include <cstdlib>
 
-#include "platform/log.hpp"
+#include "diagnostics/abort.hpp"
 #include "diagnostics/deadlocks.hpp"
-#include "diagnostics/ending.hpp"
-#include "diagnostics/lookout.hpp"
+#include "diagnostics/format.hpp"
 #include "diagnostics/report.hpp"
 #include "diagnostics/threads.hpp"
-#include "diagnostics/wording.hpp"
+#include "diagnostics/wait_sampler.hpp"
+#include "platform/log.hpp"
 #include "runtime/job.hpp"
 
 #if ONESIDE_WITH_CUDA
@@ -23,7 +23,7 @@ using namespace std::chrono_literals;
 constexpr auto kInterval = 100ms;
 /// For `oneside run` to end the job by itself after a PE has vanished, and for signal handlers.
 constexpr auto kLauncherTime = 500ms;
-/// For news to reach every machine.
+/// For news to reach every node.
 constexpr auto kNewsTime = 1s;
 
 /// The process that started this one, if that is a launcher and cannot be asked; otherwise 0.
@@ -35,9 +35,9 @@ pid_t foreign_launcher() {
 }
 
 /// What the watchdog's thread does, and remembers.
-class Patrol {
+class WatchdogLoop {
  public:
-  Patrol(const Job& job, Membership& membership, pid_t parent)
+  WatchdogLoop(const Job& job, Membership& membership, pid_t parent)
       : job_(job),
         membership_(membership),
         bulletin_(membership.bulletin),
@@ -53,7 +53,7 @@ class Patrol {
                          {membership_.bell.get(), POLLIN, 0}};
       Deadline::after(kInterval).wait(events);
       if (courier_ != nullptr) courier_->pump();
-      if (const std::optional<Conclusion> end = bulletin_.conclusion()) end_job({}, end->status);
+      if (const std::optional<AbortReason> end = bulletin_.conclusion()) end_job({}, end->status);
       if (events[0].revents != 0) return;
       if (events[1].revents != 0) obey_launcher();
       look_round();
@@ -62,9 +62,9 @@ class Patrol {
 
  private:
   void look_round() {
-    const Board* const gpu = gpu_board();
+    const WaitTable* const gpu = gpu_wait_table();
     if (gpu != nullptr) check_for_fault(*gpu);
-    const Sighting sighting = lookout_.look(gpu);
+    const WaitSnapshot sighting = lookout_.look(gpu);
     bulletin_.post(sighting);
     const auto oldest = std::ranges::min_element(sighting.waits(), {}, &Wait::since);
     const Clock::duration waited =
@@ -81,22 +81,22 @@ class Patrol {
     check_patience(waited, sighting.when);
   }
 
-  const Board* gpu_board() const {
+  const WaitTable* gpu_wait_table() const {
 #if ONESIDE_WITH_CUDA
-    if (const GpuEngine* const gpu = membership_.gpu) return &gpu->board();
+    if (const GpuEngine* const gpu = membership_.gpu) return &gpu->wait_table();
 #endif
     return nullptr;
   }
 
-  void check_for_fault(const Board& board) const {
-    if (load(board.fault.kind) == FaultKind::none) return;
-    const Fault fault = board.fault;
+  void check_for_fault(const WaitTable& wait_table) const {
+    if (load(wait_table.fault.kind) == FaultKind::none) return;
+    const Fault fault = wait_table.fault;
     end_job(fault_line(job_, fault),
             fault.kind == FaultKind::global_exit ? static_cast<int>(fault.value) : 1);
   }
 
-  /// Each PE looks as far as the next of its machine that is still there, so between them they see
-  /// all. Of another machine's PEs they hear, unless they all go at once and its line closes.
+  /// Each PE looks as far as the next of its node that is still there, so between them they see
+  /// all. Of another node's PEs they hear, unless they all go at once and its line closes.
   void check_for_losses(Clock::duration waited) {
     if (parent_ != 0 && ::getppid() != parent_) {
       end_job(fmt::format("the launcher of PE {} has gone, so the job was ended", job_.my_pe()));
@@ -105,19 +105,19 @@ class Patrol {
       end_job(*line);
     for (int places = 1; places < job_.n_pes(); ++places) {
       const int pe = (job_.my_pe() + places) % job_.n_pes();
-      const Presence presence = bulletin_.probe(pe);
+      const PeLiveness presence = bulletin_.probe(pe);
       const bool elsewhere = bulletin_.is_elsewhere(pe);
-      if (presence == Presence::present && !elsewhere) break;
-      if (presence == Presence::vanished && (elsewhere || !membership_.launcher))
+      if (presence == PeLiveness::present && !elsewhere) break;
+      if (presence == PeLiveness::vanished && (elsewhere || !membership_.launcher))
         end_for_loss(membership_, pe);
-      if (presence == Presence::exited && bulletin_.state_of(pe).exit_status != 0) {
+      if (presence == PeLiveness::exited && bulletin_.state_of(pe).exit_status != 0) {
         end_for_loss(membership_, pe);
       }
     }
     // The launcher saw a status of 0. That is legal for _exit(0), but a script may hide a crash.
     if (!bulletin_.anyone_gone()) return;
     for (int pe = 0; pe < job_.n_pes(); ++pe) {
-      if (bulletin_.presence(pe) != Presence::vanished) continue;
+      if (bulletin_.presence(pe) != PeLiveness::vanished) continue;
       first_vanishing_ = std::min(first_vanishing_, Clock::now());
       if (std::min(waited, Clock::now() - first_vanishing_) >= kLauncherTime) {
         end_for_loss(membership_, pe);
@@ -139,12 +139,12 @@ class Patrol {
     say(report(""));
   }
 
-  /// Of the machines whose reports fall due together, the first makes it and the others hear so.
+  /// Of the nodes whose reports fall due together, the first makes it and the others hear so.
   bool defers_report(Clock::duration waited, Clock::time_point now) const {
     const Seconds limit = job_.settings().hang_report;
     if (courier_ == nullptr || waited >= limit + 2 * kNewsTime) return false;
     for (int pe = 0; bulletin_.is_elsewhere(pe); ++pe) {
-      const Sighting theirs = bulletin_.state_of(pe).sighting;
+      const WaitSnapshot theirs = bulletin_.state_of(pe).sighting;
       const auto is_due = [&](const Wait& wait) { return now - wait.since >= limit - kNewsTime; };
       if (std::ranges::any_of(theirs.waits(), is_due)) return true;
     }
@@ -153,10 +153,10 @@ class Patrol {
 
   const Job& job_;
   const Membership& membership_;
-  Bulletin& bulletin_;
-  Courier* courier_;
+  StatusTable& bulletin_;
+  StatusRelay* courier_;
   pid_t parent_;
-  Lookout lookout_;
+  WaitSampler lookout_;
   Deadlocks deadlocks_;
   Clock::time_point first_vanishing_ = Clock::time_point::max();
 };
@@ -172,7 +172,7 @@ Watchdog::Watchdog(Job& job)
     membership_->bulletin.arrive();
     arrived->set_value();
     try {
-      std::make_unique<Patrol>(job, *membership_, parent)->run_until(stop_);
+      std::make_unique<WatchdogLoop>(job, *membership_, parent)->run_until(stop_);
     } catch (const std::exception& error) {
       end_for_error(&job, "watching the job", error);
     }
@@ -185,7 +185,7 @@ Watchdog::Watchdog(Job& job)
 Watchdog::~Watchdog() {
   if (!thread_.joinable()) return;
   membership_->post_final_steps();
-  stop(Presence::exited);
+  stop(PeLiveness::exited);
   membership_->job = nullptr;
   membership_->gpu = nullptr;
   membership_->abandoned = true;
@@ -197,12 +197,12 @@ void Watchdog::watch(GpuEngine& gpu) {
 }
 
 void Watchdog::stand_down() {
-  stop(Presence::finished);
+  stop(PeLiveness::finished);
   if (membership_->courier) membership_->courier->flush(Deadline::after(kFarewellTime));
   remove_from_ending(*membership_);
 }
 
-void Watchdog::stop(Presence farewell) {
+void Watchdog::stop(PeLiveness farewell) {
   farewell_ = farewell;
   raise_event(stop_);
   thread_.join();

@@ -24,11 +24,11 @@ class Watchdog {
   void stand_down();
 
  private:
-  void stop(Presence farewell);
+  void stop(PeLiveness farewell);
 
   std::shared_ptr<Membership> membership_;
   Descriptor stop_;
-  std::atomic<Presence> farewell_ = Presence::present;
+  std::atomic<PeLiveness> farewell_ = PeLiveness::present;
   std::thread thread_;
 };
 

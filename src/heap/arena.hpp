@@ -30,9 +30,9 @@ class Arena {
 
   /// Maps each PE's `buffer`, which it made with cuMemCreate, at one symmetric place outside the
   /// heap. Collective; it throws on all PEs or on none.
-  virtual char* adopt(void* buffer, size_t bytes) = 0;
-  /// Undoes adopt() on this PE.
-  virtual void disown(const void* address, size_t bytes) = 0;
+  virtual char* register_buffer(void* buffer, size_t bytes) = 0;
+  /// Undoes register_buffer() on this PE.
+  virtual void unregister_buffer(const void* address, size_t bytes) = 0;
   /// Whether `bytes` at `address` lie in an adopted buffer.
   virtual bool adopted(const void* address, size_t bytes) const = 0;
 

@@ -43,8 +43,8 @@ GpuArena::Reservation::~Reservation() {
   if (start != 0) cuda().cuMemAddressFree(start, bytes);
 }
 
-GpuArena::GpuArena(Meeting& meeting, CUcontext context, CUdevice device, size_t own_bytes)
-    : meeting_(meeting), context_(context), device_(device) {
+GpuArena::GpuArena(Bootstrap& bootstrap, CUcontext context, CUdevice device, size_t own_bytes)
+    : bootstrap_(bootstrap), context_(context), device_(device) {
   const ContextScope scope(context_);
   const CUmemAllocationProp wanted = properties();
   size_t granule = 0;
@@ -53,11 +53,11 @@ GpuArena::GpuArena(Meeting& meeting, CUcontext context, CUdevice device, size_t 
       cuda().cuMemGetAllocationGranularity(&granule, &wanted, CU_MEM_ALLOC_GRANULARITY_MINIMUM),
       "use CUDA's virtual memory calls on this GPU");
   check_cuda(cuda().cuDeviceTotalMem(&memory, device_), "read the GPU's size");
-  layout_.granule = std::ranges::max(meeting_.allgather(granule));
+  layout_.granule = std::ranges::max(bootstrap_.allgather(granule));
   layout_.least_alignment = 512;
   layout_.most_alignment = kMostAlignment;
   own_bytes = round_up(own_bytes, layout_.granule);
-  reserve(own_bytes, std::ranges::min(meeting_.allgather(memory)));
+  reserve(own_bytes, std::ranges::min(bootstrap_.allgather(memory)));
   create(own_, own_bytes);
 }
 
@@ -67,9 +67,9 @@ void GpuArena::reserve(size_t own_bytes, size_t memory) {
        capacity = round_up(capacity / 2, kMostAlignment)) {
     Reservation attempt;
     const size_t stride = below + 2 * capacity;
-    attempt.bytes = stride * meeting_.island().size() + kMostAlignment;
+    attempt.bytes = stride * bootstrap_.island().size() + kMostAlignment;
     try {
-      all_or_none(meeting_, [&] {
+      all_or_none(bootstrap_, [&] {
         check_cuda(cuda().cuMemAddressReserve(&attempt.start, attempt.bytes, 0, 0, 0),
                    "reserve GPU addresses (is `ulimit -v` set?)");
       });
@@ -80,11 +80,11 @@ void GpuArena::reserve(size_t own_bytes, size_t memory) {
     reservation_.start = std::exchange(attempt.start, 0);
     reservation_.bytes = attempt.bytes;
     layout_.base = reinterpret_cast<char*>(round_up(reservation_.start, kMostAlignment)) +
-                   meeting_.island().rank() * stride + below;
+                   bootstrap_.island().rank() * stride + below;
     layout_.stride = stride;
     layout_.capacity = capacity;
     own_ = layout_.base - own_bytes;
-    annex_room_.give(0, capacity);
+    user_region_room_.give(0, capacity);
     return;
   }
 }
@@ -97,7 +97,7 @@ CUmemAllocationProp GpuArena::properties() const {
   // Without this neither a NIC nor GDRCopy can reach the memory.
   const int rdma =
       device_attribute(device_, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED);
-  result.allocFlags.gpuDirectRDMACapable = meeting_.n_islands() > 1 && rdma != 0 ? 1 : 0;
+  result.allocFlags.gpuDirectRDMACapable = bootstrap_.n_islands() > 1 && rdma != 0 ? 1 : 0;
   return result;
 }
 
@@ -106,17 +106,17 @@ void GpuArena::share(char* address, size_t bytes, Obtain obtain) {
   const ContextScope scope(context_);
   MemoryHandle mine;
   Descriptor exported;
-  all_or_none(meeting_, [&] {
+  all_or_none(bootstrap_, [&] {
     obtain(mine.value);
     int fd = -1;
     check_cuda(cuda().cuMemExportToShareableHandle(&fd, mine.value, kHandleType, 0),
                "share GPU memory, which needs CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR");
     exported = Descriptor(fd);
   });
-  Circle& island = meeting_.island();
+  LocalGroup& island = bootstrap_.island();
   const std::vector<Descriptor> files = island.exchange(exported);
   Chunk chunk{bytes, {}};
-  all_or_none(meeting_, [&] {
+  all_or_none(bootstrap_, [&] {
     for (int rank = 0; rank < island.size(); ++rank) {
       MemoryHandle theirs;
       if (rank != island.rank()) {
@@ -139,7 +139,7 @@ void GpuArena::create(char* address, size_t bytes) {
     const CUmemAllocationProp wanted = properties();
     const CUresult result = cuda().cuMemCreate(&memory, bytes, &wanted, 0);
     if (result == CUDA_ERROR_OUT_OF_MEMORY) {
-      fail(Errc::no_memory, "the GPU of PE {} has no room for {} more", meeting_.pe(),
+      fail(Errc::no_memory, "the GPU of PE {} has no room for {} more", bootstrap_.pe(),
            format_size(bytes));
     }
     check_cuda(result, "allocate GPU memory");
@@ -148,35 +148,35 @@ void GpuArena::create(char* address, size_t bytes) {
 
 void GpuArena::back(size_t offset, size_t bytes) { create(layout_.base + offset, bytes); }
 
-char* GpuArena::adopt(void* buffer, size_t bytes) {
+char* GpuArena::register_buffer(void* buffer, size_t bytes) {
   if (bytes == 0 || bytes % layout_.granule != 0) {
     fail(Errc::invalid_argument, "{} bytes is no multiple of the GPU's granule, {}", bytes,
          format_size(layout_.granule));
   }
-  const std::optional<size_t> offset = annex_room_.take(bytes, layout_.granule);
+  const std::optional<size_t> offset = user_region_room_.take(bytes, layout_.granule);
   if (!offset)
     fail(Errc::no_memory, "no addresses are left for {}; unregister a buffer", format_size(bytes));
   try {
-    share(annex() + *offset, bytes, [&](CUmemGenericAllocationHandle& memory) {
+    share(user_region() + *offset, bytes, [&](CUmemGenericAllocationHandle& memory) {
       check_cuda(cuda().cuMemRetainAllocationHandle(&memory, buffer),
                  "register the buffer, which must come from cuMemCreate and cuMemMap");
     });
   } catch (const Error&) {
-    annex_room_.give(*offset, bytes);
+    user_region_room_.give(*offset, bytes);
     throw;
   }
-  return annex() + *offset;
+  return user_region() + *offset;
 }
 
-void GpuArena::disown(const void* address, size_t bytes) {
+void GpuArena::unregister_buffer(const void* address, size_t bytes) {
   const std::lock_guard lock(chunks_mutex_);
   const auto chunk = chunks_.find(static_cast<const char*>(address));
-  if (chunk == chunks_.end() || chunk->first < annex() || chunk->second.bytes != bytes) {
+  if (chunk == chunks_.end() || chunk->first < user_region() || chunk->second.bytes != bytes) {
     fail(Errc::invalid_argument,
          "no buffer of {} bytes is registered at {}; pass what registering returned", bytes,
          address);
   }
-  annex_room_.give(chunk->first - annex(), bytes);
+  user_region_room_.give(chunk->first - user_region(), bytes);
   chunks_.erase(chunk);
 }
 
@@ -184,7 +184,7 @@ bool GpuArena::adopted(const void* address, size_t bytes) const {
   const auto* const begin = static_cast<const char*>(address);
   const std::lock_guard lock(chunks_mutex_);
   auto chunk = chunks_.upper_bound(begin);
-  if (begin < annex() || chunk == chunks_.begin()) return false;
+  if (begin < user_region() || chunk == chunks_.begin()) return false;
   --chunk;
   const size_t offset = begin - chunk->first;
   return offset < chunk->second.bytes && bytes <= chunk->second.bytes - offset;

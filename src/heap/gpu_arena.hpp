@@ -4,7 +4,7 @@
 #include <mutex>
 #include <vector>
 
-#include "bootstrap/meeting.hpp"
+#include "bootstrap/bootstrap.hpp"
 #include "heap/arena.hpp"
 #include "heap/range_allocator.hpp"
 #include "platform/cuda_driver.hpp"
@@ -16,14 +16,14 @@ namespace oneside {
 class GpuArena final : public Arena {
  public:
   /// Collective. `own_bytes` are backed at once, just below the heap.
-  GpuArena(Meeting& meeting, CUcontext context, CUdevice device, size_t own_bytes);
+  GpuArena(Bootstrap& bootstrap, CUcontext context, CUdevice device, size_t own_bytes);
 
   void back(size_t offset, size_t bytes) override;
 
   char* own() const { return own_; }
 
-  char* adopt(void* buffer, size_t bytes) override;
-  void disown(const void* address, size_t bytes) override;
+  char* register_buffer(void* buffer, size_t bytes) override;
+  void unregister_buffer(const void* address, size_t bytes) override;
   bool adopted(const void* address, size_t bytes) const override;
 
  private:
@@ -52,7 +52,7 @@ class GpuArena final : public Arena {
   };
 
   /// Where registered buffers go: as many bytes as the heap's capacity.
-  char* annex() const { return layout_.base + layout_.capacity; }
+  char* user_region() const { return layout_.base + layout_.capacity; }
   void reserve(size_t own_bytes, size_t memory);
   CUmemAllocationProp properties() const;
   /// Maps the memory that `obtain` gives on each PE at `address` in that PE's addresses.
@@ -60,14 +60,14 @@ class GpuArena final : public Arena {
   void share(char* address, size_t bytes, Obtain obtain);
   void create(char* address, size_t bytes);
 
-  Meeting& meeting_;
+  Bootstrap& bootstrap_;
   CUcontext context_;
   CUdevice device_;
   Reservation reservation_;
   char* own_ = nullptr;
   mutable std::mutex chunks_mutex_;  ///< Any thread may ask adopted().
   std::map<const char*, Chunk> chunks_;
-  RangeAllocator annex_room_;
+  RangeAllocator user_region_room_;
 };
 
 }  // namespace oneside

@@ -3,22 +3,22 @@
 #include <algorithm>
 #include <bit>
 
-#include "topology/resources.hpp"
 #include "platform/error.hpp"
+#include "topology/resources.hpp"
 
 namespace oneside {
 
-HostArena::HostArena(Meeting& meeting) {
+HostArena::HostArena(Bootstrap& bootstrap) {
   constexpr size_t granule = 2 * MiB;
   constexpr size_t cache_line = 64;
   const size_t share = round_up(
-      std::ranges::min(meeting.allgather(usable_memory() / meeting.machine().size())), granule);
+      std::ranges::min(bootstrap.allgather(usable_memory() / bootstrap.node().size())), granule);
   // `ulimit -v`, `ulimit -f` and sanitizers all leave fewer addresses than there is memory.
   for (size_t stride = std::bit_ceil(share); !segment_; stride /= 2) {
     const size_t alignment = std::min(stride, kMostAlignment);
     try {
-      segment_.emplace(meeting, "oneside-heap", stride, alignment);
-      layout_ = {segment_->slot(meeting.pe()),
+      segment_.emplace(bootstrap, "oneside-heap", stride, alignment);
+      layout_ = {segment_->slot(bootstrap.pe()),
                  stride,
                  std::min(share, stride),
                  granule,
@@ -30,11 +30,11 @@ HostArena::HostArena(Meeting& meeting) {
   }
 }
 
-char* HostArena::adopt(void* /*buffer*/, size_t /*bytes*/) {
+char* HostArena::register_buffer(void* /*buffer*/, size_t /*bytes*/) {
   fail(Errc::unsupported, "only a GPU heap takes in a program's buffers; allocate from the heap");
 }
 
-void HostArena::disown(const void* address, size_t /*bytes*/) {
+void HostArena::unregister_buffer(const void* address, size_t /*bytes*/) {
   fail(Errc::invalid_argument, "no buffer is registered at {}", address);
 }
 

@@ -9,15 +9,15 @@ namespace oneside {
 
 /// Heaps in host memory. The kernel supplies pages as they are touched, so the capacity is all that
 /// stands between a huge allocation and the out-of-memory killer: it is the PE's share of the
-/// machine.
+/// node.
 class HostArena final : public Arena {
  public:
   /// Collective.
-  explicit HostArena(Meeting& meeting);
+  explicit HostArena(Bootstrap& bootstrap);
 
   void back(size_t /*offset*/, size_t /*bytes*/) override {}
-  char* adopt(void* buffer, size_t bytes) override;
-  void disown(const void* address, size_t bytes) override;
+  char* register_buffer(void* buffer, size_t bytes) override;
+  void unregister_buffer(const void* address, size_t bytes) override;
   bool adopted(const void* /*address*/, size_t /*bytes*/) const override { return false; }
 
  private:

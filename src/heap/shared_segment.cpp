@@ -5,15 +5,15 @@
 
 namespace oneside {
 
-SharedSegment::SharedSegment(Meeting& meeting, const char* label, size_t slot_bytes,
+SharedSegment::SharedSegment(Bootstrap& bootstrap, const char* label, size_t slot_bytes,
                              size_t alignment)
-    : first_pe_(meeting.island().pes().front()), stride_(round_up(slot_bytes, page_size())) {
-  const size_t bytes = stride_ * meeting.island().size();
-  all_or_none(meeting, [&] {
-    if (meeting.pe() == first_pe_) file_ = create_memory_file(label, bytes);
+    : first_pe_(bootstrap.island().pes().front()), stride_(round_up(slot_bytes, page_size())) {
+  const size_t bytes = stride_ * bootstrap.island().size();
+  all_or_none(bootstrap, [&] {
+    if (bootstrap.pe() == first_pe_) file_ = create_memory_file(label, bytes);
   });
-  file_ = meeting.island().broadcast(file_);
-  all_or_none(meeting, [&] { mapping_ = Mapping(file_, bytes, alignment); });
+  file_ = bootstrap.island().broadcast(file_);
+  all_or_none(bootstrap, [&] { mapping_ = Mapping(file_, bytes, alignment); });
 }
 
 }  // namespace oneside

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "bootstrap/meeting.hpp"
+#include "bootstrap/bootstrap.hpp"
 #include "platform/mapping.hpp"
 
 namespace oneside {
@@ -11,7 +11,7 @@ class SharedSegment {
  public:
   /// Collective, with the same arguments everywhere; it throws on all PEs or on none. `slot_bytes`
   /// is rounded up to whole pages, and the first slot starts at a multiple of `alignment`.
-  SharedSegment(Meeting& meeting, const char* label, size_t slot_bytes, size_t alignment = 1);
+  SharedSegment(Bootstrap& bootstrap, const char* label, size_t slot_bytes, size_t alignment = 1);
 
   bool has(int pe) const { return pe >= first_pe_ && offset_of(pe) < mapping_.size(); }
   char* slot(int pe) const { return mapping_.data() + offset_of(pe); }

@@ -204,23 +204,23 @@ void after_fork_in_child() {
   ::pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
 }
 
-/// Copies of one build are known by its ID. Builds of one source in different folders are not.
-bool all_run_one_program(Meeting& meeting) {
+/// Copies of one build are known by its ID. Builds of one source in different directories are not.
+bool all_run_one_program(Bootstrap& bootstrap) {
   const auto is_common = [&](uint64_t mine) {
-    const auto [least, most] = std::ranges::minmax(meeting.allgather(mine));
+    const auto [least, most] = std::ranges::minmax(bootstrap.allgather(mine));
     return least == most && mine != 0;
   };
-  return meeting.n_pes() == 1 || is_common(hash_of_build_id()) || is_common(hash_of_program());
+  return bootstrap.n_pes() == 1 || is_common(hash_of_build_id()) || is_common(hash_of_program());
 }
 
 }  // namespace
 
-StaticVariables::StaticVariables(Meeting& meeting, bool had_threads)
-    : bytes_(all_run_one_program(meeting) ? image_.variables_bytes() : 0),
-      pe_(meeting.pe()),
-      segment_(meeting, "oneside-statics", bytes_ != 0 ? bytes_ + image_.relocated().bytes : 1) {
+StaticVariables::StaticVariables(Bootstrap& bootstrap, bool had_threads)
+    : bytes_(all_run_one_program(bootstrap) ? image_.variables_bytes() : 0),
+      pe_(bootstrap.pe()),
+      segment_(bootstrap, "oneside-statics", bytes_ != 0 ? bytes_ + image_.relocated().bytes : 1) {
   // This also keeps a quick PE from writing to a slot before its owner has filled it.
-  all_or_none(meeting, [&] {
+  all_or_none(bootstrap, [&] {
     if (bytes_ == 0) return;
     const Part& relocated = image_.relocated();
     copy_words(segment_.slot(pe_) + bytes_, relocated.begin, relocated.bytes);

@@ -14,7 +14,7 @@ class StaticVariables {
  public:
   /// Collective. `had_threads` tells whether the program may have other threads; their stores are
   /// not lost.
-  StaticVariables(Meeting& meeting, bool had_threads);
+  StaticVariables(Bootstrap& bootstrap, bool had_threads);
 
   const char* begin() const { return image_.variables_begin(); }
   /// 0 if the PEs run different executables: nothing tells whether their variables lie alike.

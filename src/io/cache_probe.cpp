@@ -55,7 +55,7 @@ bool CacheProbe::sample_is_cold(size_t offset, size_t bytes) const {
   const size_t place = std::chrono::steady_clock::now().time_since_epoch().count() * 4099U;
   char byte = 0;
   const iovec one{&byte, 1};
-  const int descriptor = file_.descriptor_for(Route::buffered);
+  const int descriptor = file_.descriptor_for(IoMode::buffered);
   return ::preadv2(descriptor, &one, 1, offset + place % bytes, RWF_NOWAIT) < 0 && errno == EAGAIN;
 }
 

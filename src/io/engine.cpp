@@ -43,7 +43,7 @@ class Crew {
  public:
   Crew() : stages_(limits().pinned_half / kStageBytes) {}
 
-  StagePool& stages() { return stages_; }
+  BouncePool& stages() { return stages_; }
 
   void add(const std::shared_ptr<Task>& task) {
     const std::lock_guard lock(mutex_);
@@ -99,7 +99,7 @@ class Crew {
   }
 
   const size_t most_threads_ = limits().threads;
-  StagePool stages_;
+  BouncePool stages_;
   std::mutex mutex_;
   std::condition_variable added_;
   std::deque<std::shared_ptr<Task>> queue_;
@@ -110,7 +110,7 @@ class Crew {
 struct HostCrew : Crew {};
 struct GpuCrew : Crew {};
 
-Crew& crew_for(const Place& memory) {
+Crew& crew_for(const BufferRef& memory) {
   if (memory.on_gpu()) return per_process<GpuCrew>();
   return per_process<HostCrew>();
 }
@@ -143,7 +143,7 @@ size_t Pending::finish() {
 
 size_t perform(Request request) {
   if (request.bytes > kSmallPieceBytes) return Pending(std::move(request)).finish();
-  StagePool& stages = crew_for(request.memory).stages();
+  BouncePool& stages = crew_for(request.memory).stages();
   const Transfer transfer(std::move(request));
   for (size_t piece = 0; piece < transfer.pieces(); ++piece) {
     if (const std::optional<size_t> end = transfer.move_piece(piece, stages)) return *end;

@@ -9,8 +9,8 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "platform/units.hpp"
 #include "io/failure.hpp"
+#include "platform/units.hpp"
 
 namespace oneside::io {
 namespace {
@@ -98,7 +98,7 @@ int File::descriptor() const {
                                    name_, path_));
 }
 
-Route File::route() const { return (flags_ & O_DIRECT) != 0 ? Route::direct : Route::buffered; }
+IoMode File::route() const { return (flags_ & O_DIRECT) != 0 ? IoMode::direct : IoMode::buffered; }
 
 void File::require_access(Direction direction) const {
   const bool reads = direction == Direction::read;
@@ -133,15 +133,15 @@ bool File::has_twin() {
   return static_cast<bool>(twin_);
 }
 
-int File::descriptor_for(Route wanted) {
+int File::descriptor_for(IoMode wanted) {
   return wanted != route() && has_twin() ? twin_.get() : descriptor();
 }
 
 /// `call` takes a descriptor, and returns a count or minus an errno.
 template <class SystemCall>
-ssize_t File::call_by(Route wanted, SystemCall call) {
+ssize_t File::call_by(IoMode wanted, SystemCall call) {
   if (wanted != route() && has_twin()) return call(twin_.get());
-  if (wanted == Route::direct || route() == Route::buffered) {
+  if (wanted == IoMode::direct || route() == IoMode::buffered) {
     const std::shared_lock lock(in_use_);
     return call(descriptor());
   }
@@ -159,7 +159,7 @@ ssize_t File::call_by(Route wanted, SystemCall call) {
 }
 
 template <class SystemCall>
-size_t File::move(SystemCall call, const char* verb, size_t bytes, size_t offset, Route route) {
+size_t File::move(SystemCall call, const char* verb, size_t bytes, size_t offset, IoMode route) {
   size_t done = 0;
   while (done < bytes) {
     const ssize_t moved = call_by(route, [&](int descriptor) {
@@ -170,8 +170,8 @@ size_t File::move(SystemCall call, const char* verb, size_t bytes, size_t offset
     if (moved == 0) break;
     if (moved > 0) {
       done += moved;
-    } else if (route == Route::direct && (number == EINVAL || number == EFAULT)) {
-      route = Route::buffered;  // It wants more alignment, or cannot pin this memory.
+    } else if (route == IoMode::direct && (number == EINVAL || number == EFAULT)) {
+      route = IoMode::buffered;  // It wants more alignment, or cannot pin this memory.
     } else if (number != EINTR) {
       throw Failure::of_system(number, fmt::format("{} {} at byte {}", verb, name_, offset + done));
     }
@@ -179,15 +179,15 @@ size_t File::move(SystemCall call, const char* verb, size_t bytes, size_t offset
   return done;
 }
 
-size_t File::read(char* to, size_t bytes, size_t offset, Route route) {
+size_t File::read(char* to, size_t bytes, size_t offset, IoMode route) {
   const auto call = [=](int descriptor, size_t done) {
     return ::pread(descriptor, to + done, bytes - done, offset + done);
   };
   return move(call, "read", bytes, offset, route);
 }
 
-void File::write(const char* from, size_t bytes, size_t offset, Route route) {
-  const auto write_part = [&](size_t begin, size_t end, Route by) {
+void File::write(const char* from, size_t bytes, size_t offset, IoMode route) {
+  const auto write_part = [&](size_t begin, size_t end, IoMode by) {
     const auto call = [=](int descriptor, size_t done) {
       return ::pwrite(descriptor, from + begin + done, end - begin - done, offset + begin + done);
     };
@@ -195,12 +195,12 @@ void File::write(const char* from, size_t bytes, size_t offset, Route route) {
       throw Failure::of_system(ENOSPC, "write " + name_);
     }
   };
-  if (route == Route::buffered) return write_part(0, bytes, route);
+  if (route == IoMode::buffered) return write_part(0, bytes, route);
   const size_t head = std::min(bytes, round_up(offset, page_size()) - offset);
   const size_t tail = bytes - (bytes - head) % page_size();
-  write_part(0, head, Route::buffered);
-  write_part(head, tail, Route::direct);
-  write_part(tail, bytes, Route::buffered);
+  write_part(0, head, IoMode::buffered);
+  write_part(head, tail, IoMode::direct);
+  write_part(tail, bytes, IoMode::buffered);
 }
 
 void File::flush() {

@@ -9,9 +9,9 @@
 #include <shared_mutex>
 #include <string>
 
+#include "io/extra_descriptor.hpp"
 #include "platform/descriptor.hpp"
 #include "platform/mapping.hpp"
-#include "io/extra_descriptor.hpp"
 
 namespace oneside::io {
 
@@ -25,7 +25,7 @@ inline bool is_seekable(const struct stat& status) {
 enum class Direction { read, write };
 
 /// Through the page cache, or past it with O_DIRECT.
-enum class Route { buffered, direct };
+enum class IoMode { buffered, direct };
 
 /// An open file that any thread can read and write by either route, whichever it was opened for.
 /// Where the direct route cannot be had, the buffered one serves. Failures throw Failure.
@@ -43,10 +43,10 @@ class File {
 
   int descriptor() const;
   /// The route that it was opened for.
-  Route route() const;
+  IoMode route() const;
   /// Throws unless it was opened for that.
   void require_access(Direction direction) const;
-  /// Whether another machine can change it behind this one's page cache.
+  /// Whether another node can change it behind this one's page cache.
   bool is_remote() const { return remote_; }
   /// Whether `other` describes this very file.
   bool is(const struct stat& other) const;
@@ -55,17 +55,17 @@ class File {
 
   /// Reads less only at the end of the file. For the direct route, all three must be multiples of
   /// the page size, and the rest of the last page may be overwritten.
-  size_t read(char* to, size_t bytes, size_t offset, Route route);
+  size_t read(char* to, size_t bytes, size_t offset, IoMode route);
   /// Writes all or throws. For the direct route, `from` and `offset` must be equally far into a
   /// page; parts of pages are buffered.
-  void write(const char* from, size_t bytes, size_t offset, Route route);
+  void write(const char* from, size_t bytes, size_t offset, IoMode route);
   /// Returns when what was written is on the disk.
   void flush();
 
   /// Whether it has a descriptor for the route that it was not opened for.
   bool has_twin();
   /// The nearest that it has.
-  int descriptor_for(Route route);
+  int descriptor_for(IoMode route);
 
  private:
   File(int descriptor, std::string name);
@@ -73,9 +73,9 @@ class File {
   bool is_open_as(int descriptor) const;
   void keep(Descriptor descriptor) const;
   template <class SystemCall>
-  ssize_t call_by(Route route, SystemCall call);
+  ssize_t call_by(IoMode route, SystemCall call);
   template <class SystemCall>
-  size_t move(SystemCall call, const char* verb, size_t bytes, size_t offset, Route route);
+  size_t move(SystemCall call, const char* verb, size_t bytes, size_t offset, IoMode route);
 
   std::string name_;
   int flags_;

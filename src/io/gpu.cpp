@@ -115,8 +115,8 @@ bool cuda_is_in_use() {
   return get_context != nullptr && get_context.load()(&context) == CUDA_SUCCESS;
 }
 
-Place locate(const void* address) {
-  Place place{static_cast<char*>(const_cast<void*>(address))};
+BufferRef locate(const void* address) {
+  BufferRef place{static_cast<char*>(const_cast<void*>(address))};
   if (!cuda_is_in_use()) return place;
   unsigned type = 0;
   CUcontext context = nullptr;
@@ -137,7 +137,7 @@ Place locate(const void* address) {
   return place;
 }
 
-void await_earlier_copies(const Place& place) {
+void await_earlier_copies(const BufferRef& place) {
   if (!place.on_gpu()) return;
   const RelaxedCapture relaxed;
   CUcontext current = nullptr;
@@ -161,13 +161,13 @@ char* address_for_kernels(const void* address) {
   return reinterpret_cast<char*>(found);
 }
 
-CUresult pin(Stage stage) {
+CUresult pin(BounceBuffer stage) {
   if (address_for_kernels(stage.begin) != nullptr) return CUDA_SUCCESS;
   return cuda().cuMemHostRegister(stage.begin, stage.bytes,
                                   CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP);
 }
 
-void copy_by_gpu(CUcontext context, Stage stage, char* to, const char* from, size_t bytes) {
+void copy_by_gpu(CUcontext context, BounceBuffer stage, char* to, const char* from, size_t bytes) {
   const ContextScope scope(context);
   const RelaxedCapture relaxed;
   pin(stage);  // If that is refused, the copy is only slower.

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "platform/cuda_driver.hpp"
 #include "io/memory.hpp"
+#include "platform/cuda_driver.hpp"
 
 namespace oneside::io {
 
@@ -15,8 +15,8 @@ unsigned long long context_id();
 char* address_for_kernels(const void* address);
 
 /// Pins `stage` for every context, unless it is pinned. It stays so until this context ends.
-CUresult pin(Stage stage);
+CUresult pin(BounceBuffer stage);
 
-void copy_by_gpu(CUcontext context, Stage stage, char* to, const char* from, size_t bytes);
+void copy_by_gpu(CUcontext context, BounceBuffer stage, char* to, const char* from, size_t bytes);
 
 }  // namespace oneside::io

@@ -1,9 +1,9 @@
 #include "io/limits.hpp"
 
+#include "io/bounce_pool.hpp"
+#include "io/per_process.hpp"
 #include "platform/error.hpp"
 #include "platform/settings.hpp"
-#include "io/per_process.hpp"
-#include "io/stages.hpp"
 
 namespace oneside::io {
 

@@ -10,36 +10,36 @@ struct CUctx_st;
 namespace oneside::io {
 
 /// An address, and how to reach it.
-struct Place {
+struct BufferRef {
   char* address = nullptr;
   CUctx_st* context = nullptr;  ///< One that can copy to it; null for host memory.
   size_t room = SIZE_MAX;       ///< Bytes to the end of its allocation, where that is known.
 
   bool on_gpu() const { return context != nullptr; }
   /// `bytes` is at most `room`.
-  Place operator+(size_t bytes) const { return {address + bytes, context, room - bytes}; }
+  BufferRef operator+(size_t bytes) const { return {address + bytes, context, room - bytes}; }
 };
 
 /// Whether the program has initialised CUDA. Asking does not do so.
 bool cuda_is_in_use();
 
-Place locate(const void* address);
+BufferRef locate(const void* address);
 
 /// Returns when the cudaMemset and cudaMemcpy calls that this thread has made on `place` are done,
 /// which on GPU memory they need not be when they return. That means waiting for the default
 /// streams, but for no other, of its context and the current one. A context with
 /// CU_CTX_SYNC_MEMOPS, such as a job's, leaves no such call undone and is not waited for.
-void await_earlier_copies(const Place& place);
+void await_earlier_copies(const BufferRef& place);
 
 /// A buffer that data passes through. It is pinned at its first use with a GPU.
-struct Stage {
+struct BounceBuffer {
   char* begin;
   size_t bytes;
 };
 
 // From and to the bytes that start `skip` into a stage. These have finished when they return, and
 // wait for no stream of the program's.
-void copy_out(Stage stage, size_t skip, const Place& to, size_t bytes);
-void copy_in(Stage stage, size_t skip, const Place& from, size_t bytes);
+void copy_out(BounceBuffer stage, size_t skip, const BufferRef& to, size_t bytes);
+void copy_in(BounceBuffer stage, size_t skip, const BufferRef& from, size_t bytes);
 
 }  // namespace oneside::io

@@ -24,9 +24,9 @@ Transfer::Transfer(Request request)
   const std::optional<size_t> size = file.size();
   if (!size) return;
   request_.bytes = std::min(request_.bytes, *size - std::min(*size, request_.offset));
-  // On a network file system, O_DIRECT is how a program asks to see what other machines wrote.
+  // On a network file system, O_DIRECT is how a program asks to see what other nodes wrote.
   const auto may_choose = [&] {
-    return file.route() == Route::buffered || (!file.is_remote() && file.has_twin());
+    return file.route() == IoMode::buffered || (!file.is_remote() && file.has_twin());
   };
   if (request_.bytes >= kLeastProbed && limits().bypass_cache && may_choose()) {
     probe_.emplace(file, request_.offset, request_.bytes);
@@ -38,7 +38,7 @@ size_t Transfer::pieces() const {
   return round_up(request_.offset % piece_bytes_ + request_.bytes, piece_bytes_) / piece_bytes_;
 }
 
-std::optional<size_t> Transfer::move_piece(size_t index, StagePool& pool) const {
+std::optional<size_t> Transfer::move_piece(size_t index, BouncePool& pool) const {
   const size_t boundary = (request_.offset / piece_bytes_ + index) * piece_bytes_;
   const size_t offset = std::max(boundary, request_.offset);
   const size_t bytes = std::min(boundary + piece_bytes_, request_.offset + request_.bytes) - offset;
@@ -52,20 +52,20 @@ std::optional<size_t> Transfer::move_piece(size_t index, StagePool& pool) const 
   return got < bytes ? std::optional(before + got) : std::nullopt;
 }
 
-Route Transfer::route_for(size_t offset, size_t bytes) const {
-  if (probe_) return probe_->is_cold(offset, bytes) ? Route::direct : Route::buffered;
-  return request_.bypass_cache ? Route::direct : request_.file->route();
+IoMode Transfer::route_for(size_t offset, size_t bytes) const {
+  if (probe_) return probe_->is_cold(offset, bytes) ? IoMode::direct : IoMode::buffered;
+  return request_.bypass_cache ? IoMode::direct : request_.file->route();
 }
 
-size_t Transfer::read(const Place& to, size_t bytes, size_t offset, StagePool& pool) const {
+size_t Transfer::read(const BufferRef& to, size_t bytes, size_t offset, BouncePool& pool) const {
   File& file = *request_.file;
-  const Route route = route_for(offset, bytes);
-  const size_t unit = route == Route::direct ? page_size() : 1;
+  const IoMode route = route_for(offset, bytes);
+  const size_t unit = route == IoMode::direct ? page_size() : 1;
   const size_t skip = offset % unit;
   if (!to.on_gpu() && skip == 0 && bytes % unit == 0 && into_page(to.address) % unit == 0) {
     return file.read(to.address, bytes, offset, route);
   }
-  const StagePool::Lease lease(pool);
+  const BouncePool::Lease lease(pool);
   const size_t end =
       file.read(lease.stage().begin, round_up(skip + bytes, unit), offset - skip, route);
   const size_t got = std::clamp(end, skip, skip + bytes) - skip;
@@ -73,14 +73,14 @@ size_t Transfer::read(const Place& to, size_t bytes, size_t offset, StagePool& p
   return got;
 }
 
-void Transfer::write(const Place& from, size_t bytes, size_t offset, StagePool& pool) const {
+void Transfer::write(const BufferRef& from, size_t bytes, size_t offset, BouncePool& pool) const {
   File& file = *request_.file;
-  const Route route = route_for(offset, bytes);
+  const IoMode route = route_for(offset, bytes);
   const size_t skip = offset % page_size();
-  if (!from.on_gpu() && (route == Route::buffered || into_page(from.address) == skip)) {
+  if (!from.on_gpu() && (route == IoMode::buffered || into_page(from.address) == skip)) {
     return file.write(from.address, bytes, offset, route);
   }
-  const StagePool::Lease lease(pool);
+  const BouncePool::Lease lease(pool);
   copy_in(lease.stage(), skip, from, bytes);
   file.write(lease.stage().begin + skip, bytes, offset, route);
 }

@@ -3,9 +3,9 @@
 #include <memory>
 #include <optional>
 
+#include "io/bounce_pool.hpp"
 #include "io/cache_probe.hpp"
 #include "io/failure.hpp"
-#include "io/stages.hpp"
 
 namespace oneside::io {
 
@@ -13,7 +13,7 @@ namespace oneside::io {
 struct Request {
   std::shared_ptr<File> file;
   Direction direction;
-  Place memory;
+  BufferRef memory;
   size_t bytes;
   size_t offset;  ///< In the file.
   /// A write goes past the page cache even if the file was not opened so.
@@ -40,12 +40,12 @@ class Transfer {
   /// At least one.
   size_t pieces() const;
   /// If the file ends within this piece, returns the bytes of the whole transfer before that.
-  std::optional<size_t> move_piece(size_t index, StagePool& pool) const;
+  std::optional<size_t> move_piece(size_t index, BouncePool& pool) const;
 
  private:
-  Route route_for(size_t offset, size_t bytes) const;
-  size_t read(const Place& to, size_t bytes, size_t offset, StagePool& pool) const;
-  void write(const Place& from, size_t bytes, size_t offset, StagePool& pool) const;
+  IoMode route_for(size_t offset, size_t bytes) const;
+  size_t read(const BufferRef& to, size_t bytes, size_t offset, BouncePool& pool) const;
+  void write(const BufferRef& from, size_t bytes, size_t offset, BouncePool& pool) const;
 
   Request request_;
   size_t piece_bytes_;

@@ -44,14 +44,14 @@ class Pending {
   const Done& done() const { return done_; }
 
   /// The operations use the caller's buffers, so whatever breaks off the wait is thrown after it.
-  void wait(const Awaited& awaited) {
+  void wait(const WaitInfo& awaited) {
     done_.reset();
-    Stall stall;
+    Backoff backoff;
     try {
-      while (!*over_) stall.again(awaited, 0);
+      while (!*over_) backoff.again(awaited, 0);
     } catch (...) {
       const Uninterrupted uninterrupted;
-      while (!*over_) stall.again(awaited, 0);
+      while (!*over_) backoff.again(awaited, 0);
       throw;
     }
   }

@@ -8,7 +8,7 @@ Location Crossing::at(Symmetric buffer, int member) const {
   return {buffer.at(roster.members.distance(member)), owner_.proxy().locate(buffer.local).on_gpu};
 }
 
-Awaited Crossing::awaited() const {
+WaitInfo Crossing::awaited() const {
   if (roster.area == nullptr) return roster.other;
   return Step{load(roster.area->steps_taken), call}.awaited(roster.area);
 }
@@ -30,12 +30,12 @@ void Crossing::write_to_neighbours(size_t offset, const Bytes& bytes) {
 void Crossing::meet_neighbours() {
   if (roster.area == nullptr) return;
   const Team neighbours(roster.area, roster.stride);
-  handshake(Thread{}, neighbours, {neighbours.next_step + meetings_++, call});
+  dissemination_barrier(Thread{}, neighbours, {neighbours.next_step + barriers_++, call});
 }
 
 void Crossing::finish() {
   outgoing_.wait(awaited());
-  if (TeamArea* const area = roster.area) store(area->steps_taken, area->steps_taken + meetings_);
+  if (TeamArea* const area = roster.area) store(area->steps_taken, area->steps_taken + barriers_);
 }
 
 void Crossing::meet_all() {
@@ -71,7 +71,7 @@ void Crossing::fail_mismatch(int member, uint64_t their_subject) const {
   // It knows only teams.
   const auto limit =
       std::chrono::steady_clock::now() + std::chrono::seconds(roster.area != nullptr ? 3 : 0);
-  for (Stall stall; std::chrono::steady_clock::now() < limit;) stall.again(awaited(), 0);
+  for (Backoff backoff; std::chrono::steady_clock::now() < limit;) backoff.again(awaited(), 0);
   const bool only_buffers = their_subject != subject() && (their_subject ^ subject()) << 32 == 0;
   const Error error(
       Errc::invalid_argument,

@@ -58,7 +58,7 @@ class Crossing {
 
  private:
   Location at(Symmetric buffer, int member) const;
-  Awaited awaited() const;
+  WaitInfo awaited() const;
   /// The digest of the buffers, and below it that of the rest of the call.
   uint64_t subject() const {
     return uint64_t{call.buffers} << 32 | (Step{0, call}.digest() - call.buffers);
@@ -67,7 +67,7 @@ class Crossing {
 
   Collectives& owner_;
   Pending outgoing_;
-  uint32_t meetings_ = 0;
+  uint32_t barriers_ = 0;
 };
 
 void allreduce(Crossing& crossing, Reducer reducer);

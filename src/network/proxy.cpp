@@ -22,8 +22,8 @@ Proxy::Proxy(Setup setup)
       inbox_({memory_, outbox_, requests_, mailbox_}, setup_.key, setup_.n_pes),
       bell_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
   if (!bell_) fail_errno("start the network's thread");
-  if (setup_.ring != nullptr)
-    ring_.emplace(*setup_.ring, memory_, requests_, setup_.start_collective);
+  if (setup_.fifo != nullptr)
+    fifo_.emplace(*setup_.fifo, memory_, requests_, setup_.start_collective);
   thread_ = setup_.start_thread([this] { serve(); });
   add_live_proxy(*this);
 }
@@ -51,14 +51,14 @@ std::unique_lock<std::mutex> Proxy::enter(const char* call) {
     std::this_thread::yield();
     (void)lock.try_lock();
   }
-  for (Stall stall; !lock && !lock.try_lock();)
-    stall.again(setup_.awaiting(call, "this PE's proxy"), 0);
+  for (Backoff backoff; !lock && !lock.try_lock();)
+    backoff.again(setup_.awaiting(call, "this PE's proxy"), 0);
   return lock;
 }
 
 std::unique_lock<std::mutex> Proxy::enter_with_room(const char* call) {
-  for (Stall stall;;
-       stall.again(setup_.awaiting(call, "a peer to take what this PE has sent it"), 0)) {
+  for (Backoff backoff;;
+       backoff.again(setup_.awaiting(call, "a peer to take what this PE has sent it"), 0)) {
     std::unique_lock lock = enter(call);
     if (!requests_.is_full()) return lock;
     set_off(Haste::now);
@@ -113,21 +113,21 @@ Far Proxy::far(int pe, const void* address) const {
   fail(Errc::invalid_argument, "{} is not a symmetric address; pass memory from the heap", address);
 }
 
-void Proxy::catch_up_with_kernels(const Awaited& awaited) {
-  if (!ring_) return;
-  const uint32_t last = ring_->last_posted();
-  if (ring_->has_taken(last)) return;
+void Proxy::catch_up_with_kernels(const WaitInfo& awaited) {
+  if (!fifo_) return;
+  const uint32_t last = fifo_->last_posted();
+  if (fifo_->has_taken(last)) return;
   wake();
-  for (Stall stall; !ring_->has_taken(last);) stall.again(awaited, 0);
+  for (Backoff backoff; !fifo_->has_taken(last);) backoff.again(awaited, 0);
 }
 
-void Proxy::fence(const Awaited& awaited) {
+void Proxy::fence(const WaitInfo& awaited) {
   catch_up_with_kernels(awaited);
   const std::unique_lock lock = enter(awaited.call);
   requests_.fence();
 }
 
-void Proxy::quiet(const Awaited& awaited) {
+void Proxy::quiet(const WaitInfo& awaited) {
   catch_up_with_kernels(awaited);
   Pending pending;
   submit([&](Requests& requests) { requests.quiet(pending.done()); }, Haste::now, awaited.call);

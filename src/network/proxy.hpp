@@ -3,9 +3,9 @@
 #include <mutex>
 #include <thread>
 
+#include "network/fifo_consumer.hpp"
 #include "network/inbox.hpp"
 #include "network/recorded_wait.hpp"
-#include "network/ring_reader.hpp"
 #include "platform/descriptor.hpp"
 
 namespace oneside::network {
@@ -31,14 +31,14 @@ class Proxy {
     /// Hears, on any thread, of what the job cannot go on after.
     std::function<void(const std::exception&)> on_failure;
     /// Describes, for hang reports, a wait in `call` for `what`. Both are literals.
-    std::function<Awaited(const char* call, const char* what)> awaiting;
+    std::function<WaitInfo(const char* call, const char* what)> awaiting;
 
     // For symmetric memory on a GPU.
     std::unique_ptr<Copier> copier;
     std::unique_ptr<GdrCopy> gdr;
     bool direct = false;  ///< Whether the transport may have GPU memory.
-    RingMemory* ring = nullptr;
-    RingReader::StartCollective start_collective;
+    FifoMemory* fifo = nullptr;
+    FifoConsumer::StartCollective start_collective;
   };
 
   explicit Proxy(Setup setup);
@@ -77,8 +77,8 @@ class Proxy {
   }
 
   // These two take in what kernels have posted so far.
-  void fence(const Awaited& awaited);
-  void quiet(const Awaited& awaited);
+  void fence(const WaitInfo& awaited);
+  void quiet(const WaitInfo& awaited);
 
   Mailbox& mailbox() { return mailbox_; }
   void report(const std::exception& error) const { setup_.on_failure(error); }
@@ -94,7 +94,7 @@ class Proxy {
  private:
   class Listener;
 
-  /// The oldest request in the ring. Kernels leave it to the proxy to record their waits for it.
+  /// The oldest request in the FIFO. Kernels leave it to the proxy to record their waits for it.
   struct KernelWait {
     explicit KernelWait(uint32_t request) : number(request) {}
     uint32_t number;
@@ -108,7 +108,7 @@ class Proxy {
   void watch_kernels();
   void set_off(Haste haste);
   void wake() const;
-  void catch_up_with_kernels(const Awaited& awaited);
+  void catch_up_with_kernels(const WaitInfo& awaited);
   bool turn();
   void serve();
   void sleep(std::unique_lock<std::mutex>& lock, std::chrono::nanoseconds idle);
@@ -119,7 +119,7 @@ class Proxy {
   Outbox outbox_;
   Requests requests_;
   Inbox inbox_;
-  std::optional<RingReader> ring_;
+  std::optional<FifoConsumer> fifo_;
   std::optional<KernelWait> kernel_wait_;
 
   std::mutex mutex_;

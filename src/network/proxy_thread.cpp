@@ -19,7 +19,7 @@ using Clock = std::chrono::steady_clock;
 constexpr auto kBriefSpin = 40us;
 /// While waiting threads do the work, the thread only looks this often whether they still do.
 constexpr auto kStandBack = 500us;
-/// A kernel cannot wake the thread, so with a ring this bounds its sleep.
+/// A kernel cannot wake the thread, so with a FIFO this bounds its sleep.
 constexpr std::chrono::nanoseconds kLongestNap = 1ms;
 constexpr std::chrono::nanoseconds kLongestSleep = 100ms;
 /// A kernel's wait is recorded after this, as a thread's own is.
@@ -54,10 +54,10 @@ bool Proxy::turn() {
     Listener listener(*this);
     bool worked = setup_.transport->progress(listener);
     worked = inbox_.work() || worked;
-    worked = (ring_ && ring_->work()) || worked;
+    worked = (fifo_ && fifo_->work()) || worked;
     worked = outbox_.pump() || worked;
     memory_.mover().finish();
-    if (ring_) watch_kernels();
+    if (fifo_) watch_kernels();
     return worked;
   } catch (const std::exception& error) {
     report(error);
@@ -66,7 +66,7 @@ bool Proxy::turn() {
 }
 
 void Proxy::watch_kernels() {
-  const std::optional<uint32_t> oldest = ring_->oldest_waiting();
+  const std::optional<uint32_t> oldest = fifo_->oldest_waiting();
   if (!oldest) {
     kernel_wait_.reset();
   } else if (!kernel_wait_ || kernel_wait_->number != *oldest) {
@@ -121,7 +121,7 @@ void Proxy::sleep(std::unique_lock<std::mutex>& lock, std::chrono::nanoseconds i
   const int traffic = stopping_ ? -1 : setup_.transport->prepare_to_sleep();
   if (traffic < 0) return;
   const std::chrono::nanoseconds limit =
-      ring_ || !requests_.is_idle() ? std::min(idle / 16, kLongestNap) : kLongestSleep;
+      fifo_ || !requests_.is_idle() ? std::min(idle / 16, kLongestNap) : kLongestSleep;
   asleep_ = true;
   lock.unlock();
   pollfd events[] = {{bell_.get(), POLLIN, 0}, {traffic, POLLIN, 0}};

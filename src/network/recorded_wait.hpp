@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "oneside/primitives/stall.hpp"
-#include "platform/embedder.hpp"
+#include "oneside/primitives/backoff.hpp"
+#include "platform/call_hooks.hpp"
 
 namespace oneside::network {
 
@@ -13,16 +13,16 @@ class Uninterrupted {
   Uninterrupted() = default;
   Uninterrupted(const Uninterrupted&) = delete;
   Uninterrupted& operator=(const Uninterrupted&) = delete;
-  ~Uninterrupted() { Embedder::current() = embedder_; }
+  ~Uninterrupted() { CallHooks::current() = call_hooks_; }
 
  private:
-  Embedder* embedder_ = std::exchange(Embedder::current(), nullptr);
+  CallHooks* call_hooks_ = std::exchange(CallHooks::current(), nullptr);
 };
 
 /// Shows a wait that no thread polls for, for as long as it lives. It never throws.
 class RecordedWait {
  public:
-  explicit RecordedWait(const Awaited& awaited) {
+  explicit RecordedWait(const WaitInfo& awaited) {
     const Uninterrupted uninterrupted;
     // Which record a try goes for changes each microsecond.
     const uint64_t limit = Waiter::clock() + 2000 * uint64_t{kWaitRecords};

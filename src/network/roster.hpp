@@ -3,8 +3,8 @@
 #include <functional>
 #include <vector>
 
-#include "oneside/primitives/board.hpp"
 #include "oneside/primitives/team.hpp"
+#include "oneside/primitives/wait_table.hpp"
 
 namespace oneside::network {
 
@@ -32,7 +32,7 @@ struct Roster {
   /// two; reports then describe every wait as `other`.
   TeamArea* area = nullptr;
   int64_t stride = 0;
-  Awaited other{};
+  WaitInfo other{};
 };
 
 }  // namespace oneside::network

@@ -3,9 +3,9 @@
 #include <cstdlib>
 
 #include "network/ucx.hpp"
-#include "topology/nic_plan.hpp"
 #include "platform/error.hpp"
 #include "platform/log.hpp"
+#include "topology/nic_plan.hpp"
 
 namespace oneside::network {
 namespace {
@@ -15,7 +15,7 @@ constexpr const char* kUnordered = "the GPU can neither order nor flush other de
 
 std::string who_is_mapped(const Settings& settings) {
   if (settings.network) return "no PE maps another, because ONESIDE_NETWORK is set";
-  if (settings.island_size == 0) return "the PEs of this machine map each other";
+  if (settings.island_size == 0) return "the PEs of this node map each other";
   return fmt::format("PEs map each other in groups of {}, because ONESIDE_ISLAND_SIZE is set",
                      settings.island_size);
 }

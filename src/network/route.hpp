@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "network/gdrcopy.hpp"
+#include "platform/settings.hpp"
 #include "topology/gpus.hpp"
 #include "topology/topology.hpp"
-#include "platform/settings.hpp"
 
 // Which way a PE's bytes take to other islands, and why, in words.
 
@@ -19,7 +19,7 @@ struct Route {
   std::string interfaces = {};  ///< For TCP, as "eth0,eth1"; empty until the PEs have met.
 };
 
-/// For the PEs of one machine, from the PCI addresses of their GPUs, which are empty for host
+/// For the PEs of one node, from the PCI addresses of their GPUs, which are empty for host
 /// memory. It says which settings could not be followed.
 std::vector<Route> plan_routes(const Settings& settings, const Topology& topology,
                                const std::vector<std::string>& gpus);

@@ -11,7 +11,7 @@ namespace oneside {
 enum class Errc {
   invalid_argument,  ///< The caller's mistake.
   no_memory,
-  unsupported,  ///< This build or this machine cannot do it.
+  unsupported,  ///< This build or this node cannot do it.
   timeout,
   peer_lost,  ///< Another PE ended while this one needed it.
   system,     ///< The operating system or a driver refused.

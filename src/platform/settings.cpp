@@ -75,20 +75,22 @@ struct Secret : Text {
 struct BootstrapName {
   static constexpr std::string_view names[] = {"auto",     "pmix",  "pmi", "mpi",
                                                "torchrun", "shmem", "none"};
-  static Bootstrap parse(std::string_view text) {
+  static BootstrapMethod parse(std::string_view text) {
     const auto* found = std::find(std::begin(names), std::end(names), normalised(text));
     if (found == std::end(names)) {
       fail(Errc::invalid_argument,
            "'{}' is no way to start; choose auto, pmix, pmi, mpi, torchrun, shmem or none", text);
     }
-    return static_cast<Bootstrap>(found - std::begin(names));
+    return static_cast<BootstrapMethod>(found - std::begin(names));
   }
   /// NVSHMEM's other values choose among plug-ins that are told apart automatically here.
-  static Bootstrap parse_alias(std::string_view text) {
+  static BootstrapMethod parse_alias(std::string_view text) {
     const std::string word = normalised(text);
-    return word == "mpi" || word == "shmem" ? parse(word) : Bootstrap::automatic;
+    return word == "mpi" || word == "shmem" ? parse(word) : BootstrapMethod::automatic;
   }
-  static std::string show(Bootstrap value) { return std::string(names[static_cast<int>(value)]); }
+  static std::string show(BootstrapMethod value) {
+    return std::string(names[static_cast<int>(value)]);
+  }
 };
 
 struct AssumptionList {
@@ -132,7 +134,7 @@ void for_each_setting(S& s, Visit&& visit) {
   visit(s.max_teams, Integer{1, 16384}, {"ONESIDE_MAX_TEAMS", "NVSHMEM_MAX_TEAMS"},
         "Teams that a PE can be in at once; there is always room for 256");
   visit(s.max_blocks, Integer{0, 65535}, {"ONESIDE_MAX_BLOCKS", "NVSHMEM_MAX_CTAS"},
-        "Most blocks in a host or stream collective; 0 is one for each multiprocessor");
+        "Most blocks in a host or stream collective; 0 is one for each SM");
   visit(s.mps, Switch{}, {"ONESIDE_MPS"}, "Let `oneside run` start MPS when PEs share a GPU");
   visit(s.assume, AssumptionList{}, {"ONESIDE_ASSUME"},
         "Take the paths of lesser hardware: no-peer-atomics, exclusive-process");
@@ -152,18 +154,18 @@ void for_each_setting(S& s, Visit&& visit) {
         "The PMIx library to load, if not the system's");
   visit(s.socket_interface, Text{},
         {"ONESIDE_SOCKET_INTERFACE", "NVSHMEM_BOOTSTRAP_UID_SOCK_IFNAME"},
-        "The network interfaces by which machines meet: prefixes, ^prefixes to avoid, or =names");
+        "The network interfaces by which nodes meet: prefixes, ^prefixes to avoid, or =names");
   visit(s.peer_timeout, Time{}, {"ONESIDE_PEER_TIMEOUT"},
-        "End the job once another machine has been silent this long; 0 is never");
+        "End the job once another node has been silent this long; 0 is never");
 
   visit(s.network, Switch{}, {"ONESIDE_NETWORK"},
-        "Reach every other PE through the network, even on this machine");
+        "Reach every other PE through the network, even on this node");
   visit(s.island_size, Integer{0, kMaxPes}, {"ONESIDE_ISLAND_SIZE"},
         "Let only groups of this many consecutive PEs map each other; 0 is no limit");
   visit(s.hca_list, Text{}, {"ONESIDE_HCA_LIST", "NVSHMEM_HCA_LIST"},
         "The NICs to choose from, as name[:port],...; ^ excludes");
   visit(s.hca_pe_mapping, Text{}, {"ONESIDE_HCA_PE_MAPPING", "NVSHMEM_HCA_PE_MAPPING"},
-        "The NICs of a machine's PEs in order, as name:port:count,...");
+        "The NICs of a node's PEs in order, as name:port:count,...");
   visit(s.hca_prefix, Text{}, {"ONESIDE_HCA_PREFIX", "NVSHMEM_HCA_PREFIX"},
         "Use only NICs with this in their names; ^ excludes");
   visit(s.ucx_library, Text{}, {"ONESIDE_UCX_LIBRARY"}, "The libucp to load, if not the system's");

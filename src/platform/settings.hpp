@@ -12,7 +12,7 @@ namespace oneside {
 inline constexpr int kMaxPes = 1024;
 
 /// How a plain init call finds the other PEs.
-enum class Bootstrap { automatic, pmix, pmi, mpi, torchrun, openshmem, none };
+enum class BootstrapMethod { automatic, pmix, pmi, mpi, torchrun, openshmem, none };
 
 /// A switch that the library sets for itself unless it is told.
 enum class Choice { automatic, off, on };
@@ -38,7 +38,7 @@ struct Settings {
   int file_threads = 16;
   bool file_direct = true;
 
-  Bootstrap bootstrap = Bootstrap::automatic;
+  BootstrapMethod bootstrap = BootstrapMethod::automatic;
   Seconds init_timeout{120};
   std::string pmix_library;
   std::string socket_interface;

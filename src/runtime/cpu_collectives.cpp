@@ -18,8 +18,8 @@ Reducer cpu_reducer(const Collective& call) {
 
 void do_share_on_cpu(const Members& members, const Collective& call) {
   if (call.reduces())
-    return do_share(Thread{}, Solo{}, members, call, reducer_for(call.reduction), 0);
-  do_share(Thread{}, Solo{}, members, call, NoReducer{}, 0);
+    return do_share(Thread{}, SingleBlock{}, members, call, reducer_for(call.reduction), 0);
+  do_share(Thread{}, SingleBlock{}, members, call, NoReducer{}, 0);
 }
 
 }  // namespace oneside

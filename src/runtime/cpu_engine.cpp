@@ -2,7 +2,7 @@
 
 namespace oneside {
 
-void CpuEngine::copy(const Call&, void* to, const void* from, size_t bytes, Release) {
+void CpuEngine::copy(const Call&, void* to, const void* from, size_t bytes, Mode) {
   transfer<FromLocal>(Thread{}, to, from, bytes);
 }
 
@@ -11,7 +11,7 @@ void CpuEngine::copy(const Call&, const Strided& strided) {
 }
 
 void CpuEngine::put_with_signal(const Call&, void* to, const void* from, size_t bytes,
-                                const Signal& signal, Release) {
+                                const Signal& signal, Mode) {
   oneside::put_with_signal(Thread{}, to, from, bytes, signal);
 }
 
@@ -20,7 +20,7 @@ uint64_t CpuEngine::atomic(const Call&, const Atomic& atomic, void* word) {
 }
 
 uint64_t CpuEngine::query(const Call&, Query query, const WaitSet& set, size_t* indices) {
-  return answer(query, set, indices);
+  return wait_or_test(query, set, indices);
 }
 
 void CpuEngine::quiet(const Call&) { complete_stores(); }

@@ -11,10 +11,10 @@ class CpuEngine final : public Engine {
  public:
   explicit CpuEngine(const Teams& teams) : teams_(teams) {}
 
-  void copy(const Call& call, void* to, const void* from, size_t bytes, Release release) override;
+  void copy(const Call& call, void* to, const void* from, size_t bytes, Mode mode) override;
   void copy(const Call& call, const Strided& strided) override;
   void put_with_signal(const Call& call, void* to, const void* from, size_t bytes,
-                       const Signal& signal, Release release) override;
+                       const Signal& signal, Mode mode) override;
   uint64_t atomic(const Call& call, const Atomic& atomic, void* word) override;
   uint64_t query(const Call& call, Query query, const WaitSet& set, size_t* indices) override;
   void quiet(const Call& call) override;

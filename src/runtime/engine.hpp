@@ -20,11 +20,10 @@ class Engine {
  public:
   virtual ~Engine() = default;
 
-  virtual void copy(const Call& call, void* to, const void* from, size_t bytes,
-                    Release release) = 0;
+  virtual void copy(const Call& call, void* to, const void* from, size_t bytes, Mode mode) = 0;
   virtual void copy(const Call& call, const Strided& strided) = 0;
   virtual void put_with_signal(const Call& call, void* to, const void* from, size_t bytes,
-                               const Signal& signal, Release release) = 0;
+                               const Signal& signal, Mode mode) = 0;
   /// Also serves single loads and stores, of any width. A stream call returns only a fetch's value.
   virtual uint64_t atomic(const Call& call, const Atomic& atomic, void* word) = 0;
   /// As atomic(), for a caller that needs no result, and so need not wait.

@@ -1,6 +1,6 @@
 #include "runtime/exit.hpp"
 
-#include "diagnostics/ending.hpp"
+#include "diagnostics/abort.hpp"
 #include "runtime/job.hpp"
 
 namespace oneside {
@@ -24,12 +24,12 @@ void complete_operations(Job& job) {
 /// Whether `is_busy(pe)` holds for a peer that is still in the job.
 template <class Predicate>
 bool any_peer(Membership& job, Predicate is_busy) {
-  if (job.courier) keep_watch_for_other_machines(job);
+  if (job.courier) keep_watch_for_other_nodes(job);
   for (int pe = 0; pe < job.bulletin.n_pes(); ++pe) {
     if (pe == job.bulletin.my_pe()) continue;
-    // One on another machine is `starting` until its first news has come.
-    const Presence presence = job.bulletin.probe(pe);
-    if ((presence == Presence::present || presence == Presence::starting) && is_busy(pe))
+    // One on another node is `starting` until its first news has come.
+    const PeLiveness presence = job.bulletin.probe(pe);
+    if ((presence == PeLiveness::present || presence == PeLiveness::starting) && is_busy(pe))
       return true;
   }
   return false;
@@ -51,7 +51,7 @@ bool has_yet_to_take(const Teams& teams, int pe, const TeamStep& step) {
 bool is_awaited(const std::shared_ptr<Membership>& member) {
   const Job* const job = member->job;
   return job != nullptr && any_peer(*member, [&](int pe) {
-           const Sighting theirs = member->bulletin.state_of(pe).sighting;
+           const WaitSnapshot theirs = member->bulletin.state_of(pe).sighting;
            return std::ranges::any_of(theirs.waits(), [&](const Wait& wait) {
              if (!wait.step.members[job->my_pe()]) return false;
              return wait.on_gpu ? theirs.when - wait.since >= kStuckTime

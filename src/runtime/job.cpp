@@ -3,17 +3,17 @@
 #include <algorithm>
 
 #include "bootstrap/pmix_client.hpp"
+#include "diagnostics/wait_sampler.hpp"
+#include "diagnostics/watchdog.hpp"
 #include "heap/host_arena.hpp"
-#include "topology/gpus.hpp"
-#include "topology/resources.hpp"
 #include "platform/error.hpp"
 #include "platform/log.hpp"
 #include "runtime/check/checked_engine.hpp"
 #include "runtime/cpu_engine.hpp"
-#include "diagnostics/lookout.hpp"
-#include "diagnostics/watchdog.hpp"
-#include "runtime/enrolment.hpp"
+#include "runtime/module_registry.hpp"
 #include "runtime/network_engine.hpp"
+#include "topology/gpus.hpp"
+#include "topology/resources.hpp"
 
 #if ONESIDE_WITH_CUDA
 #include "runtime/gpu/gpu_network_engine.hpp"
@@ -22,8 +22,8 @@
 namespace oneside {
 namespace {
 
-/// Settles what the PEs must have in common, and returns the settings that the job runs under.
-Settings settle(Meeting& meeting, Memory memory, Settings settings) {
+/// Agrees on what the PEs must have in common, and returns the settings that the job runs under.
+Settings agree_on_settings(Bootstrap& bootstrap, Memory memory, Settings settings) {
   struct Terms {
     size_t heap_limit;
     int max_teams;
@@ -31,7 +31,7 @@ Settings settle(Meeting& meeting, Memory memory, Settings settings) {
     int check;
   };
   const Terms mine{settings.heap_limit, settings.max_teams, memory, settings.check};
-  for (const Terms& theirs : meeting.allgather(mine)) {
+  for (const Terms& theirs : bootstrap.allgather(mine)) {
     if (theirs.memory != memory) {
       fail(Errc::invalid_argument,
            "some PEs want a GPU heap and some a host heap; set ONESIDE_CPU alike on all");
@@ -43,19 +43,20 @@ Settings settle(Meeting& meeting, Memory memory, Settings settings) {
     settings.max_teams = std::max(settings.max_teams, theirs.max_teams);
     settings.check = settings.check || theirs.check != 0;
   }
-  const auto on_my_cpus = std::ranges::count(meeting.machine().allgather(first_cpu()), first_cpu());
+  const auto on_my_cpus = std::ranges::count(bootstrap.node().allgather(first_cpu()), first_cpu());
   // The program and the proxy each want a CPU, and a proxy that polls without one is only in the
   // way.
-  const int pollers = meeting.n_islands() > 1 ? 2 : 1;
+  const int pollers = bootstrap.n_islands() > 1 ? 2 : 1;
   if (memory == Memory::host && pollers * on_my_cpus > usable_cpus()) settings.proxy_spin = {};
   Waiter::set_crowded(on_my_cpus > usable_cpus());
   return settings;
 }
 
-void introduce(const Ticket& ticket, const Settings& settings) {
+void introduce(const BootstrapInfo& bootstrap_info, const Settings& settings) {
   if (settings.debug)
-    say(fmt::format("PE {} of {}: started by {}", ticket.pe, ticket.n_pes, ticket.origin));
-  if (ticket.pe != 0) return;
+    say(fmt::format("PE {} of {}: started by {}", bootstrap_info.pe, bootstrap_info.n_pes,
+                    bootstrap_info.origin));
+  if (bootstrap_info.pe != 0) return;
   if (settings.print_version || settings.print_info) say("version " ONESIDE_RELEASE);
   if (settings.print_info) say("settings:\n" + settings_listing(settings));
   point_out_misspelt_settings();
@@ -63,18 +64,19 @@ void introduce(const Ticket& ticket, const Settings& settings) {
 
 }  // namespace
 
-Job::Job(Memory memory, const Ticket& ticket, const Settings& settings)
-    : my_pe_(ticket.pe),
-      n_pes_(ticket.n_pes),
+Job::Job(Memory memory, const BootstrapInfo& bootstrap_info, const Settings& settings)
+    : my_pe_(bootstrap_info.pe),
+      n_pes_(bootstrap_info.n_pes),
       memory_(memory),
-      meeting_(ticket, settings.init_timeout, settings.network ? 1 : settings.island_size),
-      settings_(settle(meeting_, memory, settings)),
-      teams_(meeting_, settings_.max_teams, ticket.node_size) {
-  first_mapped_ = meeting_.island().pes().front();
-  mapped_count_ = meeting_.island().size();
-  introduce(ticket, settings_);
+      bootstrap_(bootstrap_info, settings.init_timeout,
+                 settings.network ? 1 : settings.island_size),
+      settings_(agree_on_settings(bootstrap_, memory, settings)),
+      teams_(bootstrap_, settings_.max_teams, bootstrap_info.node_size) {
+  first_mapped_ = bootstrap_.island().pes().front();
+  mapped_count_ = bootstrap_.island().size();
+  introduce(bootstrap_info, settings_);
   watchdog_ = std::make_unique<Watchdog>(*this);
-  meeting_.record_waits([this] {
+  bootstrap_.record_waits([this] {
     const char* const call = *last_collective() != '\0' ? last_collective() : "init";
     return std::make_shared<network::RecordedWait>(
         awaiting_other(*this, call, "the other PEs to answer"));
@@ -88,7 +90,7 @@ Job::Job(Memory memory, const Ticket& ticket, const Settings& settings)
     heap_network_ = host_network_.get();
     if (host_network_)
       network_engine_ = std::make_unique<NetworkEngine>(*this, *real_engine_, *host_network_);
-    open_heap(std::make_shared<HostArena>(meeting_));
+    open_heap(std::make_shared<HostArena>(bootstrap_));
     return;
   }
   const GpuSurvey survey = survey_gpus();
@@ -99,7 +101,7 @@ Job::Job(Memory memory, const Ticket& ticket, const Settings& settings)
   }
 #if ONESIDE_WITH_CUDA
   // Binding is collective, so a PE that has a context must not start it while another has none.
-  if (std::ranges::min(meeting_.allgather(int{has_cuda_context()})) != 0) bind("init");
+  if (std::ranges::min(bootstrap_.allgather(int{has_cuda_context()})) != 0) bind("init");
 #endif
 }
 
@@ -107,12 +109,12 @@ Job::~Job() = default;
 
 void Job::bind([[maybe_unused]] const char* call) {
   if (memory_ == Memory::host) return;
-  if (bound()) return enrolment().retry();
+  if (bound()) return module_registry().retry();
 #if ONESIDE_WITH_CUDA
   fill_standard_streams();
   const Blocked blocked(*this, call,
                         "every PE to set up its GPU, at its first allocation or barrier");
-  auto gpu = std::make_unique<GpuEngine>(meeting_, teams_, settings_);
+  auto gpu = std::make_unique<GpuEngine>(bootstrap_, teams_, settings_);
   gpu_ = gpu.get();
   real_engine_ = std::move(gpu);
   if (host_network_) {
@@ -153,7 +155,7 @@ void Job::open_heap(const std::shared_ptr<Arena>& arena) {
   }
 }
 
-void Job::meet(const char* call, CollectiveKind kind, size_t value, int detail) {
+void Job::host_barrier(const char* call, CollectiveKind kind, size_t value, int detail) {
   note_collective(call);
   std::optional<CheckedEngine::TeamClaim> claim;
   if (checked_) claim.emplace(*checked_, kWorldTeam, call);
@@ -180,10 +182,10 @@ void Job::expect_departures() {
 void Job::finish(const char* call) {
   complete_operations(call);
   leave_pmix_server_early();
-  meet(call, CollectiveKind::finalize);
+  host_barrier(call, CollectiveKind::finalize);
   expect_departures();
   // No PE may close its connections while another still needs them.
-  if (host_network_) meeting_.allgather(char{});
+  if (host_network_) bootstrap_.allgather(char{});
   watchdog_->stand_down();
 }
 

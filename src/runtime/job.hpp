@@ -4,7 +4,7 @@
 #include <memory>
 #include <optional>
 
-#include "bootstrap/meeting.hpp"
+#include "bootstrap/bootstrap.hpp"
 #include "heap/heap.hpp"
 #include "network/far_address.hpp"
 #include "runtime/engine.hpp"
@@ -33,7 +33,7 @@ struct StaticSegment {
 class Job {
  public:
   /// Collective. A GPU job binds its GPU now if every PE has a CUDA context, else on first need.
-  Job(Memory memory, const Ticket& ticket, const Settings& settings);
+  Job(Memory memory, const BootstrapInfo& bootstrap_info, const Settings& settings);
   ~Job();
 
   /// Waits until all that this PE has begun, in kernels and streams too, has reached its targets.
@@ -47,7 +47,7 @@ class Job {
   int n_pes() const { return n_pes_; }
   Memory memory() const { return memory_; }
   const Settings& settings() const { return settings_; }
-  Meeting& meeting() { return meeting_; }
+  Bootstrap& bootstrap() { return bootstrap_; }
   Teams& teams() { return teams_; }
   const Teams& teams() const { return teams_; }
 
@@ -144,8 +144,8 @@ class Job {
   void free(const char* call, void* address);
 
   /// See Arena::adopt. These throw on all PEs or on none.
-  void* adopt(const char* call, void* buffer, size_t bytes);
-  void disown(const char* call, void* address, size_t bytes);
+  void* register_buffer(const char* call, void* buffer, size_t bytes);
+  void unregister_buffer(const char* call, void* address, size_t bytes);
 
   /// A collective as a program gives it.
   struct Request {
@@ -161,7 +161,7 @@ class Job {
   /// Collective over `team`. A barrier first completes this PE's host calls.
   void collective(const Call& call, int team, const Request& request);
   /// A barrier on the CPUs that matches only the same `kind`, `value` and `detail`.
-  void meet(const char* call, CollectiveKind kind, size_t value = 0, int detail = 0);
+  void host_barrier(const char* call, CollectiveKind kind, size_t value = 0, int detail = 0);
 
  private:
   Symmetric find_outside_heap(const void* address, size_t bytes) const;
@@ -185,7 +185,7 @@ class Job {
 
   Memory memory_;
   pid_t pid_ = ::getpid();
-  Meeting meeting_;
+  Bootstrap bootstrap_;
   Settings settings_;
   Teams teams_;
   std::shared_ptr<Arena> arena_;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "platform/embedder.hpp"
+#include "platform/call_hooks.hpp"
 #include "platform/error.hpp"
 #include "platform/log.hpp"
 #include "runtime/check/checked_engine.hpp"
@@ -50,13 +50,13 @@ char* Job::far_copy_of(Symmetric object, int pe) const {
 void Job::share(network::Segment segment, char* begin, size_t bytes) {
   if (!host_network_) return;
   if (bytes != 0) host_network_->share(segment, {begin, bytes});
-  meeting_.allgather(char{});
+  bootstrap_.allgather(char{});
 }
 
 void Job::expose(char* begin, size_t bytes) {
   if (heap_network_ == nullptr) return;
   if (bytes != 0) heap_network_->proxy().expose({begin, bytes});
-  meeting_.allgather(char{});  // Or a quick PE's put could come before there is a place for it.
+  bootstrap_.allgather(char{});  // Or a quick PE's put could come before there is a place for it.
 }
 
 void Job::fail_not_symmetric(const void* address, size_t bytes) const {
@@ -111,7 +111,7 @@ void* Job::take(const char* call, size_t bytes, size_t alignment, const void* ol
     if (checked_) checked_->heap_changed(address);
     return address;
   } catch (const Error& error) {
-    if (error.code() == Errc::peer_lost || Embedder::current() != nullptr) throw;
+    if (error.code() == Errc::peer_lost || CallHooks::current() != nullptr) throw;
     if (my_pe_ == 0)
       say(fmt::format("{} of {} returns NULL: {}", call, format_size(bytes), error.what()));
     return nullptr;
@@ -121,7 +121,7 @@ void* Job::take(const char* call, size_t bytes, size_t alignment, const void* ol
 void* Job::allocate(const char* call, size_t bytes, size_t alignment) {
   bind(call);
   if (bytes == 0) return nullptr;
-  meet(call, CollectiveKind::allocate, bytes, std::bit_width(alignment));
+  host_barrier(call, CollectiveKind::allocate, bytes, std::bit_width(alignment));
   return take(call, bytes, alignment);
 }
 
@@ -132,7 +132,7 @@ void* Job::allocate_zeroed(const char* call, size_t count, size_t size) {
   if (address == nullptr) return nullptr;
   engine_->zero(address, bytes);
   // Or a slow PE's zeros could erase a quick PE's put.
-  meet(call, CollectiveKind::allocate, bytes, 1);
+  host_barrier(call, CollectiveKind::allocate, bytes, 1);
   return address;
 }
 
@@ -144,11 +144,11 @@ void* Job::reallocate(const char* call, void* address, size_t bytes) {
   }
   bind(call);
   const Allocation old = heap_->at(address);
-  meet(call, CollectiveKind::reallocate, bytes);
-  meet(call, CollectiveKind::reallocate, old.number, 1);
+  host_barrier(call, CollectiveKind::reallocate, bytes);
+  host_barrier(call, CollectiveKind::reallocate, old.number, 1);
   void* const moved = take(call, bytes, 1, address);
   if (moved == nullptr || moved == address) return moved;
-  engine_->copy({call}, moved, address, std::min(bytes, old.bytes), Release::on_return);
+  engine_->copy({call}, moved, address, std::min(bytes, old.bytes), Mode::blocking);
   free(call, address);
   return moved;
 }
@@ -156,24 +156,24 @@ void* Job::reallocate(const char* call, void* address, size_t bytes) {
 void Job::free(const char* call, void* address) {
   if (address == nullptr) return;
   bind(call);
-  meet(call, CollectiveKind::free, heap_->at(address).number);
+  host_barrier(call, CollectiveKind::free, heap_->at(address).number);
   heap_->free(address);
   // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): that was not the C library's free.
   if (checked_) checked_->heap_changed(address);
 }
 
-void* Job::adopt(const char* call, void* buffer, size_t bytes) {
+void* Job::register_buffer(const char* call, void* buffer, size_t bytes) {
   bind(call);
-  meet(call, CollectiveKind::allocate, bytes);
-  char* const address = arena_->adopt(buffer, bytes);
+  host_barrier(call, CollectiveKind::allocate, bytes);
+  char* const address = arena_->register_buffer(buffer, bytes);
   expose(address, bytes);
   return address;
 }
 
-void Job::disown(const char* call, void* address, size_t bytes) {
+void Job::unregister_buffer(const char* call, void* address, size_t bytes) {
   bind(call);
-  meet(call, CollectiveKind::free, address_of(address) - address_of(heap_start_.local), 1);
-  arena_->disown(address, bytes);
+  host_barrier(call, CollectiveKind::free, address_of(address) - address_of(heap_start_.local), 1);
+  arena_->unregister_buffer(address, bytes);
   if (heap_network_ != nullptr) heap_network_->proxy().withdraw(address);
 }
 

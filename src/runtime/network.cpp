@@ -1,12 +1,12 @@
 #include "runtime/network.hpp"
 
+#include "diagnostics/abort.hpp"
+#include "diagnostics/threads.hpp"
+#include "diagnostics/wait_sampler.hpp"
 #include "heap/agreement.hpp"
 #include "network/ucx.hpp"
 #include "platform/log.hpp"
 #include "runtime/cpu_collectives.hpp"
-#include "diagnostics/ending.hpp"
-#include "diagnostics/lookout.hpp"
-#include "diagnostics/threads.hpp"
 #include "runtime/job.hpp"
 
 namespace oneside {
@@ -15,11 +15,11 @@ Network::Network(Job& job, std::optional<Gpu> gpu)
     : job_(job), crew_(start_own_thread, job.settings().proxy_spin) {
   const Settings& settings = job.settings();
   const network::Route route =
-      choose_route(job.meeting(), settings, gpu ? gpu->facts.pci_address : "");
+      choose_route(job.bootstrap(), settings, gpu ? gpu->facts.pci_address : "");
   network::Proxy::Setup setup;
   setup.my_pe = job.my_pe();
   setup.n_pes = job.n_pes();
-  setup.key = job.meeting().key();
+  setup.key = job.bootstrap().key();
   network::GpuAccess access = network::GpuAccess::none;
   if (gpu && network::choose_gpu_path(settings, route.nic, gpu->facts, true).direct) {
     access =
@@ -34,7 +34,7 @@ Network::Network(Job& job, std::optional<Gpu> gpu)
   setup.awaiting = [&job](const char* call, const char* what) {
     return awaiting_other(job, call, what);
   };
-  std::string story = route_in_words(job.meeting(), settings, route);
+  std::string story = route_in_words(job.bootstrap(), settings, route);
   if (gpu) {
     const network::GpuPath path = network::choose_gpu_path(
         settings, route.nic, gpu->facts,
@@ -43,7 +43,7 @@ Network::Network(Job& job, std::optional<Gpu> gpu)
                         network::open_gdrcopy(settings, gpu->facts, setup.gdr));
     setup.direct = path.direct;
     setup.copier = std::move(gpu->proxy_copier);
-    setup.ring = gpu->ring;
+    setup.fifo = gpu->fifo;
     setup.start_collective = [this, stride = gpu->heap_stride](auto posted) {
       crew_.start(
           [this, stride, posted = std::move(posted)]() mutable { run_for_kernel(posted, stride); });
@@ -62,27 +62,22 @@ Network::~Network() = default;
 std::unique_ptr<network::Transport> Network::connect(const network::Route& route,
                                                      network::Copier* copier,
                                                      network::GpuAccess gpu_access) {
-  Meeting& meeting = job_.meeting();
-  if (const auto [oldest, newest] = std::ranges::minmax(meeting.allgather(network::kWireVersion));
+  Bootstrap& bootstrap = job_.bootstrap();
+  if (const auto [oldest, newest] = std::ranges::minmax(bootstrap.allgather(network::kWireVersion));
       oldest != newest) {
-    fail(Errc::unsupported,
-         "the PEs have different releases of Oneside; install one on all machines");
+    fail(Errc::unsupported, "the PEs have different releases of Oneside; install one on all nodes");
   }
-  network::UcxOptions options{job_.settings().ucx_library,
-                              route.nic,
-                              route.interfaces,
-                              meeting.n_pes(),
-                              gpu_access,
-                              nullptr};
+  network::UcxOptions options{job_.settings().ucx_library, route.nic,  route.interfaces,
+                              bootstrap.n_pes(),           gpu_access, nullptr};
   if (job_.settings().debug) {
-    options.on_connection = [me = meeting.pe(), what = copier != nullptr ? "GPU" : "host"](
+    options.on_connection = [me = bootstrap.pe(), what = copier != nullptr ? "GPU" : "host"](
                                 int pe, const std::string& lanes) {
       say(fmt::format("PE {}: connects to PE {} over {}, for {} memory", me, pe, lanes, what));
     };
   }
   std::unique_ptr<network::Transport> transport;
   std::vector<std::byte> address;
-  all_or_none(meeting, [&] {
+  all_or_none(bootstrap, [&] {
     // On such a thread, so that the one that UCX starts takes none of the program's signals.
     start_errand([&] {
       if (copier != nullptr) copier->adopt_thread();
@@ -90,7 +85,7 @@ std::unique_ptr<network::Transport> Network::connect(const network::Route& route
       address = transport->address();
     }).get();
   });
-  transport->introduce(meeting.allgather_blobs(address));
+  transport->introduce(bootstrap.allgather_blobs(address));
   return transport;
 }
 
@@ -99,7 +94,7 @@ void Network::share(network::Segment segment, network::Extent extent) {
   proxy_->expose(extent);
 }
 
-Awaited Network::awaiting(const char* call) const {
+WaitInfo Network::awaiting(const char* call) const {
   return awaiting_other(job_, call, "a peer to answer through the network");
 }
 
@@ -115,7 +110,7 @@ void Network::run(const network::Roster& roster, const Collective& call) {
   collectives_->run(roster, call, cpu_reducer(call));
 }
 
-void Network::run_for_kernel(network::RingReader::PostedCollective& posted, int64_t stride) {
+void Network::run_for_kernel(network::FifoConsumer::PostedCollective& posted, int64_t stride) {
   Collective& call = posted.call;
   try {
     call.dest.stride = call.source.stride = stride;

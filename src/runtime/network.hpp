@@ -18,7 +18,7 @@ class Network {
     RdmaFacts facts;
     std::unique_ptr<network::Copier> proxy_copier;
     std::unique_ptr<network::Copier> collective_copier;
-    RingMemory* ring;
+    FifoMemory* fifo;
     int64_t heap_stride;
   };
 
@@ -46,10 +46,10 @@ class Network {
   void run(const network::Roster& roster, const Collective& call);
 
  private:
-  Awaited awaiting(const char* call) const;
+  WaitInfo awaiting(const char* call) const;
   std::unique_ptr<network::Transport> connect(const network::Route& route, network::Copier* copier,
                                               network::GpuAccess gpu_access);
-  void run_for_kernel(network::RingReader::PostedCollective& posted, int64_t stride);
+  void run_for_kernel(network::FifoConsumer::PostedCollective& posted, int64_t stride);
 
   Job& job_;
   std::unique_ptr<network::Proxy> proxy_;

@@ -16,14 +16,12 @@ namespace {
 constexpr size_t kMostCopiedBytes = 1024;
 
 /// A stream's calls take effect in its order.
-bool may_overlap(const Call& call, Release release) {
-  return release == Release::at_quiet && !call.on_stream;
-}
+bool may_overlap(const Call& call, Mode mode) { return mode == Mode::nbi && !call.on_stream; }
 
 }  // namespace
 
 void NetworkEngine::put(const Call& call, void* to, const void* from, size_t bytes,
-                        const Signal* signal, Release release) {
+                        const Signal* signal, Mode mode) {
   const Location source = network_.proxy().locate(from);
   const bool copied = !source.on_gpu && bytes <= kMostCopiedBytes;
   const auto start = [&](Requests& requests, const Done& done) {
@@ -32,21 +30,20 @@ void NetworkEngine::put(const Call& call, void* to, const void* from, size_t byt
     if (signal != nullptr) requests.atomic(update_of(*signal), Far::of(signal->word));
     if (call.on_stream) requests.fence();
   };
-  if (!copied && !may_overlap(call, release)) return network_.perform(call.name, start);
-  const bool can_wait = may_overlap(call, release) && signal == nullptr;
+  if (!copied && !may_overlap(call, mode)) return network_.perform(call.name, start);
+  const bool can_wait = may_overlap(call, mode) && signal == nullptr;
   network_.proxy().submit([&](Requests& requests) { start(requests, nullptr); },
                           can_wait ? Proxy::Haste::soon : Proxy::Haste::now, call.name);
 }
 
-void NetworkEngine::copy(const Call& call, void* to, const void* from, size_t bytes,
-                         Release release) {
-  if (is_far(to)) return put(call, to, from, bytes, nullptr, release);
-  if (!is_far(from)) return mapped_.copy(call, to, from, bytes, release);
+void NetworkEngine::copy(const Call& call, void* to, const void* from, size_t bytes, Mode mode) {
+  if (is_far(to)) return put(call, to, from, bytes, nullptr, mode);
+  if (!is_far(from)) return mapped_.copy(call, to, from, bytes, mode);
   const Location dest = network_.proxy().locate(to);
   const auto start = [&](Requests& requests, const Done& done) {
     requests.get(dest, Far::of(from), bytes, done);
   };
-  if (!may_overlap(call, release)) return network_.perform(call.name, start);
+  if (!may_overlap(call, mode)) return network_.perform(call.name, start);
   network_.proxy().submit([&](Requests& requests) { start(requests, nullptr); }, Proxy::Haste::soon,
                           call.name);
 }
@@ -55,7 +52,7 @@ void NetworkEngine::copy(const Call& call, const Strided& s) {
   const bool puts = is_far(s.to);
   if (!puts && !is_far(s.from)) return mapped_.copy(call, s);
   if (s.to_stride == 1 && s.from_stride == 1) {
-    return NetworkEngine::copy(call, s.to, s.from, s.count * s.width, Release::on_return);
+    return NetworkEngine::copy(call, s.to, s.from, s.count * s.width, Mode::blocking);
   }
   const bool on_gpu = network_.proxy().locate(puts ? s.from : s.to).on_gpu;
   constexpr int64_t kBatch = 1024;
@@ -73,9 +70,9 @@ void NetworkEngine::copy(const Call& call, const Strided& s) {
 }
 
 void NetworkEngine::put_with_signal(const Call& call, void* to, const void* from, size_t bytes,
-                                    const Signal& signal, Release release) {
-  if (is_far(signal.word)) return put(call, to, from, bytes, &signal, release);
-  mapped_.put_with_signal(call, to, from, bytes, signal, release);
+                                    const Signal& signal, Mode mode) {
+  if (is_far(signal.word)) return put(call, to, from, bytes, &signal, mode);
+  mapped_.put_with_signal(call, to, from, bytes, signal, mode);
 }
 
 // On host memory the proxy's atomics are the processor's, so a mapped PE's need not go through it.

@@ -12,10 +12,10 @@ class NetworkEngine : public Engine {
   NetworkEngine(const Job& job, Engine& mapped, Network& network)
       : job_(job), mapped_(mapped), network_(network) {}
 
-  void copy(const Call& call, void* to, const void* from, size_t bytes, Release release) override;
+  void copy(const Call& call, void* to, const void* from, size_t bytes, Mode mode) override;
   void copy(const Call& call, const Strided& strided) override;
   void put_with_signal(const Call& call, void* to, const void* from, size_t bytes,
-                       const Signal& signal, Release release) override;
+                       const Signal& signal, Mode mode) override;
   uint64_t atomic(const Call& call, const Atomic& atomic, void* word) override;
   void update(const Call& call, const Atomic& atomic, void* word) override;
   uint64_t query(const Call& call, Query query, const WaitSet& set, size_t* indices) override {
@@ -40,7 +40,7 @@ class NetworkEngine : public Engine {
  private:
   /// `signal` may be null.
   void put(const Call& call, void* to, const void* from, size_t bytes, const Signal* signal,
-           Release release);
+           Mode mode);
 };
 
 }  // namespace oneside

@@ -12,18 +12,19 @@ namespace {
 using network::Route;
 
 /// Every PE's `mine`, in the order of the PEs.
-std::vector<std::string> gather_text(Meeting& meeting, const std::string& mine) {
+std::vector<std::string> gather_text(Bootstrap& bootstrap, const std::string& mine) {
   std::vector<std::string> all;
   for (const std::vector<std::byte>& blob :
-       meeting.allgather_blobs(std::as_bytes(std::span(mine)))) {
+       bootstrap.allgather_blobs(std::as_bytes(std::span(mine)))) {
     all.emplace_back(reinterpret_cast<const char*>(blob.data()), blob.size());
   }
   return all;
 }
 
-std::string interfaces_of(const Meeting& meeting) {
+std::string interfaces_of(const Bootstrap& bootstrap) {
   std::string names;
-  for (const std::string& name : meeting.layout().interfaces_on(meeting.machine_of(meeting.pe()))) {
+  for (const std::string& name :
+       bootstrap.layout().interfaces_on(bootstrap.node_of(bootstrap.pe()))) {
     names += (names.empty() ? "" : ",") + name;
   }
   if (names.empty()) {
@@ -35,39 +36,39 @@ std::string interfaces_of(const Meeting& meeting) {
 
 }  // namespace
 
-Route choose_route(Meeting& meeting, const Settings& settings, const std::string& gpu_address) {
-  const Circle& machine = meeting.machine();
-  const std::vector<std::string> addresses = gather_text(meeting, gpu_address);
-  std::string table;  // A line of interfaces, and two for each PE of the machine.
-  all_or_none(meeting, [&] {
-    // One PE looks at the machine for all, since that takes tens of milliseconds.
-    if (machine.rank() != 0) return;
-    if (network::needs_interfaces()) table = interfaces_of(meeting);
+Route choose_route(Bootstrap& bootstrap, const Settings& settings, const std::string& gpu_address) {
+  const LocalGroup& node = bootstrap.node();
+  const std::vector<std::string> addresses = gather_text(bootstrap, gpu_address);
+  std::string table;  // A line of interfaces, and two for each PE of the node.
+  all_or_none(bootstrap, [&] {
+    // One PE looks at the node for all, since that takes tens of milliseconds.
+    if (node.rank() != 0) return;
+    if (network::needs_interfaces()) table = interfaces_of(bootstrap);
     table += "\n";
     std::vector<std::string> gpus;
-    for (const int pe : machine.pes()) gpus.push_back(addresses[pe]);
+    for (const int pe : node.pes()) gpus.push_back(addresses[pe]);
     for (const Route& route : network::plan_routes(settings, discover_topology(), gpus))
       table += fmt::format("{}\n{}\n", route.nic, route.why);
   });
-  std::istringstream lines(gather_text(meeting, table)[machine.pes().front()]);
+  std::istringstream lines(gather_text(bootstrap, table)[node.pes().front()]);
   Route mine;
   std::getline(lines, mine.interfaces);
-  for (int rank = 0; rank <= machine.rank(); ++rank)
+  for (int rank = 0; rank <= node.rank(); ++rank)
     std::getline(std::getline(lines, mine.nic), mine.why);
-  if (meeting.n_machines() == 1 && network::needs_interfaces()) {
-    return {"", "the job is on one machine", mine.interfaces};
+  if (bootstrap.n_nodes() == 1 && network::needs_interfaces()) {
+    return {"", "the job is on one node", mine.interfaces};
   }
   return mine;
 }
 
-std::string route_in_words(Meeting& meeting, const Settings& settings, const Route& route) {
-  const std::span<const int> mapped = meeting.island().pes();
-  const char* why = "they are on other machines";
-  if (meeting.island().size() != meeting.machine().size()) {
+std::string route_in_words(Bootstrap& bootstrap, const Settings& settings, const Route& route) {
+  const std::span<const int> mapped = bootstrap.island().pes();
+  const char* why = "they are on other nodes";
+  if (bootstrap.island().size() != bootstrap.node().size()) {
     why = settings.network ? "ONESIDE_NETWORK is set"
           : settings.island_size != 0
               ? "ONESIDE_ISLAND_SIZE is set"
-              : "they are on other machines, or not numbered in a row with these";
+              : "they are on other nodes, or not numbered in a row with these";
   }
   return fmt::format("maps {}, and reaches the rest through the network because {}; {}",
                      name_pes({mapped.begin(), mapped.end()}), why, network::nic_in_words(route));

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "bootstrap/meeting.hpp"
+#include "bootstrap/bootstrap.hpp"
 #include "network/route.hpp"
 
 // Which way a PE's bytes take to other islands, and why, in words for ONESIDE_DEBUG.
@@ -10,10 +10,11 @@
 namespace oneside {
 
 /// Collective. `gpu_address` is empty for host memory.
-network::Route choose_route(Meeting& meeting, const Settings& settings,
+network::Route choose_route(Bootstrap& bootstrap, const Settings& settings,
                             const std::string& gpu_address);
 
 /// Which PEs are mapped, why the others are not, and the NIC.
-std::string route_in_words(Meeting& meeting, const Settings& settings, const network::Route& route);
+std::string route_in_words(Bootstrap& bootstrap, const Settings& settings,
+                           const network::Route& route);
 
 }  // namespace oneside

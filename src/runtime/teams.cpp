@@ -21,32 +21,33 @@ constexpr int kIslandAreas = 2;
 
 }  // namespace
 
-Teams::Teams(Meeting& meeting, int most_teams, int node_size)
-    : meeting_(meeting),
+Teams::Teams(Bootstrap& bootstrap, int most_teams, int node_size)
+    : bootstrap_(bootstrap),
       capacity_(kFirstMadeTeam + std::max(most_teams, kLeastTeams)),
       // Packets double the bytes, which on CPUs pays only for a few cache lines.
-      inbox_packets_(4 * std::clamp(meeting.island().size(), 4, kRadix)),
+      inbox_packets_(4 * std::clamp(bootstrap.island().size(), 4, kRadix)),
       slot_bytes_(TeamArea::bytes(inbox_packets_) +
-                  (meeting.n_islands() > 1 ? kIslandAreas * sizeof(TeamArea) : 0) + kScratchBytes),
+                  (bootstrap.n_islands() > 1 ? kIslandAreas * sizeof(TeamArea) : 0) +
+                  kScratchBytes),
       // The area after the last team's serves gather().
-      segment_(meeting, "oneside-teams", TeamLobby::kBytes + (capacity_ + 1) * slot_bytes_),
-      areas_(segment_.slot(meeting.pe()) + TeamLobby::kBytes),
-      lobby_(segment_, meeting.pe(), meeting.n_pes()),
+      segment_(bootstrap, "oneside-teams", TeamRendezvous::kBytes + (capacity_ + 1) * slot_bytes_),
+      areas_(segment_.slot(bootstrap.pe()) + TeamRendezvous::kBytes),
+      rendezvous_(segment_, bootstrap.pe(), bootstrap.n_pes()),
       taken_(capacity_),
       contexts_(capacity_),
       rosters_(capacity_ + 1) {
-  open_predefined(node_size == 0 ? meeting.n_pes() : node_size);
-  meeting.allgather(char{});  // No PE may write to an area before its owner has cleared it.
+  open_predefined(node_size == 0 ? bootstrap.n_pes() : node_size);
+  bootstrap.allgather(char{});  // No PE may write to an area before its owner has cleared it.
 }
 
 void Teams::open_predefined(int node_size) {
-  const int me = meeting_.pe();
-  std::vector<int> places(meeting_.n_pes());  // By PE: its place among those of its machine.
-  std::vector<int> counts(meeting_.n_machines());
-  for (int pe = 0; pe < meeting_.n_pes(); ++pe) places[pe] = counts[meeting_.machine_of(pe)]++;
+  const int me = bootstrap_.pe();
+  std::vector<int> places(bootstrap_.n_pes());  // By PE: its place among those of its node.
+  std::vector<int> counts(bootstrap_.n_nodes());
+  for (int pe = 0; pe < bootstrap_.n_pes(); ++pe) places[pe] = counts[bootstrap_.node_of(pe)]++;
   const auto open_with = [&](int team, auto is_member) {
     Plan chosen{{}, 0};
-    for (int pe = 0; pe < meeting_.n_pes(); ++pe) {
+    for (int pe = 0; pe < bootstrap_.n_pes(); ++pe) {
       if (pe == me) chosen.rank = static_cast<int>(chosen.pes.size());
       if (is_member(pe)) chosen.pes.push_back(pe);
     }
@@ -55,7 +56,7 @@ void Teams::open_predefined(int node_size) {
   open_with(kWorldTeam, [](int) { return true; });
   open_with(kSharedTeam, [&](int pe) { return segment_.has(pe); });
   open_with(kNodeTeam, [&](int pe) {
-    return meeting_.machine_of(pe) == meeting_.machine_of(me) &&
+    return bootstrap_.node_of(pe) == bootstrap_.node_of(me) &&
            places[pe] / node_size == places[me] / node_size;
   });
   open_with(kSameNodeRankTeam,
@@ -64,7 +65,7 @@ void Teams::open_predefined(int node_size) {
 
 void Teams::connect(Network& network) {
   network_ = &network;
-  lobby_.connect(network);
+  rendezvous_.connect(network);
 }
 
 void Teams::run(int team, const Collective& call) const {
@@ -118,7 +119,7 @@ int Teams::owner_of(const void* address) const {
 std::optional<uint32_t> Teams::first_step_at(const void* address) const {
   const TeamArea* const areas = island_areas(owner_of(address));
   const size_t index = (address_of(address) - address_of(areas)) / sizeof(TeamArea);
-  if (meeting_.n_islands() == 1 || index >= kIslandAreas) return std::nullopt;
+  if (bootstrap_.n_islands() == 1 || index >= kIslandAreas) return std::nullopt;
   return load(areas[index].steps_taken);
 }
 
@@ -127,7 +128,7 @@ bool Teams::is_for_gpu(const void* address) const {
 }
 
 uint32_t Teams::gpu_steps_taken(int team) const {
-  return meeting_.n_islands() == 1 ? 0 : load(island_areas(team)[kIslandAreas - 1].steps_taken);
+  return bootstrap_.n_islands() == 1 ? 0 : load(island_areas(team)[kIslandAreas - 1].steps_taken);
 }
 
 std::optional<Teams::Plan> Teams::plan(const Members& parent, int start, int stride,
@@ -166,7 +167,7 @@ void Teams::lay_out(int team, const Plan& plan) {
 }
 
 void Teams::lay_out_islands(int team, const Plan& plan) {
-  network::Roster roster(area(team).members(), [&](int pe) { return meeting_.island_of(pe); });
+  network::Roster roster(area(team).members(), [&](int pe) { return bootstrap_.island_of(pe); });
   Plan neighbours{{}, roster.my_place};
   for (const int rank : roster.neighbours()) {
     neighbours.pes.push_back(plan.pes[rank]);
@@ -218,14 +219,14 @@ void Teams::reduce_with_own_numbers(int team, const Collective& call) const {
     alone.stride = usual.stride;
     return run_across_islands(team, alone, call);
   }
-  const Collective meeting{.kind = CollectiveKind::barrier, .bytes = call.bytes, .call = call.call};
+  const Collective barrier{.kind = CollectiveKind::barrier, .bytes = call.bytes, .call = call.call};
   std::array<uint64_t, kScratchBytes / sizeof(uint64_t)> total{};
-  run(team, meeting);
+  run(team, barrier);
   for (int member = 0; member < known.members.size; ++member) {
     cpu_reducer(call).loop(total.data(), total.data(), known.at(member, call.source.local),
                            call.bytes);
   }
-  run(team, meeting);
+  run(team, barrier);
   std::memcpy(call.dest.local, total.data(), call.bytes);
 }
 
@@ -311,7 +312,7 @@ int Teams::create_with_own_numbers(const char* call, int parent, std::optional<P
          capacity_ - kFirstMadeTeam, all.pe(static_cast<int>(full - numbers.begin())));
   }
   if (plan) {
-    std::vector<int> by_pe(meeting_.n_pes());
+    std::vector<int> by_pe(bootstrap_.n_pes());
     for (int rank = 0; rank < all.size; ++rank)
       by_pe[all.pe(rank)] = static_cast<int>(numbers[rank]);
     for (const int pe : plan->pes) plan->shifts.push_back(by_pe[pe] - team);
@@ -365,10 +366,10 @@ int Teams::gather(const char* call, uint64_t id, int size, int rank) {
   const std::lock_guard lock(lobby_mutex_);
   const int spare = capacity_;
   std::memset(static_cast<void*>(&area(spare)), 0, slot_bytes_);
-  const Plan found{lobby_.enter(call, id, size, rank), rank};
+  const Plan found{rendezvous_.enter(call, id, size, rank), rank};
   lay_out(spare, found);
   holds_for_any(call, spare, false);  // Now every member has seen every other.
-  lobby_.leave();
+  rendezvous_.leave();
   return create(call, spare, found);
 }
 

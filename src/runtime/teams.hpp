@@ -9,7 +9,7 @@
 #include "heap/shared_segment.hpp"
 #include "network/roster.hpp"
 #include "oneside/primitives/collective.hpp"
-#include "runtime/team_lobby.hpp"
+#include "runtime/team_rendezvous.hpp"
 
 namespace oneside {
 
@@ -30,7 +30,7 @@ inline constexpr int kFirstMadeTeam = 6;
 class Teams {
  public:
   /// Collective, with the same arguments everywhere. `node_size` is 0 for one node.
-  Teams(Meeting& meeting, int most_teams, int node_size);
+  Teams(Bootstrap& bootstrap, int most_teams, int node_size);
 
   /// For a job of several islands, before any collective. `network` serves host memory.
   void connect(Network& network);
@@ -134,13 +134,13 @@ class Teams {
   int create(const char* call, int parent, const std::optional<Plan>& plan);
   int create_with_own_numbers(const char* call, int parent, std::optional<Plan> plan);
 
-  const Meeting& meeting_;
+  const Bootstrap& bootstrap_;
   int capacity_;
   uint32_t inbox_packets_;
   size_t slot_bytes_;
   SharedSegment segment_;
   char* areas_;
-  TeamLobby lobby_;
+  TeamRendezvous rendezvous_;
   std::mutex lobby_mutex_;
   mutable std::mutex taken_mutex_;
   std::vector<bool> taken_;

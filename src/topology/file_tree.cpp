@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "topology/text.hpp"
 #include "platform/descriptor.hpp"
+#include "topology/text.hpp"
 
 namespace oneside {
 namespace {
@@ -101,13 +101,13 @@ bool FileTree::exists(const std::string& path) const {
   return ::access(locate(path).c_str(), F_OK) == 0;
 }
 
-std::vector<std::string> FileTree::list(const std::string& folder) const {
+std::vector<std::string> FileTree::list(const std::string& directory) const {
   std::vector<std::string> names;
   std::error_code error;
-  for (fs::directory_iterator entry(locate(folder), error), end; !error && entry != end;
+  for (fs::directory_iterator entry(locate(directory), error), end; !error && entry != end;
        entry.increment(error)) {
     if (names.size() == kMostEntries) {
-      refuse(folder, "has more than " + std::to_string(kMostEntries) + " entries");
+      refuse(directory, "has more than " + std::to_string(kMostEntries) + " entries");
       return {};
     }
     names.push_back(entry->path().filename());

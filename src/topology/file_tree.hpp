@@ -19,11 +19,11 @@ std::string as_utf8(std::string bytes);
 /// The same, with single plain spaces, none at a line's ends, and no empty lines.
 std::string clean_text(std::string bytes);
 
-/// A machine's /proc, /sys and /dev, or a copy of any part of them. Paths are the machine's own.
+/// A node's /proc, /sys and /dev, or a copy of any part of them. Paths are the node's own.
 /// Links never lead out of a copy, and only regular files are opened.
 class FileTree {
  public:
-  /// This machine.
+  /// This node.
   FileTree() = default;
   explicit FileTree(std::string root) : root_(std::move(root)), live_(false) {}
 
@@ -34,8 +34,8 @@ class FileTree {
   /// Where `path` is for this process.
   std::string locate(const std::string& path) const;
   bool exists(const std::string& path) const;
-  /// The names in a folder, in natural order; none if it cannot be listed.
-  std::vector<std::string> list(const std::string& folder) const;
+  /// The names in a directory, in natural order; none if it cannot be listed.
+  std::vector<std::string> list(const std::string& directory) const;
   /// Judges a device node without opening it. In a copy, any file stands for one.
   Access access(const std::string& node) const;
 

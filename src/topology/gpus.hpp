@@ -20,7 +20,7 @@ struct Gpu {
   std::string name;
   std::string uuid;  ///< As nvidia-smi spells it: "GPU-...".
   size_t memory = 0;
-  int multiprocessors = 0;
+  int sm_count = 0;
   int capability = 0;  ///< 90 for compute capability 9.0.
   int device = 0;      ///< Its CUdevice.
 };

@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <memory>
 
-#include "topology/pci.hpp"
-#include "topology/topology.hpp"
 #include "platform/dynamic_library.hpp"
 #include "platform/error.hpp"
+#include "topology/pci.hpp"
+#include "topology/topology.hpp"
 
 #define ONESIDE_HWLOC_FUNCTIONS(X)         \
   X(hwloc_bitmap_first)                    \
@@ -74,22 +74,22 @@ Place place_of(const Hwloc& hwloc, const hwloc_obj* device) {
 
 std::optional<Topology> topology_from_hwloc() {
   static const std::optional<Hwloc> hwloc = load_hwloc();
-  hwloc_topology_t machine = nullptr;
-  if (!hwloc || hwloc->hwloc_topology_init(&machine) != 0) return std::nullopt;
+  hwloc_topology_t node = nullptr;
+  if (!hwloc || hwloc->hwloc_topology_init(&node) != 0) return std::nullopt;
   const std::unique_ptr<hwloc_topology, void (*)(hwloc_topology_t)> owner(
-      machine, hwloc->hwloc_topology_destroy);
+      node, hwloc->hwloc_topology_destroy);
   // These would start GPU runtimes, connect to displays or move this thread from core to core.
   for (const char* name : {"cuda", "gl", "levelzero", "nvml", "opencl", "pci", "rsmi", "x86"}) {
-    hwloc->hwloc_topology_set_components(machine, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, name);
+    hwloc->hwloc_topology_set_components(node, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, name);
   }
-  hwloc->hwloc_topology_set_flags(machine, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
-  hwloc->hwloc_topology_set_cache_types_filter(machine, HWLOC_TYPE_FILTER_KEEP_NONE);
-  hwloc->hwloc_topology_set_io_types_filter(machine, HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
-  if (hwloc->hwloc_topology_load(machine) != 0) return std::nullopt;
+  hwloc->hwloc_topology_set_flags(node, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
+  hwloc->hwloc_topology_set_cache_types_filter(node, HWLOC_TYPE_FILTER_KEEP_NONE);
+  hwloc->hwloc_topology_set_io_types_filter(node, HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
+  if (hwloc->hwloc_topology_load(node) != 0) return std::nullopt;
 
   Topology topology;
   for (const hwloc_obj* device =
-           hwloc->hwloc_get_obj_by_depth(machine, HWLOC_TYPE_DEPTH_PCI_DEVICE, 0);
+           hwloc->hwloc_get_obj_by_depth(node, HWLOC_TYPE_DEPTH_PCI_DEVICE, 0);
        device != nullptr; device = device->next_cousin) {
     const auto& pci = device->attr->pcidev;
     if (PciIdentity{pci.vendor_id, pci.device_id, pci.class_id}.is_gpu()) {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "topology/text.hpp"
 #include "platform/error.hpp"
+#include "topology/text.hpp"
 
 namespace oneside {
 

@@ -20,7 +20,7 @@ struct NicPlan {
   std::vector<std::string> warnings;  ///< Settings that could not be followed, a line each.
 };
 
-/// Gives a port to each PE of one machine, from the places of their GPUs. Of the ports that are
+/// Gives a port to each PE of one node, from the places of their GPUs. Of the ports that are
 /// usable and allowed, a PE gets the nearest; equally near ones are shared out in proportion to
 /// their speed. All are of one link layer, the one with the most bandwidth. Names play no part, and
 /// every PE that calls this with the same arguments gets the same plan.

@@ -17,12 +17,12 @@ constexpr size_t kDeepestTree = 32;
 /// "0000:19" of "0000:19:00.0".
 std::string bus_of(const std::string& address) { return address.substr(0, address.rfind(':')); }
 
-/// For a copy in which the links became folders: each bridge's header names the bus below it.
+/// For a copy in which the links became directories: each bridge's header names the bus below it.
 void place_by_bus_numbers(const FileTree& tree, std::vector<PciFunction>& functions) {
   std::map<std::string, std::string> bridge_above;
   for (const PciFunction& function : functions) {
     if (function.identity.kind != kBridgeKind || !function.place.bridges.empty()) continue;
-    const std::string config = tree.bytes(function.folder + "/config", 4 * KiB).value_or("");
+    const std::string config = tree.bytes(function.directory + "/config", 4 * KiB).value_or("");
     if (config.size() <= kSecondaryBusOffset || config[kSecondaryBusOffset] == 0) continue;
     const std::string& address = function.place.address;
     const auto below = static_cast<unsigned char>(config[kSecondaryBusOffset]);
@@ -48,9 +48,10 @@ int small_number(const FileTree& tree, const std::string& path, int base) {
 
 }  // namespace
 
-PciIdentity read_identity(const FileTree& tree, const std::string& folder) {
-  return {small_number(tree, folder + "/vendor", 16), small_number(tree, folder + "/device", 16),
-          small_number(tree, folder + "/class", 16) >> 8};
+PciIdentity read_identity(const FileTree& tree, const std::string& directory) {
+  return {small_number(tree, directory + "/vendor", 16),
+          small_number(tree, directory + "/device", 16),
+          small_number(tree, directory + "/class", 16) >> 8};
 }
 
 Place place_in_path(const std::string& path) {
@@ -72,11 +73,11 @@ std::vector<PciFunction> pci_functions(const FileTree& tree) {
   for (const std::string& name : tree.list(devices)) {
     if (pci_address(name).empty()) continue;
     PciFunction& function = functions.emplace_back();
-    function.folder = devices + name;
-    function.place = place_in_path(tree.resolve(function.folder));
+    function.directory = devices + name;
+    function.place = place_in_path(tree.resolve(function.directory));
     function.place.address = pci_address(name);
-    function.place.numa_node = small_number(tree, function.folder + "/numa_node", 10);
-    function.identity = read_identity(tree, function.folder);
+    function.place.numa_node = small_number(tree, function.directory + "/numa_node", 10);
+    function.identity = read_identity(tree, function.directory);
   }
   place_by_bus_numbers(tree, functions);
   return functions;

@@ -26,13 +26,13 @@ struct PciIdentity {
   }
 };
 
-/// Of the function whose sysfs folder this is.
-PciIdentity read_identity(const FileTree& tree, const std::string& folder);
+/// Of the function whose sysfs directory this is.
+PciIdentity read_identity(const FileTree& tree, const std::string& directory);
 
 struct PciFunction {
   Place place;
   PciIdentity identity;
-  std::string folder;  ///< In sysfs.
+  std::string directory;  ///< In sysfs.
 };
 
 /// Every function under /sys/bus/pci/devices.

@@ -56,10 +56,9 @@ std::vector<int> allowed_cpus() {
 }  // namespace
 
 size_t usable_memory() {
-  struct sysinfo machine {};
-  ::sysinfo(&machine);
-  return std::min<size_t>((machine.totalram + machine.totalswap) * machine.mem_unit,
-                          cgroup_memory_limit());
+  struct sysinfo node {};
+  ::sysinfo(&node);
+  return std::min<size_t>((node.totalram + node.totalswap) * node.mem_unit, cgroup_memory_limit());
 }
 
 int usable_cpus() { return static_cast<int>(allowed_cpus().size()); }

@@ -11,36 +11,37 @@ namespace {
 const char kDevices[] = "/sys/class/infiniband/";
 const char kVerbs[] = "/sys/class/infiniband_verbs/";
 
-Place place_of(const FileTree& tree, const std::string& folder,
+Place place_of(const FileTree& tree, const std::string& directory,
                const std::vector<PciFunction>& functions) {
-  Place place = place_in_path(tree.resolve(folder + "/device"));
+  Place place = place_in_path(tree.resolve(directory + "/device"));
   if (place.address.empty()) {
     constexpr std::string_view key = "PCI_SLOT_NAME=";
-    for (const std::string& line : lines_of(tree.text(folder + "/device/uevent").value_or(""))) {
+    for (const std::string& line : lines_of(tree.text(directory + "/device/uevent").value_or(""))) {
       if (line.starts_with(key)) place.address = pci_address(line.substr(key.size()));
     }
   }
   for (const PciFunction& function : functions) {
     if (function.place.address == place.address) return function.place;
   }
-  const int64_t node = tree.integer(folder + "/device/numa_node").value_or(-1);
+  const int64_t node = tree.integer(directory + "/device/numa_node").value_or(-1);
   place.numa_node = static_cast<int>(std::clamp<int64_t>(node, -1, INT16_MAX));
   return place;
 }
 
 /// `node` is the device's own, where sysfs tells which that is.
 Access verbs_access(const FileTree& tree, const std::string& node) {
-  const std::string folder = "/dev/infiniband/";
-  if (!node.empty()) return tree.access(folder + node);
-  for (const std::string& name : tree.list(folder)) {
+  const std::string directory = "/dev/infiniband/";
+  if (!node.empty()) return tree.access(directory + node);
+  for (const std::string& name : tree.list(directory)) {
     if (name.starts_with("uverbs")) return Access::unknown;
   }
-  return tree.access(folder + "uverbs0");
+  return tree.access(directory + "uverbs0");
 }
 
-void add_ports(const FileTree& tree, const std::string& folder, Nic nic, std::vector<Nic>& nics) {
+void add_ports(const FileTree& tree, const std::string& directory, Nic nic,
+               std::vector<Nic>& nics) {
   const size_t before = nics.size();
-  const std::string ports = folder + "/ports/";
+  const std::string ports = directory + "/ports/";
   for (const std::string& name : tree.list(ports)) {
     const int64_t number = to_integer(name).value_or(-1);
     if (number < 0 || number > 255) continue;
@@ -66,15 +67,15 @@ Topology topology_from_sysfs(const FileTree& tree, const std::vector<PciFunction
     if (node.starts_with("uverbs")) nodes[tree.text(kVerbs + node + "/ibdev").value_or("")] = node;
   }
   for (const std::string& device : tree.list(kDevices)) {
-    const std::string folder = kDevices + device;
-    for (const std::string& node : tree.list(folder + "/device/infiniband_verbs")) {
+    const std::string directory = kDevices + device;
+    for (const std::string& node : tree.list(directory + "/device/infiniband_verbs")) {
       nodes.emplace(device, node);
     }
     Nic nic;
     nic.device = device;
-    nic.place = place_of(tree, folder, functions);
+    nic.place = place_of(tree, directory, functions);
     nic.access = verbs_access(tree, nodes[device]);
-    add_ports(tree, folder, nic, topology.nics);
+    add_ports(tree, directory, nic, topology.nics);
   }
   topology.sort();
   return topology;

@@ -9,7 +9,7 @@
 
 namespace oneside {
 
-/// Where a device, or a PE with no GPU, sits in a machine. Any part may be unknown.
+/// Where a device, or a PE with no GPU, sits in a node. Any part may be unknown.
 struct Place {
   std::string address;  ///< As sysfs spells it: "0000:19:00.0".
   /// The host bridge ("pci0000:15"), then the root port and each switch port on the way down.
@@ -48,7 +48,7 @@ struct Nic {
   bool usable() const { return active() && access != Access::missing && access != Access::denied; }
 };
 
-/// The NVIDIA GPUs and the RDMA ports of a machine, each in the order of their PCI addresses.
+/// The NVIDIA GPUs and the RDMA ports of a node, each in the order of their PCI addresses.
 struct Topology {
   std::vector<Place> gpus;
   std::vector<Nic> nics;
@@ -61,7 +61,7 @@ struct Topology {
 /// sysfs's spelling of a PCI address that CUDA, NVML or lspci gave; empty if it is none.
 std::string pci_address(std::string_view text);
 
-/// This machine's topology: hwloc's where libhwloc can be loaded, and else what sysfs shows.
+/// This node's topology: hwloc's where libhwloc can be loaded, and else what sysfs shows.
 /// It opens no device and does not start CUDA.
 Topology discover_topology();
 

@@ -12,12 +12,12 @@ using ::testing::HasSubstr;
 using ::testing::Not;
 
 Outcome compare(const std::string& arguments) {
-  const auto folder = std::filesystem::read_symlink("/proc/self/exe").parent_path();
-  return shell("bash '" + (folder / "compare/compare.sh").string() + "' " + arguments);
+  const auto directory = std::filesystem::read_symlink("/proc/self/exe").parent_path();
+  return shell("bash '" + (directory / "compare/compare.sh").string() + "' " + arguments);
 }
 
 TEST(Compare, JudgesEachKindOfTargetAndFillsInThePage) {
-  const ScratchFolder scratch;
+  const ScratchDirectory scratch;
   const auto page = scratch.path() / "page.md";
   std::ofstream(page) << "<!-- gpu -->\nstale\n<!-- end -->\n<!-- compile -->\nkept\n<!-- end -->\n"
                          "<!-- cpu -->\n<!-- end -->\n<!-- variants -->\n<!-- end -->\n";

@@ -1,3 +1,3 @@
 oneside_unit_test(bootstrap
-  SOURCES admission_test.cpp machines_test.cpp meeting_test.cpp ticket_test.cpp
+  SOURCES admission_test.cpp nodes_test.cpp bootstrap_test.cpp bootstrap_info_test.cpp
   LIBRARIES oneside_bootstrap)

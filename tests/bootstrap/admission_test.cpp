@@ -2,7 +2,7 @@
 #include <sys/un.h>
 #include <sys/wait.h>
 
-#include "bootstrap/doorway.hpp"
+#include "bootstrap/auth_listener.hpp"
 #include "bootstrap/threads_as_pes.hpp"
 
 namespace oneside::testing {
@@ -34,11 +34,11 @@ class Admission : public ::testing::Test {
   }
 
   const Socket& stray() {
-    return strays.emplace_back(stray_connection(socket_name(pes.token, Host::meeting)));
+    return strays.emplace_back(stray_connection(socket_name(pes.token, Host::bootstrap)));
   }
 
-  static std::string error_of_visitor(const Token& token, int pe, int n_pes) {
-    return error_of([&] { const Meeting meeting({pe, n_pes, token, 0, ""}, kLongEnough); });
+  static std::string error_of_visitor(const JobCredentials& token, int pe, int n_pes) {
+    return error_of([&] { const Bootstrap bootstrap({pe, n_pes, token, 0, ""}, kLongEnough); });
   }
 
   Pes pes;
@@ -65,12 +65,12 @@ TEST_F(Admission, AConnectionThatClosesIsForgotten) {
 }
 
 TEST_F(Admission, AWrongKeyIsRefusedInEitherDirection) {
-  Token wrong = pes.token;
+  JobCredentials wrong = pes.token;
   wrong.key.front() ^= 1;
   EXPECT_THAT(error_of_visitor(wrong, 1, 3), HasSubstr("refused PE 1's key"));
 
-  Token other = Token::random();
-  Doorway impostor = Doorway::open(other, Host::meeting).value();
+  JobCredentials other = JobCredentials::random();
+  AuthListener impostor = AuthListener::open(other, Host::bootstrap).value();
   other.key.back() ^= 1;
   auto visit = std::async(std::launch::async, error_of_visitor, other, 1, 2);
   while (visit.wait_for(1ms) != std::future_status::ready) impostor.admit();
@@ -99,7 +99,7 @@ TEST_F(Admission, AnotherUserIsDroppedBeforeItSpeaks) {
   constexpr uid_t nobody = 65534;
   constexpr int cannot_switch = 77;
   ASSERT_TRUE(stray());
-  const std::string name = socket_name(pes.token, Host::meeting);
+  const std::string name = socket_name(pes.token, Host::bootstrap);
   const pid_t child = ::fork();
   if (child == 0) {
     if (::geteuid() == nobody || ::setuid(nobody) != 0) ::_exit(cannot_switch);

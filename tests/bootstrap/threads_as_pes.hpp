@@ -5,7 +5,7 @@
 #include <functional>
 #include <future>
 
-#include "bootstrap/meeting.hpp"
+#include "bootstrap/bootstrap.hpp"
 
 namespace oneside::testing {
 
@@ -29,19 +29,19 @@ inline std::string error_of(const std::function<void()>& work) {
 /// The PEs of a meeting, each on a thread.
 class Pes {
  public:
-  using Work = std::function<void(Meeting&)>;
+  using Work = std::function<void(Bootstrap&)>;
 
-  explicit Pes(Token shared = Token::random()) : token(shared) {}
+  explicit Pes(JobCredentials shared = JobCredentials::random()) : token(shared) {}
 
   void start(int pe, int n_pes, const Work& work = {}, Seconds timeout = kLongEnough) {
     start_on(std::nullopt, pe, n_pes, work, timeout);
   }
 
-  void start_on(const std::optional<Rendezvous>& machine, int pe, int n_pes, const Work& work = {},
-                Seconds timeout = kLongEnough) {
+  void start_on(const std::optional<RendezvousConfig>& node, int pe, int n_pes,
+                const Work& work = {}, Seconds timeout = kLongEnough) {
     errors_.push_back(std::async(std::launch::async, error_of, [=, this] {
-      Meeting meeting({pe, n_pes, token, 0, "the test", {}, machine}, timeout);
-      if (work) work(meeting);
+      Bootstrap bootstrap({pe, n_pes, token, 0, "the test", {}, node}, timeout);
+      if (work) work(bootstrap);
     }));
   }
 
@@ -56,16 +56,16 @@ class Pes {
     return texts;
   }
 
-  const Token token;
+  const JobCredentials token;
 
  private:
   std::vector<std::future<std::string>> errors_;
 };
 
-inline void check_numbers(Meeting& meeting) {
-  const std::vector<int> all = meeting.allgather(10 * meeting.pe());
-  ASSERT_EQ(all.size(), meeting.n_pes());
-  for (int pe = 0; pe < meeting.n_pes(); ++pe) EXPECT_EQ(all[pe], 10 * pe);
+inline void check_numbers(Bootstrap& bootstrap) {
+  const std::vector<int> all = bootstrap.allgather(10 * bootstrap.pe());
+  ASSERT_EQ(all.size(), bootstrap.n_pes());
+  for (int pe = 0; pe < bootstrap.n_pes(); ++pe) EXPECT_EQ(all[pe], 10 * pe);
 }
 
 }  // namespace oneside::testing

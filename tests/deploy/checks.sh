@@ -56,7 +56,7 @@ inside() {
   [[ ${INSIDE:-} ]] || INSIDE=$PWD exec "$@" "$self" "$check"
 }
 
-# Runs a check in an empty folder of its own.
+# Runs a check in an empty directory of its own.
 run_check() {
   check=$1
   if [[ ! ${INSIDE:-} ]]; then

@@ -5,7 +5,7 @@ target_compile_definitions(host_scenarios PRIVATE ONESIDE_NO_CUDA)
 add_executable(shmem_scenarios shmem_scenarios.c)
 target_link_libraries(shmem_scenarios PRIVATE oneside::oneside)
 
-add_executable(diagnostics_test cases_test.cpp exits_test.cpp held_operations_test.cpp
+add_executable(diagnostics_test cases_test.cpp exits_test.cpp host_delay_queue_test.cpp
   report_test.cpp scripts_test.cpp)
 target_link_libraries(diagnostics_test PRIVATE
   oneside_runtime test_support GTest::gmock GTest::gtest_main)
@@ -25,9 +25,9 @@ if(ONESIDE_WITH_CUDA)
   target_compile_definitions(checked_kernel_scenarios PRIVATE ONESIDE_CHECK)
   add_dependencies(soak_programs kernel_scenarios)
 
-  add_library(stand_in_profiler MODULE stand_in_profiler.cpp)
-  target_include_directories(stand_in_profiler SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
-  set_target_properties(stand_in_profiler PROPERTIES
+  add_library(mock_profiler MODULE mock_profiler.cpp)
+  target_include_directories(mock_profiler SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+  set_target_properties(mock_profiler PROPERTIES
     LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
-  add_dependencies(diagnostics_test stand_in_profiler)
+  add_dependencies(diagnostics_test mock_profiler)
 endif()

@@ -86,7 +86,7 @@ const std::vector<Case> kMistakes{
 };
 
 const std::vector<Case> kHangs{
-  // PEs also wait for one another's CUDA contexts, which take seconds on a busy machine.
+  // PEs also wait for one another's CUDA contexts, which take seconds on a busy node.
   {"ErasedSignal", "-n 5 --timeout $((ONESIDE_CPU ? 1 : 4)) host_scenarios erased_signal", 1,
    "a wait has lasted .* s, past the timeout, so the job was ended:\n"
    R"(  PEs 0, 3-4, for .* s: in nvshmem_barrier_all \(barrier\) on the world team; )"

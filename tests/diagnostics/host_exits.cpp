@@ -64,7 +64,7 @@ SCENARIO(raw_closed_streams) {
 }
 
 SCENARIO(raw_module_of_another_release) {
-  oneside_enrol_module(
+  oneside_register_module(
       0, []() -> void* { return nullptr; }, 0);
 }
 

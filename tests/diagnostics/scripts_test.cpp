@@ -1,7 +1,7 @@
 // What takes more than one command: other launchers, signals from outside, and `oneside inspect`.
 
+#include "api/nvshmem/conformance.hpp"
 #include "diagnostics/cases.hpp"
-#include "api/nvshmem/promises.hpp"
 
 namespace oneside::testing {
 namespace {

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Starts, kills and crowds jobs for minutes, and prints what it measured. Build the target
-# soak_programs, which puts this in tests/bin of the build folder.
+# soak_programs, which puts this in tests/bin of the build directory.
 set -euo pipefail
 
 usage() {

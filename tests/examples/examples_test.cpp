@@ -42,7 +42,7 @@ TEST_P(Examples, JacobiMatchesTheSerialSolveHoweverTheRowsFall) {
 }
 
 TEST_P(Examples, JacobiConvergesAndDrawsTheField) {
-  const ScratchFolder scratch;
+  const ScratchDirectory scratch;
   const auto image = scratch.path() / "field.png";
   const Outcome jacobi = run(2, "jacobi", "48 --image " + image.string());
   EXPECT_EQ(jacobi.status, 0) << jacobi.err;

@@ -13,21 +13,21 @@ namespace {
 using ::testing::HasSubstr;
 using ::testing::ThrowsMessage;
 
-/// A stand-in for a card with `memory` free. Its addresses are never touched.
-class CardOfSize final : public Arena {
+/// A mock for a GPU with `memory` free. Its addresses are never touched.
+class GpuOfSize final : public Arena {
  public:
-  explicit CardOfSize(size_t memory) : memory_(memory) {
+  explicit GpuOfSize(size_t memory) : memory_(memory) {
     layout_ = {reinterpret_cast<char*>(64 * GiB), 64 * GiB, 16 * GiB, 2 * MiB, 512, GiB};
   }
 
   void back(size_t offset, size_t bytes) override {
     EXPECT_EQ(offset, backed);
     EXPECT_EQ(bytes % layout_.granule, 0U);
-    if (offset + bytes > memory_) fail(Errc::no_memory, "the card is full");
+    if (offset + bytes > memory_) fail(Errc::no_memory, "the GPU is full");
     backed += bytes;
   }
-  char* adopt(void*, size_t) override { return nullptr; }
-  void disown(const void*, size_t) override {}
+  char* register_buffer(void*, size_t) override { return nullptr; }
+  void unregister_buffer(const void*, size_t) override {}
   bool adopted(const void*, size_t) const override { return false; }
 
   size_t backed = 0;
@@ -37,55 +37,55 @@ class CardOfSize final : public Arena {
 };
 
 TEST(Heap, FreedNeighboursMergeAndAreReused) {
-  CardOfSize card(GiB);
-  Heap heap(card, 0);
+  GpuOfSize gpu(GiB);
+  Heap heap(gpu, 0);
   char* const first = heap.allocate(100 * MiB, 1);
   char* const second = heap.allocate(100 * MiB, 1);
-  const size_t backed = card.backed;
+  const size_t backed = gpu.backed;
   heap.free(first);
   heap.free(second);
   EXPECT_EQ(heap.allocate(200 * MiB, 1), first);
-  EXPECT_EQ(card.backed, backed);
+  EXPECT_EQ(gpu.backed, backed);
 }
 
 TEST(Heap, GrowsOnlyByWhatItsFreeEndLacks) {
-  CardOfSize card(GiB);
-  Heap heap(card, 0);
+  GpuOfSize gpu(GiB);
+  Heap heap(gpu, 0);
   heap.free(heap.allocate(600 * MiB, 1));
   heap.allocate(GiB, 1);
-  EXPECT_EQ(card.backed, GiB);
+  EXPECT_EQ(gpu.backed, GiB);
 }
 
-TEST(Heap, SmallAllocationsFillTheCardToTheLastGranule) {
-  CardOfSize card(1000 * MiB);
-  Heap heap(card, 0);
+TEST(Heap, SmallAllocationsFillTheGpuToTheLastGranule) {
+  GpuOfSize gpu(1000 * MiB);
+  Heap heap(gpu, 0);
   for (int i = 0; i < 1000; ++i) heap.allocate(MiB, 1);
   EXPECT_THROW(heap.allocate(1, 1), Error);
-  EXPECT_EQ(card.backed, 1000 * MiB);
+  EXPECT_EQ(gpu.backed, 1000 * MiB);
 }
 
 TEST(Heap, AFailureChangesNothing) {
-  CardOfSize card(GiB);
-  Heap heap(card, 0);
+  GpuOfSize gpu(GiB);
+  Heap heap(gpu, 0);
   for (const size_t bytes : {2 * GiB, 32 * GiB, SIZE_MAX})
     EXPECT_THROW(heap.allocate(bytes, 1), Error);
   EXPECT_EQ(heap.size(), 0U);
-  EXPECT_EQ(heap.allocate(GiB, 1), card.layout().base);
+  EXPECT_EQ(heap.allocate(GiB, 1), gpu.layout().base);
 }
 
 TEST(Heap, TheLimitHoldsToTheByteAndNamesItsSetting) {
-  CardOfSize card(GiB);
-  Heap heap(card, 3 * MiB);
+  GpuOfSize gpu(GiB);
+  Heap heap(gpu, 3 * MiB);
   heap.allocate(3 * MiB, 1);
   EXPECT_THAT([&] { heap.allocate(1, 1); }, ThrowsMessage<Error>(HasSubstr("ONESIDE_HEAP_LIMIT")));
 }
 
 TEST(Heap, BadFreesAndAlignmentsAreNamed) {
-  CardOfSize card(GiB);
-  Heap heap(card, 0);
+  GpuOfSize gpu(GiB);
+  Heap heap(gpu, 0);
   char* const block = heap.allocate(100, 1);
   EXPECT_THAT([&] { heap.free(block + 8); }, ThrowsMessage<Error>(HasSubstr("8 bytes into")));
-  EXPECT_THAT([&] { heap.free(&card); },
+  EXPECT_THAT([&] { heap.free(&gpu); },
               ThrowsMessage<Error>(HasSubstr("not in the symmetric heap")));
   heap.free(block);
   EXPECT_THAT([&] { heap.free(block); }, ThrowsMessage<Error>(HasSubstr("double free")));
@@ -94,8 +94,8 @@ TEST(Heap, BadFreesAndAlignmentsAreNamed) {
 
 TEST(Heap, AFullHeapShrinksAnAllocationAndGrowsItAgainInPlace) {
   for (const bool wary : {false, true}) {
-    CardOfSize card(GiB);
-    Heap heap(card, 100 * MiB, wary);
+    GpuOfSize gpu(GiB);
+    Heap heap(gpu, 100 * MiB, wary);
     char* const first = heap.allocate(80 * MiB, 1);
     heap.allocate(19 * MiB, 1);
     EXPECT_EQ(heap.reallocate(first, 60 * MiB), first);
@@ -110,8 +110,8 @@ TEST(Heap, AFullHeapShrinksAnAllocationAndGrowsItAgainInPlace) {
 }
 
 TEST(Heap, TheLastAllocationGrowsWithTheHeapAndMovesWhenThatCannot) {
-  CardOfSize card(100 * MiB);
-  Heap heap(card, 0);
+  GpuOfSize gpu(100 * MiB);
+  Heap heap(gpu, 0);
   char* const first = heap.allocate(70 * MiB, 1);
   char* const last = heap.allocate(MiB, 1);
   heap.free(first);
@@ -134,8 +134,8 @@ TEST(RangeAllocator, PassesOverGapsThatAreMisaligned) {
 }
 
 TEST(Heap, RandomAllocationsAreAlignedAndNeverOverlap) {
-  CardOfSize card(16 * GiB);
-  Heap heap(card, 0);
+  GpuOfSize gpu(16 * GiB);
+  Heap heap(gpu, 0);
   std::mt19937 random(1);
   std::map<char*, size_t> live;
   for (int round = 0; round < 5000; ++round) {
@@ -153,7 +153,7 @@ TEST(Heap, RandomAllocationsAreAlignedAndNeverOverlap) {
     if (resizes && address != old) heap.free(old);
     live.erase(old);
     ASSERT_EQ(reinterpret_cast<uintptr_t>(address) % alignment, 0U);
-    ASSERT_LE(address + bytes, card.layout().base + card.backed);
+    ASSERT_LE(address + bytes, gpu.layout().base + gpu.backed);
     const auto next = live.lower_bound(address);
     ASSERT_TRUE(next == live.end() || address + bytes <= next->first);
     ASSERT_TRUE(next == live.begin() ||
@@ -161,7 +161,7 @@ TEST(Heap, RandomAllocationsAreAlignedAndNeverOverlap) {
     live[address] = bytes;
   }
   for (const auto& [address, bytes] : live) heap.free(address);
-  EXPECT_EQ(heap.allocate(heap.size(), 1), card.layout().base);
+  EXPECT_EQ(heap.allocate(heap.size(), 1), gpu.layout().base);
 }
 
 }  // namespace

@@ -17,10 +17,10 @@ if(TARGET weights)
 endif()
 
 if(ONESIDE_WITH_CUDA)
-  add_library(stand_in_gpu MODULE stand_in_gpu.cpp ${PROJECT_SOURCE_DIR}/tests/tools/launch/stand_in_driver_rest.cpp)
-  target_include_directories(stand_in_gpu PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/tools)
-  target_include_directories(stand_in_gpu SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
-  set_target_properties(stand_in_gpu PROPERTIES OUTPUT_NAME cuda SUFFIX .so.1
-    LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/stand_in_gpu)
-  add_dependencies(io_test stand_in_gpu)
+  add_library(mock_gpu MODULE mock_gpu.cpp ${PROJECT_SOURCE_DIR}/tests/tools/launch/mock_driver_rest.cpp)
+  target_include_directories(mock_gpu PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/tools)
+  target_include_directories(mock_gpu SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+  set_target_properties(mock_gpu PROPERTIES OUTPUT_NAME cuda SUFFIX .so.1
+    LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/mock_gpu)
+  add_dependencies(io_test mock_gpu)
 endif()

@@ -30,9 +30,9 @@ void write_file(const std::filesystem::path& path, std::string_view bytes) {
          << std::ranges::mismatch(actual, expected).in1 - actual.begin();
 }
 
-std::string listing(const std::filesystem::path& folder) {
+std::string listing(const std::filesystem::path& directory) {
   std::set<std::string> names;
-  for (const auto& entry : std::filesystem::directory_iterator(folder)) {
+  for (const auto& entry : std::filesystem::directory_iterator(directory)) {
     names.insert(entry.path().filename());
   }
   std::string text;

@@ -17,7 +17,7 @@ void write_file(const std::filesystem::path& path, std::string_view bytes);
 /// Names the first byte that differs, where EXPECT_EQ would print megabytes.
 ::testing::AssertionResult same(std::string_view actual, std::string_view expected);
 
-/// The names in a folder, sorted and joined by spaces.
-std::string listing(const std::filesystem::path& folder);
+/// The names in a directory, sorted and joined by spaces.
+std::string listing(const std::filesystem::path& directory);
 
 }  // namespace oneside::testing

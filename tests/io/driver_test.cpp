@@ -100,7 +100,7 @@ TEST_F(Registration, RefusesWhatCannotBeReadAtAnOffset) {
     return cuFileHandleRegister(&handle, &description).err;
   };
   EXPECT_EQ(status_of(-1), CU_FILE_INVALID_VALUE);
-  EXPECT_EQ(status_of(::open(folder.path().c_str(), O_RDONLY)), CU_FILE_INVALID_FILE_TYPE);
+  EXPECT_EQ(status_of(::open(directory.path().c_str(), O_RDONLY)), CU_FILE_INVALID_FILE_TYPE);
   EXPECT_EQ(status_of(::socket(AF_UNIX, SOCK_STREAM, 0)), CU_FILE_INVALID_FILE_TYPE);
   EXPECT_EQ(status_of(::open(path.c_str(), O_RDWR | O_APPEND)), CU_FILE_INVALID_FILE_OPEN_FLAG);
   EXPECT_EQ(status_of(::open(path.c_str(), O_PATH)), CU_FILE_INVALID_FILE_OPEN_FLAG);
@@ -162,7 +162,7 @@ class ManyFiles : public FileTest {
     ::setrlimit(RLIMIT_NOFILE, &tight);
     const int direct = has_direct() ? O_DIRECT : 0;
     for (size_t i = 0; i < kFiles; ++i) {
-      files.emplace_back(folder.path() / std::to_string(i), O_RDWR | O_CREAT | (i % 2) * direct);
+      files.emplace_back(directory.path() / std::to_string(i), O_RDWR | O_CREAT | (i % 2) * direct);
     }
   }
   ~ManyFiles() override { ::setrlimit(RLIMIT_NOFILE, &before_); }
@@ -188,7 +188,7 @@ TEST_F(ManyFiles, CanAllBeWrittenAndRead) {
 }
 
 TEST_F(ManyFiles, AHandleNeverReachesAnotherFileThatTookItsNumber) {
-  const auto other = folder.path() / "other";
+  const auto other = directory.path() / "other";
   for (const bool removed : {false, true}) {
     write_file(path, "old");
     write_file(other, "other");

@@ -32,7 +32,7 @@
 
 namespace oneside::testing {
 
-/// Makes GPU 0's context current, if there is such a thing. The driver may be the stand-in.
+/// Makes GPU 0's context current, if there is such a thing. The driver may be the mock.
 bool use_gpu();
 
 /// Page-aligned memory, on the host or the GPU.
@@ -87,8 +87,8 @@ class FileTest : public ::testing::Test {
   /// Drops the file from `offset` on, and tells whether that worked.
   bool drop_from_cache(size_t offset) const;
 
-  ScratchFolder folder;
-  std::filesystem::path path = folder.path() / "file";
+  ScratchDirectory directory;
+  std::filesystem::path path = directory.path() / "file";
 };
 
 struct Variant {

@@ -1,4 +1,4 @@
-// Every PE of a job runs these, in one folder that all share. jobs_test.cpp starts them.
+// Every PE of a job runs these, in one directory that all share. jobs_test.cpp starts them.
 
 #include <nvshmem.h>
 #include <shmemx.h>

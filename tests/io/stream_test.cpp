@@ -93,7 +93,7 @@ TEST_P(GpuStreams, CallsRunInOrderAtAnySizeAndAlignment) {
   Stream stream;
   for (Numbers in : {Numbers{0}, Numbers{1, 4095, 3}, Numbers{70001, 5, 16}, Numbers{large},
                      Numbers{large, static_cast<off_t>(large / 2), 4099}}) {
-    const Handle copy(folder.path() / "copy", O_WRONLY | O_CREAT | O_TRUNC | GetParam().flags);
+    const Handle copy(directory.path() / "copy", O_WRONLY | O_CREAT | O_TRUNC | GetParam().flags);
     const std::string expected = data.substr(in.in_file, in.bytes);
     Numbers out{expected.size(), 0, in.in_buffer};
     memory.blank();
@@ -105,7 +105,7 @@ TEST_P(GpuStreams, CallsRunInOrderAtAnySizeAndAlignment) {
     EXPECT_EQ(in.result, expected.size());
     EXPECT_EQ(out.result, expected.size());
     EXPECT_TRUE(memory.holds(expected, in.in_buffer)) << in.bytes;
-    EXPECT_TRUE(same(read_file(folder.path() / "copy"), expected)) << in.bytes;
+    EXPECT_TRUE(same(read_file(directory.path() / "copy"), expected)) << in.bytes;
   }
 }
 

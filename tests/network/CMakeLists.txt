@@ -1,21 +1,21 @@
-# The proxy, its ring and its collectives among threads, against stand-ins for the GPU, the NIC and
+# The proxy, its ring and its collectives among threads, against mocks for the GPU, the NIC and
 # GDRCopy. ThreadSanitizer sees every side of these.
 oneside_unit_test(proxy
-  SOURCES collective_test.cpp flow_test.cpp proxy_job.cpp proxy_test.cpp ring_test.cpp
+  SOURCES collective_test.cpp flow_test.cpp proxy_job.cpp proxy_test.cpp fifo_test.cpp
     route_test.cpp wire_test.cpp
   LIBRARIES oneside_network)
 set_source_files_properties(proxy_job.cpp PROPERTIES COMPILE_OPTIONS -O1)
-add_library(stand_in_gdrapi MODULE stand_in_gdrapi.cpp)
-set_target_properties(stand_in_gdrapi PROPERTIES
+add_library(mock_gdrapi MODULE mock_gdrapi.cpp)
+set_target_properties(mock_gdrapi PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
-add_dependencies(proxy_test stand_in_gdrapi)
+add_dependencies(proxy_test mock_gdrapi)
 
 # Whole jobs over UCX. They run the programs of the NVSHMEM and OpenSHMEM suites.
 add_executable(network_pe network_pe.c)
 target_link_libraries(network_pe PRIVATE oneside::oneside)
 add_executable(network_test info_test.cpp jobs_test.cpp)
 target_link_libraries(network_test PRIVATE test_support GTest::gmock GTest::gtest_main)
-add_dependencies(network_test network_pe nvshmem_test openshmem_test stand_in_gdrapi)
+add_dependencies(network_test network_pe nvshmem_test openshmem_test mock_gdrapi)
 target_compile_definitions(network_test PRIVATE
   WITH_EVERY_KERNEL_NAME=$<BOOL:$<TARGET_PROPERTY:nvshmem_test,EVERY_KERNEL_NAME>>)
 oneside_discover_tests(network 300)
@@ -23,5 +23,5 @@ oneside_discover_tests(network 300)
 if(ONESIDE_WITH_CUDA)
   add_executable(network_gpu_pe gpu/kernels.cu gpu/progress_test.cpp)
   target_link_libraries(network_gpu_pe PRIVATE nvshmem_job)
-  add_dependencies(network_test network_gpu_pe stand_in_driver)
+  add_dependencies(network_test network_gpu_pe mock_driver)
 endif()

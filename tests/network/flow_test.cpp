@@ -118,16 +118,16 @@ TEST(StoppedPeer, AKernelThatWaitsForItsAnswerOrForRoomShowsAsWaiting) {
   constexpr const char* kCall = "a kernel's or a stream's call";
   for (const bool awaited : {true, false}) {
     ProxyJob job(2, Path::staged);
-    // Enough to fill the window, the proxy's queue and the ring.
-    const uint64_t count = awaited ? 1 : window_bytes(2) / sizeof(Record) + 4 * RingMemory::kSlots;
+    // Enough to fill the window, the proxy's queue and the FIFO.
+    const uint64_t count = awaited ? 1 : window_bytes(2) / sizeof(Record) + 4 * FifoMemory::kSlots;
     job[1].nic->is_stopped = true;
     std::jthread kernel([&] {
       for (uint64_t i = 0; i < count; ++i) {
-        job[0].ring().ask({RequestKind::atomic, AtomicOp::add, 8,
-                           Request::flags_for(false, awaited), 1, 0, 0, 0, address_of(job[0].heap),
-                           1, 0});
+        job[0].fifo().post_and_wait({RequestKind::atomic, AtomicOp::add, 8,
+                                     Request::flags_for(false, awaited), 1, 0, 0, 0,
+                                     address_of(job[0].heap), 1, 0});
       }
-      job[0].ring().quiet();
+      job[0].fifo().quiet();
     });
     EXPECT_TRUE(eventually([&] { return job.shows_wait_in(kCall); }));
     job[1].nic->is_stopped = false;

@@ -17,14 +17,14 @@ class InfoPaths : public ::testing::Test, protected SmallTree {
     if (!WITH_UCX) GTEST_SKIP() << "built without UCX; install libucx-dev";
   }
 
-  /// On two stand-in GPUs, the first of which shares a switch with the NIC ibp0.
+  /// On two mock GPUs, the first of which shares a switch with the NIC ibp0.
   Outcome info(const std::string& environment) const {
     return shell(fmt::format(R"(
       unset UCX_NET_DEVICES UCX_TLS ONESIDE_CPU
       bin=$(dirname $(command -v network_test))
-      {} STAND_IN_GPUS=2 HWLOC_XMLFILE={} NVSHMEM_HCA_LIST=ibp0 \
+      {} MOCK_GPUS=2 HWLOC_XMLFILE={} NVSHMEM_HCA_LIST=ibp0 \
         ONESIDE_GDRCOPY_LIBRARY=$bin/libstand_in_gdrapi.so {} oneside info)",
-                             libraries_first_from("stand_ins"), describe_to_hwloc("0000", "1a"),
+                             libraries_first_from("mocks"), describe_to_hwloc("0000", "1a"),
                              environment));
   }
 };
@@ -34,14 +34,14 @@ TEST_F(InfoPaths, GiveEachPeItsNicAndItsWayToDeviceMemory) {
   const Outcome shown = info("");
   EXPECT_EQ(shown.status, 0) << shown.err;
   EXPECT_THAT(shown.out,
-              ContainsRegex("Mapped +the PEs of this machine map each other\n"
+              ContainsRegex("Mapped +the PEs of this node map each other\n"
                             " +Others +are reached through UCX 1\\.[0-9.]+\n"
                             " +PE 0 +its NIC is ibp0:1, on one PCIe switch\n"
                             " +GPU memory is registered with the NIC, which has DMA-BUF.*"
                             " +PE 1 +its NIC is ibp0:1.*"
                             " +GPU memory is staged .* no GPUDirect RDMA\n"
                             " +GDRCopy +small accesses use GDRCopy\n"));
-  EXPECT_THAT(info("STAND_IN_GDR=no-driver").out, HasSubstr("cannot open /dev/gdrdrv"));
+  EXPECT_THAT(info("MOCK_GDR=no-driver").out, HasSubstr("cannot open /dev/gdrdrv"));
 }
 
 TEST_F(InfoPaths, FollowTheSettings) {

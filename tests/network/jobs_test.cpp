@@ -5,9 +5,9 @@
 
 #include <csignal>
 
-#include "launch/job_test.hpp"
-#include "api/nvshmem/promises.hpp"
+#include "api/nvshmem/conformance.hpp"
 #include "api/shmem/programs.hpp"
+#include "launch/job_test.hpp"
 
 namespace oneside::testing {
 namespace {

@@ -51,7 +51,7 @@ static void get_from_stopped_on_stream(void) {
   for (;; usleep(200000)) nvshmemx_getmem_on_stream(words + 8, words, 8, 1, NULL);
 }
 
-/* Waits until no connection to `pe`, a process of this machine, can be made. */
+/* Waits until no connection to `pe`, a process of this node, can be made. */
 static void await_end_of(int pe) {
   char name[32];
   long pid = 0;

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "network/stand_in_gdrapi.hpp"
+#include "network/mock_gdrapi.hpp"
 #include "platform/dynamic_library.hpp"
 
 namespace oneside::testing {
@@ -14,17 +14,17 @@ std::string name_of(const ::testing::TestParamInfo<Path>& info) {
                     "direct_with_gdrcopy"}[static_cast<int>(info.param)];
 }
 
-std::string stand_in_gdrapi() {
+std::string mock_gdrapi() {
   return std::filesystem::read_symlink("/proc/self/exe").replace_filename("libstand_in_gdrapi.so");
 }
 
 namespace {
 
-/// Sends the stand-in GDRCopy's writes to `memory`. One job at a time can have them.
-void connect_gdrapi(StandInMemory& memory) {
-  static StandInMemory* current = nullptr;
+/// Sends the mock GDRCopy's writes to `memory`. One job at a time can have them.
+void connect_gdrapi(MockMemory& memory) {
+  static MockMemory* current = nullptr;
   current = &memory;
-  *static_cast<GdrHooks*>(DynamicLibrary(stand_in_gdrapi()).find("stand_in_gdr_hooks")) = {
+  *static_cast<GdrHooks*>(DynamicLibrary(mock_gdrapi()).find("mock_gdr_hooks")) = {
       [](char* to, const char* from, size_t bytes) {
         current->writes_to(to).write(RemoteWrites::Writer::gdrcopy, to, from, bytes);
       },
@@ -33,9 +33,9 @@ void connect_gdrapi(StandInMemory& memory) {
 
 }  // namespace
 
-RingMemory* ProxyJob::Pe::ring_start() {
-  return reinterpret_cast<RingMemory*>(
-      round_up(address_of(ring_memory.data()), alignof(RingMemory)));
+FifoMemory* ProxyJob::Pe::fifo_start() {
+  return reinterpret_cast<FifoMemory*>(
+      round_up(address_of(fifo_memory.data()), alignof(FifoMemory)));
 }
 
 void ProxyJob::Pe::perform(const std::function<void(Requests&, const Done&)>& start) const {
@@ -47,27 +47,27 @@ void ProxyJob::Pe::perform(const std::function<void(Requests&, const Done&)>& st
 ProxyJob::ProxyJob(int n_pes, Path path, uint32_t first_request) : memory_(n_pes), pes_(n_pes) {
   const bool has_gdrcopy = path == Path::staged_with_gdrcopy || path == Path::direct_with_gdrcopy;
   if (has_gdrcopy) connect_gdrapi(memory_);
-  std::vector<std::unique_ptr<StandInTransport>> nics;
+  std::vector<std::unique_ptr<MockTransport>> nics;
   std::vector<std::vector<std::byte>> addresses;
   addresses.reserve(n_pes);
   for (int pe = 0; pe < n_pes; ++pe) {
-    addresses.push_back(nics.emplace_back(std::make_unique<StandInTransport>(memory_))->address());
+    addresses.push_back(nics.emplace_back(std::make_unique<MockTransport>(memory_))->address());
   }
   for (const auto& nic : nics) nic->introduce(addresses);
   for (int number = 0; number < n_pes; ++number) {
     Pe& pe = pes_[number];
     const auto make_copier = [&] {
       return path == Path::host ? nullptr
-                                : std::make_unique<StandInCopier>(memory_, number, pe.counts);
+                                : std::make_unique<MockCopier>(memory_, number, pe.counts);
     };
     pe.bytes = behind(memory_.of(number));
     pe.heap = path == Path::host ? pe.bytes : memory_.of(number);
     pe.nic = nics[number].get();
     pe.writes = &memory_.writes_to(pe.bytes);
-    pe.ring_memory.resize((RingMemory::bytes(8) + alignof(RingMemory)) / sizeof(uint64_t));
+    pe.fifo_memory.resize((FifoMemory::bytes(8) + alignof(FifoMemory)) / sizeof(uint64_t));
     pe.counters = {first_request, first_request};
-    pe.ring_start()->retired = first_request;
-    std::ranges::fill(pe.ring_start()->stamps, first_request);
+    pe.fifo_start()->retired = first_request;
+    std::ranges::fill(pe.fifo_start()->stamps, first_request);
 
     Proxy::Setup setup;
     setup.my_pe = number;
@@ -81,16 +81,16 @@ ProxyJob::ProxyJob(int n_pes, Path path, uint32_t first_request) : memory_(n_pes
       });
     };
     setup.awaiting = [this](const char* call, const char* what) {
-      return Awaited{this, address_of(what), 0, 0, WaitKind::other, call};
+      return WaitInfo{this, address_of(what), 0, 0, WaitKind::other, call};
     };
     setup.on_failure = [this](const std::exception& error) {
       const std::lock_guard lock(mutex_);
       failures_.emplace_back(error.what());
     };
     setup.copier = make_copier();
-    if (has_gdrcopy) setup.gdr = std::make_unique<GdrCopy>(stand_in_gdrapi());
+    if (has_gdrcopy) setup.gdr = std::make_unique<GdrCopy>(mock_gdrapi());
     setup.direct = path == Path::direct || path == Path::direct_with_gdrcopy;
-    setup.ring = pe.ring_start();
+    setup.fifo = pe.fifo_start();
     setup.start_collective = [&pe](auto posted) { pe.on_collective(std::move(posted)); };
     pe.proxy = std::make_unique<Proxy>(std::move(setup));
     pe.proxy->set_segment(Segment::heap, {pe.heap, 2 * kHeapBytes});
@@ -109,7 +109,7 @@ ProxyJob::~ProxyJob() {
 
 // Its owner may be writing a record, but only ever with literals.
 __attribute__((no_sanitize("thread"))) bool ProxyJob::shows_wait_in(std::string_view call) const {
-  for (const WaitRecord& record : Waiter::board().records) {
+  for (const WaitRecord& record : Waiter::wait_table().records) {
     if (load(record.since) == 0 || record.awaited.address != this) continue;
     if (const char* const name = record.awaited.call; name != nullptr && name == call) return true;
   }

@@ -4,8 +4,8 @@
 
 #include "network/collectives.hpp"
 #include "network/crew.hpp"
-#include "network/stand_in_transport.hpp"
-#include "oneside/primitives/ring_writer.hpp"
+#include "network/mock_transport.hpp"
+#include "oneside/primitives/fifo_producer.hpp"
 
 namespace oneside::testing {
 
@@ -14,7 +14,7 @@ enum class Path { host, staged, staged_with_gdrcopy, direct, direct_with_gdrcopy
 
 std::string name_of(const ::testing::TestParamInfo<Path>& info);
 
-/// Proxies in one process, with heaps on stand-in GPUs or on the host, joined by stand-in NICs.
+/// Proxies in one process, with heaps on mock GPUs or on the host, joined by mock NICs.
 class ProxyJob {
  public:
   static constexpr size_t kHeapBytes = 32 * MiB;
@@ -23,28 +23,28 @@ class ProxyJob {
   struct Pe {
     char* heap = nullptr;   ///< As the proxy knows it.
     char* bytes = nullptr;  ///< As a test reads and writes it.
-    std::vector<uint64_t> ring_memory;
-    RingCounters counters{};
-    StandInCopier::Counts counts;
-    StandInTransport* nic = nullptr;
+    std::vector<uint64_t> fifo_memory;
+    FifoCounters counters{};
+    MockCopier::Counts counts;
+    MockTransport* nic = nullptr;
     RemoteWrites* writes = nullptr;
     std::unique_ptr<network::Proxy> proxy;
     std::unique_ptr<network::Collectives> collectives;
-    network::RingReader::StartCollective on_collective;
+    network::FifoConsumer::StartCollective on_collective;
 
-    RingMemory* ring_start();
-    RingWriter ring() { return {ring_start(), &counters}; }
+    FifoMemory* fifo_start();
+    FifoProducer fifo() { return {fifo_start(), &counters}; }
     uint64_t& word(size_t index) const { return reinterpret_cast<uint64_t*>(bytes)[index]; }
 
     /// Calls `start(requests, done)`, and waits for all that hold `done`.
     void perform(const std::function<void(network::Requests&, const network::Done&)>& start) const;
   };
 
-  /// Its ring's first request has the number after `first_request`.
+  /// Its FIFO's first request has the number after `first_request`.
   ProxyJob(int n_pes, Path path, uint32_t first_request = 0);
   ~ProxyJob();
 
-  static int64_t stride() { return StandInMemory::kGpuStride; }
+  static int64_t stride() { return MockMemory::kGpuStride; }
   Pe& operator[](int pe) { return pes_[pe]; }
   static network::Far far(int pe, size_t offset) {
     return {pe, network::spot_at(network::Segment::heap, offset)};
@@ -57,7 +57,7 @@ class ProxyJob {
   std::string next_failure();
 
  private:
-  StandInMemory memory_;
+  MockMemory memory_;
   std::mutex mutex_;
   std::deque<std::string> failures_;
   std::deque<Pe> pes_;
@@ -68,8 +68,8 @@ bool eventually(const std::function<bool()>& condition);
 
 network::Bytes noise(size_t count, unsigned seed);
 
-/// The path of the stand-in libgdrapi.
-std::string stand_in_gdrapi();
+/// The path of the mock libgdrapi.
+std::string mock_gdrapi();
 
 inline const auto kEveryPath = ::testing::Values(
     Path::host, Path::staged, Path::staged_with_gdrcopy, Path::direct, Path::direct_with_gdrcopy);

@@ -245,12 +245,12 @@ int copies_for_small_accesses() {
 
 TEST(Paths, SmallAccessesUseGdrCopyWhileItHasRoom) {
   EXPECT_EQ(copies_for_small_accesses(), 0);
-  ::setenv("STAND_IN_GDR", "no-room", 1);
+  ::setenv("MOCK_GDR", "no-room", 1);
   EXPECT_EQ(copies_for_small_accesses(), 4);
-  ::setenv("STAND_IN_GDR", "no-driver", 1);
-  EXPECT_THAT([] { GdrCopy{stand_in_gdrapi()}; },
+  ::setenv("MOCK_GDR", "no-driver", 1);
+  EXPECT_THAT([] { GdrCopy{mock_gdrapi()}; },
               ::testing::ThrowsMessage<Error>(HasSubstr("/dev/gdrdrv")));
-  ::unsetenv("STAND_IN_GDR");
+  ::unsetenv("MOCK_GDR");
 }
 
 TEST(BlockCache, DropsTheLeastRecentlyUsedAndWhatIsUnmapped) {

@@ -10,7 +10,7 @@
 
 namespace oneside::testing {
 
-/// What a NIC and GDRCopy have written to a stand-in GPU that keeps no order among such writes. It
+/// What a NIC and GDRCopy have written to a mock GPU that keeps no order among such writes. It
 /// shows them as CUDA allows at worst: the first only when it is flushed, and later ones at once.
 class RemoteWrites {
  public:

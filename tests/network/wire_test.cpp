@@ -1,4 +1,4 @@
-// Messages that no proxy would send, given to one through its stand-in NIC.
+// Messages that no proxy would send, given to one through its mock NIC.
 
 #include "network/proxy_job.hpp"
 

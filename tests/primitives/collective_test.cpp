@@ -166,7 +166,7 @@ TEST_P(AnyTeamSize, NobodyLeavesABarrierBeforeAllHaveWritten) {
         return reinterpret_cast<int*>(job.dest(owner).local)[round % 2 * pes + writer];
       };
       for (int pe = 0; pe < pes; ++pe) slot(pe, me) = round;
-      meet(group, job.team(group, me), {Kind::barrier});
+      barrier(group, job.team(group, me), {Kind::barrier});
       for (int pe = 0; pe < pes; ++pe) EXPECT_EQ(slot(me, pe), round);
     }
   });
@@ -207,12 +207,12 @@ TEST(Collectives, OldPacketsAreGoneBeforeTheirFlagComesAgain) {
   check_sizes(job, 2, one_thread, {400});
   const auto* const inboxes = reinterpret_cast<const char*>(&job.area(0) + 1);
   const auto written = [&] {
-    return std::count_if(inboxes, inboxes + 2 * sizeof(Packet) * ThreadJob::kInboxPackets,
+    return std::count_if(inboxes, inboxes + 2 * sizeof(LLPacket) * ThreadJob::kInboxPackets,
                          [](char c) { return c != 0; });
   };
   EXPECT_GT(written(), 0);
   job.run(one_thread, [&](int me, Threads group) {
-    for (int step = 0; step < 2; ++step) meet(group, job.team(group, me), {Kind::barrier});
+    for (int step = 0; step < 2; ++step) barrier(group, job.team(group, me), {Kind::barrier});
   });
   EXPECT_EQ(written(), 0);
 }
@@ -250,7 +250,7 @@ TEST(Collectives, CallsThatDifferStallAndShowHow) {
   ThreadJob job(2, 64);
   const Collective calls[2] = {{Kind::allocate, 100}, {Kind::allocate, 200}};
   const auto recorded = [&](const Collective& call) {
-    return std::ranges::any_of(Waiter::board().records, [&](const WaitRecord& record) {
+    return std::ranges::any_of(Waiter::wait_table().records, [&](const WaitRecord& record) {
       return load(record.since) != 0 && record.awaited.extent == call.bytes &&
              record.awaited.code == call.code();
     });
@@ -258,7 +258,7 @@ TEST(Collectives, CallsThatDifferStallAndShowHow) {
   std::atomic<int> returned = 0;
   std::jthread pes([&] {
     job.run(one_thread, [&](int me, Threads group) {
-      meet(group, job.team(group, me), calls[me]);
+      barrier(group, job.team(group, me), calls[me]);
       ++returned;
     });
   });

@@ -65,7 +65,7 @@ TEST(Reducers, MinimumAndMaximumPassOverNan) {
   EXPECT_EQ(reduced<float>(Operator::min, 2, NAN), 2);
 }
 
-// Between machines a CPU reduces for kernels, and so needs the loops that only they can ask for.
+// Between nodes a CPU reduces for kernels, and so needs the loops that only they can ask for.
 TEST(Reducers, EveryElementHasOne) {
   for (int code = 0; code <= static_cast<int>(Element::located); ++code) {
     const auto element = static_cast<Element>(code);

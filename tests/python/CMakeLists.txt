@@ -1,5 +1,5 @@
 # Every PE of a job runs the tests in job/. Those in processes/ start jobs of their own, and those in
-# routing/ have a stand-in for the GPU.
+# routing/ have a mock for the GPU.
 
 if(NOT TARGET oneside_python)
   add_test(NAME python.NeedsNanobind COMMAND sh -c "echo 'run scripts/python-environment'; exit 77")
@@ -54,7 +54,7 @@ python_test(Processes.Gpu TESTS processes -m gpu)
 set_tests_properties(python.Job.Gpu python.Processes.Gpu PROPERTIES RUN_SERIAL ON)
 
 if(ONESIDE_WITH_CUDA AND NOT ONESIDE_SANITIZE)
-  add_library(python_recorder MODULE routing/recorder.cpp ${PROJECT_SOURCE_DIR}/tests/tools/launch/stand_in_driver_rest.cpp)
+  add_library(python_recorder MODULE routing/recorder.cpp ${PROJECT_SOURCE_DIR}/tests/tools/launch/mock_driver_rest.cpp)
   target_link_libraries(python_recorder PRIVATE oneside::oneside oneside_platform)
   target_link_options(python_recorder PRIVATE LINKER:-soname,libcuda.so.1 LINKER:--no-as-needed)
   set_target_properties(python_recorder PROPERTIES CXX_VISIBILITY_PRESET default

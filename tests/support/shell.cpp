@@ -20,7 +20,7 @@ fs::path test_programs() { return fs::read_symlink("/proc/self/exe").parent_path
 }  // namespace
 
 Outcome shell(const std::string& command, std::chrono::seconds deadline) {
-  const ScratchFolder scratch;
+  const ScratchDirectory scratch;
   std::ofstream(scratch.path() / "command") << command << '\n';
   const int status = std::system(
       fmt::format("PATH='{0}/../../bin':'{0}':\"$PATH\" timeout -k 5 {1} bash '{2}/command' "
@@ -31,10 +31,10 @@ Outcome shell(const std::string& command, std::chrono::seconds deadline) {
           read_file(scratch.path() / "out"), read_file(scratch.path() / "err")};
 }
 
-std::string libraries_first_from(const std::string& folder) {
-  // An empty entry would stand for the current folder.
+std::string libraries_first_from(const std::string& directory) {
+  // An empty entry would stand for the current directory.
   return fmt::format("LD_LIBRARY_PATH='{}'${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}",
-                     (test_programs() / folder).string());
+                     (test_programs() / directory).string());
 }
 
 bool have_gpu() {
@@ -42,13 +42,13 @@ bool have_gpu() {
   return found;
 }
 
-ScratchFolder::ScratchFolder() {
+ScratchDirectory::ScratchDirectory() {
   std::string name = fs::temp_directory_path() / "scratch-XXXXXX";
-  if (::mkdtemp(name.data()) == nullptr) fail_errno("make a scratch folder");
+  if (::mkdtemp(name.data()) == nullptr) fail_errno("make a scratch directory");
   path_ = name;
 }
 
-ScratchFolder::~ScratchFolder() {
+ScratchDirectory::~ScratchDirectory() {
   std::error_code ignored;
   fs::remove_all(path_, ignored);
 }

@@ -16,20 +16,20 @@ struct Outcome {
 /// Past `deadline` its process group is ended and the status is 124, or 137 if that took SIGKILL.
 Outcome shell(const std::string& command, std::chrono::seconds deadline = std::chrono::seconds(60));
 
-/// A shell assignment that puts `folder`, which lies beside the test programs, first on the
+/// A shell assignment that puts `directory`, which lies beside the test programs, first on the
 /// library path.
-std::string libraries_first_from(const std::string& folder);
+std::string libraries_first_from(const std::string& directory);
 
 /// Whether `oneside` finds a GPU. Tests that need one skip without it.
 bool have_gpu();
 
-/// An empty folder that goes when this does.
-class ScratchFolder {
+/// An empty directory that goes when this does.
+class ScratchDirectory {
  public:
-  ScratchFolder();
-  ScratchFolder(const ScratchFolder&) = delete;
-  ScratchFolder& operator=(const ScratchFolder&) = delete;
-  ~ScratchFolder();
+  ScratchDirectory();
+  ScratchDirectory(const ScratchDirectory&) = delete;
+  ScratchDirectory& operator=(const ScratchDirectory&) = delete;
+  ~ScratchDirectory();
 
   const std::filesystem::path& path() const { return path_; }
 

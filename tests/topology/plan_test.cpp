@@ -1,8 +1,8 @@
 #include <gmock/gmock.h>
 
+#include "platform/error.hpp"
 #include "topology/nic_plan.hpp"
 #include "topology/small_tree.hpp"
-#include "platform/error.hpp"
 
 namespace oneside::testing {
 namespace {

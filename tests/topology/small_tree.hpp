@@ -6,15 +6,15 @@
 #include <fstream>
 #include <string>
 
-#include "topology/file_tree.hpp"
 #include "support/shell.hpp"
+#include "topology/file_tree.hpp"
 
 namespace oneside::testing {
 
-/// A made-up machine's /proc, /sys and /dev in a scratch folder.
+/// A made-up node's /proc, /sys and /dev in a scratch directory.
 class SmallTree {
  public:
-  std::string root() const { return folder_.path(); }
+  std::string root() const { return directory_.path(); }
   FileTree files() const { return FileTree(root()); }
 
   void write(const std::string& path, const std::string& content = "") const {
@@ -34,11 +34,11 @@ class SmallTree {
   std::string add_function(const std::string& path, int vendor, int device, int kind,
                            int numa_node) const {
     std::string address = path.substr(path.rfind('/') + 1);
-    const std::string folder = "/sys/devices/" + path;
-    write(folder + "/vendor", fmt::format("{:#06x}\n", vendor));
-    write(folder + "/device", fmt::format("{:#06x}\n", device));
-    write(folder + "/class", fmt::format("{:#06x}00\n", kind));
-    write(folder + "/numa_node", fmt::format("{}\n", numa_node));
+    const std::string directory = "/sys/devices/" + path;
+    write(directory + "/vendor", fmt::format("{:#06x}\n", vendor));
+    write(directory + "/device", fmt::format("{:#06x}\n", device));
+    write(directory + "/class", fmt::format("{:#06x}00\n", kind));
+    write(directory + "/numa_node", fmt::format("{}\n", numa_node));
     link(pci(address), "../../../devices/" + path);
     return address;
   }
@@ -47,7 +47,7 @@ class SmallTree {
     return add_function(path, 0x10de, 0x2330, 0x0302, numa_node);
   }
 
-  /// An InfiniBand card with one active port.
+  /// An InfiniBand GPU with one active port.
   std::string add_nic(const std::string& device, const std::string& path, int numa_node = 0) {
     std::string address = add_function(path, 0x15b3, 0x1021, 0x0207, numa_node);
     const std::string node = fmt::format("uverbs{}", nics_++);
@@ -75,10 +75,10 @@ class SmallTree {
 
   /// Writes hwloc's XML for a GPU and the NIC ibp0 on `bus`, and returns the file's name.
   std::string describe_to_hwloc(const char* domain, const char* bus) const {
-    write("/machine.xml",
+    write("/node.xml",
           fmt::format(R"(<?xml version="1.0" encoding="UTF-8"?>
 <topology version="2.0">
-<object type="Machine" os_index="0" {0} allowed_cpuset="0x1" allowed_nodeset="0x1">
+<object type="Node" os_index="0" {0} allowed_cpuset="0x1" allowed_nodeset="0x1">
 <object type="Package" os_index="0" {0}>
 <object type="NUMANode" os_index="0" {0}/>
 <object type="PU" os_index="0" {0}/>
@@ -92,7 +92,7 @@ class SmallTree {
 )",
                       R"(cpuset="0x1" complete_cpuset="0x1" nodeset="0x1" complete_nodeset="0x1")",
                       domain, bus));
-    return root() + "/machine.xml";
+    return root() + "/node.xml";
   }
 
  private:
@@ -103,7 +103,7 @@ class SmallTree {
     return file;
   }
 
-  ScratchFolder folder_;
+  ScratchDirectory directory_;
   int nics_ = 0;
 };
 

@@ -43,7 +43,7 @@ TEST_F(Tree, RefusesOddFilesByName) {
                                           Pair("/word", "does not hold a whole number")));
 }
 
-TEST_F(Tree, FindsBridgesByBusNumbersWhereLinksWereCopiedAsFolders) {
+TEST_F(Tree, FindsBridgesByBusNumbersWhereLinksWereCopiedAsDirectories) {
   const auto add = [&](const char* address, const char* kind, char bus_below) {
     write(pci(address) + "/vendor", "0x10de");
     write(pci(address) + "/class", kind);

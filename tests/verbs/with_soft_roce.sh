@@ -1,9 +1,9 @@
 #!/bin/bash
 # with_soft_roce KERNEL COMMAND...: runs a command in a QEMU guest whose one RDMA device, rxe0, is
-# soft-RoCE. The guest has no network, sees this machine's files read-only, and loses what it
+# soft-RoCE. The guest has no network, sees this node's files read-only, and loses what it
 # writes to /tmp and $TMPDIR.
 #
-# KERNEL is a folder that holds Debian's kernel package, unpacked. If it does not exist, the package
+# KERNEL is a directory that holds Debian's kernel package, unpacked. If it does not exist, the package
 # is fetched into it. Exits with the command's status, or with 77 where a program is missing.
 set -eu
 PATH=$PATH:/usr/sbin:/sbin

@@ -111,7 +111,7 @@ Plan parse_file_plan(const std::vector<std::string>& arguments) {
                "oneside bench file");
   app.footer("Example: oneside bench file /data -n 8 --size 4G");
   app.add_option("PATH", plan.file.emplace("."),
-                 "A file to read, or a folder for a scratch file (.)")
+                 "A file to read, or a directory for a scratch file (.)")
       ->type_name("");
   option_adder(app)("--size,-e", "SIZE", "How much of it (4G; 1G on CPUs; less if memory is short)",
                     [&](Text text) { plan.file_bytes = parse_size(text); });

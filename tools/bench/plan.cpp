@@ -87,7 +87,7 @@ void Plan::require_memory(int pes, bool on_gpu, int sharing, size_t memory) cons
   const size_t each = 2 * buffer_bytes(pes, on_gpu);
   if (each <= memory / sharing) return;
   fail(Errc::invalid_argument, "the buffers take {} x {}, but the {} has {}; lower -e", sharing,
-       format_size(each), on_gpu ? "GPU" : "machine", format_size(memory));
+       format_size(each), on_gpu ? "GPU" : "node", format_size(memory));
 }
 
 }  // namespace oneside::bench

@@ -3,8 +3,8 @@
 #include <cstring>
 
 #include "bench/perform.hpp"
-#include "topology/resources.hpp"
 #include "platform/error.hpp"
+#include "topology/resources.hpp"
 
 #if ONESIDE_WITH_CUDA
 #include "bench/cuda_check.hpp"

@@ -8,15 +8,15 @@
 #include <sstream>
 
 #include "bench/plan.hpp"
-#include "bootstrap/placement.hpp"
+#include "bootstrap/launcher_env.hpp"
 #include "cli/commands.hpp"
 #include "launch/launch.hpp"
 #include "launch/process.hpp"
-#include "topology/gpus.hpp"
-#include "topology/resources.hpp"
 #include "platform/error.hpp"
 #include "platform/log.hpp"
 #include "platform/settings.hpp"
+#include "topology/gpus.hpp"
+#include "topology/resources.hpp"
 
 namespace oneside {
 namespace {
@@ -32,7 +32,7 @@ std::optional<int> launched_as() {
   if (std::atoi(environment_text("SLURM_STEP_NUM_TASKS").c_str()) > 1) {
     return std::atoi(environment_text("SLURM_PROCID").c_str());
   }
-  const std::optional<Placement> torchrun = placement_from_torchrun();
+  const std::optional<LauncherEnv> torchrun = placement_from_torchrun();
   return torchrun && torchrun->n_pes > 1 ? std::optional(torchrun->pe) : std::nullopt;
 }
 

@@ -19,7 +19,7 @@ doctor::Venue venue_named(const std::string& text) {
 
 Action declare_doctor(CLI::App& command) {
   const auto request = std::make_shared<doctor::Request>();
-  // An unset shell variable must not turn into a verdict on this machine.
+  // An unset shell variable must not turn into a verdict on this node.
   const CLI::Validator not_empty(
       [](const std::string& text) { return text.empty() ? "the name is empty" : ""; }, "");
   const auto add_path = [&](const char* name, auto& path, const char* kind, const char* help) {
@@ -29,8 +29,9 @@ Action declare_doctor(CLI::App& command) {
     return command.add_option_function<std::string>(name, parse, help)->type_name(kind);
   };
 
-  CLI::Option* root = add_path("--root", request->root, "DIR",
-                               "Read /proc, /sys and /dev under this folder, and touch no device");
+  CLI::Option* root =
+      add_path("--root", request->root, "DIR",
+               "Read /proc, /sys and /dev under this directory, and touch no device");
   CLI::Option* from =
       add_path("--from", request->captures, "FILE", "Judge captures; of several, show which differ")
           ->excludes(root);

@@ -2,10 +2,10 @@
 
 #include "cli/commands.hpp"
 #include "network/route.hpp"
-#include "topology/gpus.hpp"
-#include "topology/resources.hpp"
 #include "platform/log.hpp"
 #include "platform/settings.hpp"
+#include "topology/gpus.hpp"
+#include "topology/resources.hpp"
 
 namespace oneside {
 namespace {
@@ -18,8 +18,8 @@ void print_devices(const GpuSurvey& survey) {
              survey.driver_version % 1000 / 10);
   for (size_t i = 0; i < survey.gpus.size(); ++i) {
     const Gpu& gpu = survey.gpus[i];
-    fmt::print("  GPU {:<5} {}, sm_{}, {} multiprocessors, {}, {}\n", i, gpu.name, gpu.capability,
-               gpu.multiprocessors, format_size(gpu.memory), gpu.uuid);
+    fmt::print("  GPU {:<5} {}, sm_{}, {} SMs, {}, {}\n", i, gpu.name, gpu.capability, gpu.sm_count,
+               format_size(gpu.memory), gpu.uuid);
   }
 }
 

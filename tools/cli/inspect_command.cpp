@@ -1,16 +1,16 @@
 #include <CLI/CLI.hpp>
 
 #include "cli/commands.hpp"
-#include "platform/error.hpp"
 #include "diagnostics/report.hpp"
 #include "diagnostics/running_jobs.hpp"
+#include "platform/error.hpp"
 
 namespace oneside {
 namespace {
 
 int list_jobs(const std::vector<RunningJob>& jobs) {
   if (jobs.empty()) {
-    fmt::print("You have no running job on this machine.\n");
+    fmt::print("You have no running job on this node.\n");
     return 0;
   }
   constexpr const char* kRow = "{:>8}  {:>4}  {:>7}  {}\n";

@@ -10,21 +10,21 @@
 
 #include "cli/exit_status.hpp"
 #include "launch/launch.hpp"
-#include "topology/resources.hpp"
 #include "platform/settings.hpp"
+#include "topology/resources.hpp"
 
 namespace oneside {
 namespace {
 
-constexpr const char* kUsage = R"(Start an OpenSHMEM program on this machine
+constexpr const char* kUsage = R"(Start an OpenSHMEM program on this node
 Usage: oshrun [OPTIONS] PROGRAM ARGS...
 
   -np N, -n N       Number of PEs; by default one for each CPU
   -x NAME[=VALUE]   Set a variable for the PEs, which inherit all the others
   --bind-to core    Keep each PE on a core of its own, as far as there are cores
   --network         Reach every other PE through the network
-  -wdir FOLDER      Run the PEs there
-  -H, --host HOSTS  Accepted if every one is this machine
+  -wdir DIRECTORY      Run the PEs there
+  -H, --host HOSTS  Accepted if every one is this node
   --help, --version
 
 Open MPI's other options for placing and tuning processes are accepted and ignored, among them
@@ -52,14 +52,14 @@ constexpr IgnoredOption kIgnoredOptions[] = {
 };
 
 /// `hosts` is like "localhost:4,localhost".
-void require_this_machine(const std::string& hosts) {
+void require_this_node(const std::string& hosts) {
   char own_name[HOST_NAME_MAX + 1] = {};
   ::gethostname(own_name, HOST_NAME_MAX);
   std::istringstream list(hosts);
   for (std::string entry; std::getline(list, entry, ',');) {
     const std::string host = entry.substr(0, entry.find(':'));
     if (host == "localhost" || host == "127.0.0.1" || host == own_name) continue;
-    fail(Errc::invalid_argument, "oshrun starts PEs only on this machine; leave out host {}", host);
+    fail(Errc::invalid_argument, "oshrun starts PEs only on this node; leave out host {}", host);
   }
 }
 
@@ -104,14 +104,14 @@ void apply_option(const std::string& name, CommandLine& line, LaunchPlan& plan) 
   } else if (name == "network") {
     plan.network = true;
   } else if (name == "wdir" || name == "wd") {
-    const std::string folder = line.take();
-    if (::chdir(folder.c_str()) != 0) fail_errno("enter " + folder);
+    const std::string directory = line.take();
+    if (::chdir(directory.c_str()) != 0) fail_errno("enter " + directory);
   } else if (name == "bind-to") {
     const std::string place = normalised(line.take());
     const bool one_cpu = place.starts_with("core") || place.starts_with("hwthread");
     plan.cpus = one_cpu ? cpus_by_core() : std::vector<int>{};
   } else if (name == "H" || name == "host") {
-    require_this_machine(line.take());
+    require_this_node(line.take());
   } else {
     const auto* const ignored =
         std::find_if(std::begin(kIgnoredOptions), std::end(kIgnoredOptions),

@@ -35,7 +35,7 @@ Action declare_run(CLI::App& command) {
   command.add_flag("--cpu", plan->cpu, "Put the symmetric heap in host memory and use no GPU");
   command.add_flag("--mpi", plan->mpi, "Start an MPI program, through mpirun");
   command.add_flag("--network", plan->network,
-                   "Reach every other PE through the network, as if each had its own machine");
+                   "Reach every other PE through the network, as if each had its own node");
   command.add_flag("--check", plan->check, "Check bounds and lifetimes, and reorder operations");
   add_parsed(command, "--timeout", "End the job, with a report, once a wait has lasted this long",
              [plan](const std::string& text) { plan->timeout = parse_seconds(text); })

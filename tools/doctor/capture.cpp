@@ -6,8 +6,8 @@
 
 #include "doctor/schema.hpp"
 #include "doctor/wording.hpp"
-#include "topology/text.hpp"
 #include "platform/error.hpp"
+#include "topology/text.hpp"
 
 namespace oneside::doctor {
 namespace {

@@ -101,7 +101,7 @@ struct GpuFacts {
   std::optional<int> links_down;
   std::optional<int> fabric_state;
   std::optional<int> fabric_error;
-  std::optional<bool> in_cluster;    ///< Of machines joined by NVLink.
+  std::optional<bool> in_cluster;    ///< Of nodes joined by NVLink.
   std::map<std::string, int> peers;  ///< NVML's peer-to-peer status by address; 0 is working.
   Names nvlink_peers;
   // From CUDA.
@@ -197,7 +197,7 @@ struct Facts {
   DeviceFacts control;  ///< /dev/nvidiactl
   DeviceFacts gdrdrv;
   DeviceFacts imex;
-  bool imex_folder = false;
+  bool imex_directory = false;
   DeviceFacts nvidia_fs;
   std::optional<Names> nvidia_fs_drivers;
   Values refused;  ///< Files that were there but of no use, and why.

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <bit>
 
-#include "topology/text.hpp"
 #include "platform/units.hpp"
+#include "topology/text.hpp"
 
 namespace oneside::doctor {
 namespace {

@@ -5,8 +5,8 @@
 #include "launch/mps_share.hpp"
 #include "launch/process_tree.hpp"
 #include "launch/share_trial.hpp"
-#include "topology/gpus.hpp"
 #include "platform/log.hpp"
+#include "topology/gpus.hpp"
 
 namespace oneside {
 namespace {
@@ -20,7 +20,7 @@ constexpr int kUsualQueues = 8;
 
 struct VisibleGpu {
   std::string uuid;
-  int multiprocessors = 0;
+  int sm_count = 0;
   int driver_version = 0;
 };
 
@@ -30,7 +30,7 @@ std::vector<VisibleGpu> visible_gpus(int interrupt) {
       [] {
         const GpuSurvey survey = survey_gpus();
         for (const Gpu& gpu : survey.gpus) {
-          ::dprintf(STDOUT_FILENO, "%s %d %d\n", gpu.uuid.c_str(), gpu.multiprocessors,
+          ::dprintf(STDOUT_FILENO, "%s %d %d\n", gpu.uuid.c_str(), gpu.sm_count,
                     survey.driver_version);
         }
       },
@@ -40,7 +40,7 @@ std::vector<VisibleGpu> visible_gpus(int interrupt) {
   for (std::string line; std::getline(lines, line);) {
     if (!line.starts_with("GPU-")) continue;
     VisibleGpu& gpu = gpus.emplace_back();
-    std::istringstream(line) >> gpu.uuid >> gpu.multiprocessors >> gpu.driver_version;
+    std::istringstream(line) >> gpu.uuid >> gpu.sm_count >> gpu.driver_version;
   }
   return gpus;
 }
@@ -71,7 +71,7 @@ void give_shares(const Mps& mps, const std::vector<VisibleGpu>& gpus, int n_pes,
   const int count = static_cast<int>(gpus.size());
   int share = 100;
   for (int i = 0; i < count; ++i) {
-    const SharedGpu gpu{i, gpus[i].multiprocessors,
+    const SharedGpu gpu{i, gpus[i].sm_count,
                         fmt::format("{}-{}", gpus[i].uuid, gpus[i].driver_version),
                         (n_pes - i + count - 1) / count};
     if (gpu.clients > 1) share = std::min(share, largest_share(mps, gpu, interrupt));
@@ -86,7 +86,7 @@ void give_shares(const Mps& mps, const std::vector<VisibleGpu>& gpus, int n_pes,
 
 }  // namespace
 
-GpuSharing share_gpus(int n_pes, const Settings& settings, JobFolder& folder, int interrupt) {
+GpuSharing share_gpus(int n_pes, const Settings& settings, JobDirectory& directory, int interrupt) {
   if (n_pes == 1) return {n_pes};
   const std::vector<VisibleGpu> visible = visible_gpus(interrupt);
   const int gpus = static_cast<int>(visible.size());
@@ -102,7 +102,7 @@ GpuSharing share_gpus(int n_pes, const Settings& settings, JobFolder& folder, in
     }
     if (!was_running) {
       name_visible_gpus_by_uuid(visible);
-      sharing.mps = Mps::start(folder.make(), interrupt);
+      sharing.mps = Mps::start(directory.make(), interrupt);
     }
     give_shares(*sharing.mps, visible, n_pes, interrupt);
     give_queues(pes_per_gpu, settings);

@@ -4,11 +4,11 @@
 
 #include <cstdio>
 
-#include "launch/keeper.hpp"
+#include "launch/exit_tracker.hpp"
 #include "launch/process.hpp"
 #include "launch/process_tree.hpp"
 #include "launch/signals.hpp"
-#include "launch/verdict.hpp"
+#include "launch/supervisor.hpp"
 #include "platform/log.hpp"
 #include "platform/settings.hpp"
 
@@ -73,18 +73,18 @@ int launch(const LaunchPlan& plan) {
   const std::vector<pid_t> bystanders = descendants();
   adopt_orphans();
 
-  const JobFolder folder;
+  const JobDirectory directory;
   Pipe line = Pipe::create();
   const pid_t keeper = ::fork();
   if (keeper < 0) fail_errno("start a process");
   if (keeper == 0) {
     line.write_end = {};
-    keep_job(plan, folder, std::move(line.read_end));
+    keep_job(plan, directory, std::move(line.read_end));
   }
   const int status = attend(keeper, line.write_end, signals);
   if (WIFSIGNALED(status)) {
     kill_descendants(bystanders);
-    folder.remove();
+    directory.remove();
     say(verdict_on("the job's keeper process", status).reason);
   }
   return shell_status(status);

@@ -65,15 +65,15 @@ Variables variables_of_pe(int pe, int node_size) {
   return {{"ONESIDE_PE", std::to_string(pe)}, {"LOCAL_RANK", std::to_string(pe % node_size)}};
 }
 
-Spawn through_mpirun(const LaunchPlan& plan, JobFolder& folder) {
+Spawn through_mpirun(const LaunchPlan& plan, JobDirectory& directory) {
   const auto [launcher, mpi] = choose_launcher(plan.command[0]);
   const std::string count = std::to_string(plan.n_pes);
   Spawn mpirun{{launcher, "-n", count}};
   if (mpi == Mpi::open_mpi) {
     mpirun.command.insert(mpirun.command.end(),
                           {"--allow-run-as-root", "--oversubscribe", "--bind-to", "none"});
-    mpirun.variables = unless_set({{"OMPI_MCA_orte_tmpdir_base", folder.make()},
-                                   {"PRTE_MCA_prte_tmpdir_base", folder.make()},
+    mpirun.variables = unless_set({{"OMPI_MCA_orte_tmpdir_base", directory.make()},
+                                   {"PRTE_MCA_prte_tmpdir_base", directory.make()},
                                    {"OMPI_MCA_ras", "^slurm,tm,lsf,gridengine"},
                                    {"PRTE_MCA_ras", "^slurm,pbs,lsf,gridengine"},
                                    {"OMPI_MCA_odls_base_sigkill_timeout", "0"}});
@@ -95,7 +95,7 @@ int supervise_rank(const std::vector<std::string>& words) {
     settings.pe = static_cast<int>(parse_integer(rank, 0, kMaxPes - 1));
     break;
   }
-  const std::optional<Token> token = launcher_token(settings);
+  const std::optional<JobCredentials> token = launcher_token(settings);
   if (!token || words.empty() || settings.node_size == 0) {
     fail(Errc::invalid_argument, "{} is internal; use `oneside run --mpi`", kSupervisorCommand);
   }

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "launch/job_folder.hpp"
+#include "launch/job_directory.hpp"
 #include "launch/process.hpp"
 
 // Under --mpi, mpirun starts `oneside mpi-rank PROGRAM...` for each rank. That supervisor gives its
@@ -13,7 +13,7 @@ namespace oneside {
 inline constexpr std::string_view kSupervisorCommand = "mpi-rank";
 
 /// How to start the plan's PEs through the mpirun that matches its program's MPI.
-Spawn through_mpirun(const LaunchPlan& plan, JobFolder& folder);
+Spawn through_mpirun(const LaunchPlan& plan, JobDirectory& directory);
 
 /// The supervisor's whole life. Returns its exit status.
 int supervise_rank(const std::vector<std::string>& words);

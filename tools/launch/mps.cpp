@@ -15,7 +15,7 @@ namespace fs = std::filesystem;
 
 constexpr const char* kControl = "nvidia-cuda-mps-control";
 constexpr const char* kPipeVariable = "CUDA_MPS_PIPE_DIRECTORY";
-constexpr const char* kDefaultPipeFolder = "/tmp/nvidia-mps";
+constexpr const char* kDefaultPipeDirectory = "/tmp/nvidia-mps";
 constexpr const char* kListServers = "get_server_list";
 constexpr Seconds kStartTime = 10s;
 
@@ -47,8 +47,8 @@ std::vector<pid_t> Mps::list(const std::string& request, Deadline deadline) cons
 
 std::optional<Mps> Mps::find_running(int interrupt) {
   const char* const configured = std::getenv(kPipeVariable);
-  const fs::path folder = configured != nullptr ? configured : kDefaultPipeFolder;
-  if (std::error_code ignored; !fs::exists(folder / "control", ignored)) return std::nullopt;
+  const fs::path directory = configured != nullptr ? configured : kDefaultPipeDirectory;
+  if (std::error_code ignored; !fs::exists(directory / "control", ignored)) return std::nullopt;
   Mps mps({});
   // A container may be given a daemon's socket without the tool to ask it anything.
   if (!find_on_path(kControl)) return mps;
@@ -57,10 +57,10 @@ std::optional<Mps> Mps::find_running(int interrupt) {
   return answer.succeeded ? std::optional(mps) : std::nullopt;
 }
 
-Mps Mps::start(const fs::path& folder, int interrupt) {
+Mps Mps::start(const fs::path& directory, int interrupt) {
   if (!find_on_path(kControl)) fail(Errc::unsupported, "{} is not on PATH", kControl);
-  Mps mps({{kPipeVariable, folder / "pipe"}, {"CUDA_MPS_LOG_DIRECTORY", folder / "log"}});
-  for (const auto& [name, subfolder] : mps.variables_) fs::create_directory(subfolder);
+  Mps mps({{kPipeVariable, directory / "pipe"}, {"CUDA_MPS_LOG_DIRECTORY", directory / "log"}});
+  for (const auto& [name, subdirectory] : mps.variables_) fs::create_directory(subdirectory);
 
   const Deadline deadline = Deadline::after(kStartTime);
   Captured answer = mps.control({"-d"}, "", deadline, interrupt);

@@ -15,9 +15,9 @@ class Mps {
   /// The daemon that CUDA programs in this environment would reach, if one answers.
   static std::optional<Mps> find_running(int interrupt);
 
-  /// Starts a daemon whose files are all in `folder`. Throws, with the reason, if it does not come
-  /// up. The caller adopts orphans and has no children.
-  static Mps start(const std::filesystem::path& folder, int interrupt);
+  /// Starts a daemon whose files are all in `directory`. Throws, with the reason, if it does not
+  /// come up. The caller adopts orphans and has no children.
+  static Mps start(const std::filesystem::path& directory, int interrupt);
 
   /// What a client needs in its environment to reach this daemon.
   const Variables& variables() const { return variables_; }

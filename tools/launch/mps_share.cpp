@@ -32,7 +32,7 @@ void run_client(ShareTrial& trial, const SharedGpu& gpu, int client) {
   check_cuda(cuda().cuDeviceGet(&device, gpu.ordinal), kAction);
   // The driver counts only this client's share, which has a least size.
   const int blocks = device_attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
-  if (blocks * gpu.clients > gpu.multiprocessors) return failed.store(1);
+  if (blocks * gpu.clients > gpu.sm_count) return failed.store(1);
 
   CUcontext context = nullptr;
   CUmodule module = nullptr;
@@ -44,7 +44,7 @@ void run_client(ShareTrial& trial, const SharedGpu& gpu, int client) {
   check_cuda(cuda().cuModuleLoadData(&module, oneside_trial_kernels), kAction);
   check_cuda(cuda().cuModuleGetFunction(&meet, module, "oneside_meet_clients"), kAction);
   check_cuda(cuda().cuModuleGetFunction(&idle, module, "oneside_idle"), kAction);
-  // With this much, a block has a multiprocessor to itself.
+  // With this much, a block has an SM to itself.
   const int shared_bytes =
       device_attribute(device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
   check_cuda(cuda().cuFuncSetAttribute(meet, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,

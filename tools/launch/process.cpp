@@ -75,9 +75,9 @@ std::string read_to_end(const Descriptor& file) {
 
 std::optional<std::string> find_on_path(const std::string& name) {
   const char* const path = std::getenv("PATH");
-  std::istringstream folders(path != nullptr ? path : "/usr/local/bin:/usr/bin:/bin");
-  for (std::string folder; std::getline(folders, folder, ':');) {
-    const fs::path file = fs::path(folder.empty() ? "." : folder) / name;
+  std::istringstream directories(path != nullptr ? path : "/usr/local/bin:/usr/bin:/bin");
+  for (std::string directory; std::getline(directories, directory, ':');) {
+    const fs::path file = fs::path(directory.empty() ? "." : directory) / name;
     if (is_executable(file)) return file;
   }
   return std::nullopt;
@@ -90,12 +90,12 @@ std::string find_program(const std::string& name) {
   std::error_code ignored;
   if (!fs::exists(name, ignored)) {
     throw CannotRun(kNotFound, fmt::format("no such program: '{}'; {}", name,
-                                           bare ? "give its path, or put its folder on PATH"
+                                           bare ? "give its path, or put its directory on PATH"
                                                 : "check the path, or build it first"));
   }
   throw CannotRun(kNotRunnable,
                   fs::is_directory(name, ignored)
-                      ? fmt::format("'{}' is a folder; name the program to run", name)
+                      ? fmt::format("'{}' is a directory; name the program to run", name)
                       : fmt::format("'{0}' is not executable; try `chmod +x {0}`", name));
 }
 
@@ -128,7 +128,7 @@ void execute(const std::vector<std::string>& command) {
   ::execv(file.c_str(), arguments.data());
   const char* reason = std::strerror(errno);
   if (errno == ENOENT) reason = "the interpreter that it names is missing; check its #! line";
-  if (errno == ENOEXEC) reason = "it is no program for this machine; a script needs a #! line";
+  if (errno == ENOEXEC) reason = "it is no program for this node; a script needs a #! line";
   throw CannotRun(kNotRunnable, fmt::format("cannot run '{}': {}", command[0], reason));
 }
 

@@ -25,10 +25,11 @@ class CannotRun : public std::runtime_error {
   int status_;
 };
 
-/// The executable file called `name` in a folder of PATH.
+/// The executable file called `name` in a directory of PATH.
 std::optional<std::string> find_on_path(const std::string& name);
 
-/// The file that `name` means: a path, or else on PATH, or else in this folder. Throws CannotRun.
+/// The file that `name` means: a path, or else on PATH, or else in this directory. Throws
+/// CannotRun.
 std::string find_program(const std::string& name);
 
 struct Pipe {

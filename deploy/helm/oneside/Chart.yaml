@@ -1,5 +1,5 @@
 # Checked by tests/deploy/chart with Helm 4.2 and the API server of Kubernetes 1.34, where the MPIJob
-# CRD was a stand-in; and by tests/deploy/image, which runs the pods' commands on CPUs. Not run with
+# CRD was a mock; and by tests/deploy/image, which runs the pods' commands on CPUs. Not run with
 # the MPI Operator, nor on GPUs.
 apiVersion: v2
 name: oneside

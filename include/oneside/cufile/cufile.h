@@ -1,7 +1,7 @@
 /* The API of cuFile 1.14, from Oneside: files to and from GPU or host memory, with no special
  * driver.
  *
- * Put this folder on the include path ahead of the CUDA toolkit's. Each function links under its
+ * Put this directory on the include path ahead of the CUDA toolkit's. Each function links under its
  * name with oneside_ in front, so NVIDIA's libcufile can serve other code in the same process. */
 #pragma once
 

@@ -12,7 +12,7 @@
   X(CU_FILE_DRIVER_VERSION_MISMATCH, 5004, "the kernel driver is of another version") \
   X(CU_FILE_DRIVER_VERSION_READ_ERROR, 5005, "the kernel driver's version is unknown") \
   X(CU_FILE_DRIVER_CLOSING, 5006, "the library is being closed") \
-  X(CU_FILE_PLATFORM_NOT_SUPPORTED, 5007, "this machine cannot do it") \
+  X(CU_FILE_PLATFORM_NOT_SUPPORTED, 5007, "this node cannot do it") \
   X(CU_FILE_IO_NOT_SUPPORTED, 5008, "this kind of handle cannot be used; pass a descriptor") \
   X(CU_FILE_DEVICE_NOT_SUPPORTED, 5009, "this GPU cannot do it") \
   X(CU_FILE_NVFS_DRIVER_ERROR, 5010, "the kernel driver refused") \

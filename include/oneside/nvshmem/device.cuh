@@ -12,13 +12,13 @@ namespace oneside {
 namespace {
 
 /// Has the library fill this translation unit's DeviceState for as long as the unit is loaded.
-struct EnrolledUnit {
+struct RegisteredModule {
 #ifdef ONESIDE_CHECK
-  EnrolledUnit() { oneside_enrol_module(kDeviceAbi, find_state, 1); }
+  RegisteredModule() { oneside_register_module(kDeviceAbi, find_state, 1); }
 #else
-  EnrolledUnit() { oneside_enrol_module(kDeviceAbi, find_state, 0); }
+  RegisteredModule() { oneside_register_module(kDeviceAbi, find_state, 0); }
 #endif
-  ~EnrolledUnit() { oneside_withdraw_module(find_state); }
+  ~RegisteredModule() { oneside_deregister_module(find_state); }
 
   static void* find_state() {
     void* address = nullptr;

@@ -13,19 +13,19 @@ namespace oneside::nvshmem {
 
 template <class Group>
 ONESIDE_INLINE void put(Group group, void* dest, const void* source, size_t count, size_t width,
-                        int pe, Release release) {
+                        int pe, Mode mode) {
   ONESIDE_IF_CHECKING(checked::check_buffers(group, dest, source, count * width));
-  if (!is_mapped(pe)) return proxied::put(group, dest, source, count * width, pe, release);
-  ONESIDE_IF_CHECKING(return checked::put(group, dest, source, count * width, pe, release));
+  if (!is_mapped(pe)) return proxied::put(group, dest, source, count * width, pe, mode);
+  ONESIDE_IF_CHECKING(return checked::put(group, dest, source, count * width, pe, mode));
   transfer<FromLocal>(group, remote(dest, pe), source, count * width);
 }
 
 template <class Group>
 ONESIDE_INLINE void get(Group group, void* dest, const void* source, size_t count, size_t width,
-                        int pe, Release release) {
+                        int pe, Mode mode) {
   ONESIDE_IF_CHECKING(checked::check_buffers(group, source, dest, count * width));
-  if (!is_mapped(pe)) return proxied::get(group, dest, source, count * width, pe, release);
-  ONESIDE_IF_CHECKING(if (checked::get(group, dest, source, count * width, pe, release)) return );
+  if (!is_mapped(pe)) return proxied::get(group, dest, source, count * width, pe, mode);
+  ONESIDE_IF_CHECKING(if (checked::get(group, dest, source, count * width, pe, mode)) return );
   transfer<FromSymmetric>(group, dest, remote(source, pe), count * width);
 }
 
@@ -60,7 +60,7 @@ ONESIDE_OUTLINE uint64_t emulated_atomic(Atomic operation, const void* word, int
 template <class Group>
 ONESIDE_INLINE void put_signal(Group group, void* dest, const void* source, size_t count,
                                size_t width, uint64_t* word, uint64_t value, int op, int pe,
-                               Release release) {
+                               Mode mode) {
   const AtomicOp update = signal_operation(op);
   const bool add = update == AtomicOp::add;
   size_t bytes = count * width;
@@ -69,7 +69,7 @@ ONESIDE_INLINE void put_signal(Group group, void* dest, const void* source, size
   if (is_mapped(pe)) {
     const Signal signal{remote(word, pe), value, add};
     ONESIDE_IF_CHECKING(if (is_direct(update, pe)) return checked::put(group, dest, source, bytes,
-                                                                       pe, release, signal));
+                                                                       pe, mode, signal));
     transfer<FromLocal>(group, remote(dest, pe), source, bytes);
     if (!add || is_direct(update, pe)) return send_after_transfer(group, signal);
     if (has_atomic_locks()) {
@@ -80,7 +80,7 @@ ONESIDE_INLINE void put_signal(Group group, void* dest, const void* source, size
     bytes = 0;
     source = dest = word;
   }
-  proxied::put(group, dest, source, bytes, pe, release, {word, value, add});
+  proxied::put(group, dest, source, bytes, pe, mode, {word, value, add});
 }
 
 ONESIDE_INLINE uint64_t signal_fetch(Thread, const uint64_t* word) {
@@ -93,7 +93,7 @@ ONESIDE_INLINE uint64_t atomic(Thread, const Atomic& operation, const void* word
                                bool fetches = true) {
   ONESIDE_IF_CHECKING(checked::check_word(word, operation.width));
   if (!is_direct(operation.op, pe)) {
-    ONESIDE_IF_CHECKING(if (is_mapped(pe)) settle(checked::state(), remote(word, pe)));
+    ONESIDE_IF_CHECKING(if (is_mapped(pe)) flush_delayed(checked::state(), remote(word, pe)));
     return emulated_atomic(operation, word, pe, fetches);
   }
   ONESIDE_IF_CHECKING(return checked::atomic(operation, remote(word, pe), pe));
@@ -110,14 +110,14 @@ ONESIDE_INLINE void signal_op(Thread thread, uint64_t* word, uint64_t value, int
 // fences.
 
 ONESIDE_INLINE void fence(Thread) {
-  ONESIDE_IF_CHECKING(settle(checked::state()));
-  if (proxied::has_ring()) proxied::ring().fence();
+  ONESIDE_IF_CHECKING(flush_delayed(checked::state()));
+  if (proxied::has_fifo()) proxied::fifo().fence();
   complete_stores();
 }
 
 ONESIDE_INLINE void quiet(Thread) {
-  ONESIDE_IF_CHECKING(settle(checked::state()));
-  if (proxied::has_ring()) proxied::ring().quiet();
+  ONESIDE_IF_CHECKING(flush_delayed(checked::state()));
+  if (proxied::has_fifo()) proxied::fifo().quiet();
   complete_stores();
 }
 
@@ -126,9 +126,9 @@ ONESIDE_INLINE Compare comparison(Thread, int cmp) {
   return static_cast<Compare>(cmp);
 }
 
-ONESIDE_INLINE uint64_t ask(Thread, Query query, const WaitSet& set, size_t* indices) {
-  ONESIDE_IF_CHECKING(return checked::ask(query, set, indices));
-  return answer(query, set, indices);
+ONESIDE_INLINE uint64_t wait_or_test(Thread, Query query, const WaitSet& set, size_t* indices) {
+  ONESIDE_IF_CHECKING(return checked::wait_or_test(query, set, indices));
+  return oneside::wait_or_test(query, set, indices);
 }
 
 }  // namespace oneside::nvshmem

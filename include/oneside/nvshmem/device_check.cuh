@@ -15,7 +15,7 @@
 
 #include "oneside/nvshmem/device_job.cuh"
 #include "oneside/primitives/collective.hpp"
-#include "oneside/primitives/gpu/backlog.hpp"
+#include "oneside/primitives/gpu/delay_queue.hpp"
 #include "oneside/primitives/transfer.hpp"
 #include "oneside/primitives/wait.hpp"
 
@@ -93,7 +93,7 @@ ONESIDE_INLINE Atomic update_of(const Signal& signal) {
 template <class Source, class Group>
 ONESIDE_INLINE void transfer_late(Group group, void* to, const void* from, size_t bytes,
                                   bool source_stays, const Signal& signal = {}) {
-  const auto tail = static_cast<uint32_t>(lesser<size_t>(bytes, Backlog::kMostBytes));
+  const auto tail = static_cast<uint32_t>(lesser<size_t>(bytes, DelayQueue::kMostBytes));
   transfer<Source>(group, to, from, bytes - tail);
   if (group.rank() == 0 && (tail != 0 || signal.word != nullptr)) {
     if (signal.word != nullptr && tail == 0) release_fence();
@@ -106,48 +106,47 @@ ONESIDE_INLINE void transfer_late(Group group, void* to, const void* from, size_
 }
 
 /// Shared memory and a stack cannot be reached later, or by another thread.
-ONESIDE_INLINE bool can_wait(const void* local, Release release) {
-  return release == Release::at_quiet && __isGlobal(local);
+ONESIDE_INLINE bool can_wait(const void* local, Mode mode) {
+  return mode == Mode::nbi && __isGlobal(local);
 }
 
 template <class Group>
 ONESIDE_INLINE void put(Group group, void* dest, const void* source, size_t bytes, int pe,
-                        Release release, const Signal& signal = {}) {
-  transfer_late<FromLocal>(group, remote(dest, pe), source, bytes, can_wait(source, release),
-                           signal);
+                        Mode mode, const Signal& signal = {}) {
+  transfer_late<FromLocal>(group, remote(dest, pe), source, bytes, can_wait(source, mode), signal);
 }
 
 /// Returns whether it has dealt with the transfer too.
 template <class Group>
 ONESIDE_INLINE bool get(Group group, void* dest, const void* source, size_t bytes, int pe,
-                        Release release) {
-  if (!can_wait(dest, release)) return false;
+                        Mode mode) {
+  if (!can_wait(dest, mode)) return false;
   transfer_late<FromSymmetric>(group, dest, remote(source, pe), bytes, true);
   return true;
 }
 
 /// Polling must not keep what is held back from arriving.
 ONESIDE_INLINE void make_progress() {
-  if (load(state().backlog.taken) != 0 && throw_dice(state()) % 16 == 0) settle(state());
+  if (load(state().delay_queue.taken) != 0 && throw_dice(state()) % 16 == 0) flush_delayed(state());
 }
 
 ONESIDE_INLINE uint64_t atomic(const Atomic& operation, void* mapped, int pe) {
-  if (load(state().backlog.taken) != 0) settle(state(), mapped);
+  if (load(state().delay_queue.taken) != 0) flush_delayed(state(), mapped);
   if (operation.op == AtomicOp::set && pe != oneside_device_state.my_pe) {
     post(state(), {nullptr, nullptr, 0, operation, mapped}, true);
     return 0;
   }
   const uint64_t before = apply(operation, mapped);
-  if (operation.op != AtomicOp::fetch) linger(state().backlog);
+  if (operation.op != AtomicOp::fetch) linger(state().delay_queue);
   make_progress();
   return before;
 }
 
-ONESIDE_INLINE uint64_t ask(Query query, const WaitSet& set, size_t* indices) {
+ONESIDE_INLINE uint64_t wait_or_test(Query query, const WaitSet& set, size_t* indices) {
   if (set.count != 0) check_word(set.words, set.width, set.count);
   const auto poll = [&](Query test) {
     make_progress();
-    return answer(test, set, indices);
+    return oneside::wait_or_test(test, set, indices);
   };
   switch (query) {
     case Query::wait_any:
@@ -159,7 +158,8 @@ ONESIDE_INLINE uint64_t ask(Query query, const WaitSet& set, size_t* indices) {
   }
   uint64_t seen = 0;
   for (size_t i = 0; i < set.count; ++i) {
-    for (Stall stall; set.includes(i); stall.again(set.awaited(WaitKind::all_words, i), seen)) {
+    for (Backoff backoff; set.includes(i);
+         backoff.again(set.awaited(WaitKind::all_words, i), seen)) {
       seen = acquire_word(set.word(i), set.width);
       if (set.holds(seen, set.operand_of(i))) break;
       make_progress();
@@ -184,7 +184,7 @@ ONESIDE_INLINE void enter_collective(Group group, nvshmem_team_t team, const Col
     publish_fault(FaultKind::team_in_use, team, 0);
   // Long enough for a second group that nothing keeps out to come in.
   __nanosleep(kLingerNanoseconds / 4);
-  settle(state());
+  flush_delayed(state());
 }
 
 template <class Group>

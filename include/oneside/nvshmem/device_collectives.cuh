@@ -17,11 +17,11 @@ ONESIDE_INLINE int barrier(Group group, nvshmem_team_t number) {
   if (team.spans_islands()) {
     proxied::collective(group, number, team.members, call);
   } else {
-    if (proxied::has_ring()) {
-      if (group.rank() == 0) proxied::ring().quiet();
+    if (proxied::has_fifo()) {
+      if (group.rank() == 0) proxied::fifo().quiet();
       group.sync();
     }
-    meet(group, team, call);
+    barrier(group, team, call);
   }
   ONESIDE_IF_CHECKING(checked::leave_collective(group, number));
   return NVSHMEMX_SUCCESS;

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "oneside/nvshmem/constants.h"
+#include "oneside/primitives/backoff.hpp"
 #include "oneside/primitives/device_state.hpp"
-#include "oneside/primitives/stall.hpp"
 #include "oneside/primitives/team.hpp"
 
 // A kernel's view of its job: finding peers and teams, and ending the job when it cannot.
@@ -13,7 +13,7 @@ namespace oneside::nvshmem {
 [[noreturn]] ONESIDE_INLINE void publish_fault(FaultKind kind, int64_t value,
                                                [[maybe_unused]] uint64_t bytes) {
   if (claim(Waiter::claims().fault)) {
-    Fault& fault = Waiter::board().fault;
+    Fault& fault = Waiter::wait_table().fault;
     fault.block = Waiter::block();
     fault.thread = Waiter::thread();
     fault.value = value;

@@ -2,7 +2,7 @@
 
 #include "oneside/nvshmem/device_job.cuh"
 #include "oneside/primitives/collective.hpp"
-#include "oneside/primitives/ring_writer.hpp"
+#include "oneside/primitives/fifo_producer.hpp"
 #include "oneside/primitives/transfer.hpp"
 
 // The forms of the calls in device_calls.cuh that go through the proxy. A PE that does not exist is
@@ -10,10 +10,10 @@
 
 namespace oneside::nvshmem::proxied {
 
-ONESIDE_INLINE bool has_ring() { return __builtin_expect(oneside_device_state.ring != nullptr, 0); }
+ONESIDE_INLINE bool has_fifo() { return __builtin_expect(oneside_device_state.fifo != nullptr, 0); }
 
-ONESIDE_INLINE RingWriter ring() {
-  const RingWriter writer{oneside_device_state.ring, oneside_device_state.ring_counters};
+ONESIDE_INLINE FifoProducer fifo() {
+  const FifoProducer writer{oneside_device_state.fifo, oneside_device_state.fifo_counters};
   __builtin_assume(__isGlobal(writer.memory));
   return writer;
 }
@@ -29,19 +29,19 @@ ONESIDE_INLINE bool proxy_reaches(const void* local) {
 }
 
 ONESIDE_INLINE bool is_carried(const void* local, size_t bytes) {
-  return bytes <= RingMemory::kPayloadBytes || !proxy_reaches(local);
+  return bytes <= FifoMemory::kPayloadBytes || !proxy_reaches(local);
 }
 
 /// `signal.word` is symmetric, or null. A mapped PE's is updated on return, since the thread's
 /// later stores to that PE do not pass through the proxy and could overtake it.
 template <class Group>
 ONESIDE_OUTLINE void put(Group group, void* dest, const void* source, size_t bytes, int pe,
-                         Release release, Signal signal = {}) {
+                         Mode mode, Signal signal = {}) {
   require_pe(pe);
   const bool carried = is_carried(source, bytes);
-  const bool awaited = is_mapped(pe) || (!carried && release == Release::on_return);
+  const bool awaited = is_mapped(pe) || (!carried && mode == Mode::blocking);
   group.sync();
-  ring().send(
+  fifo().send(
       group, {RequestKind::put, signal.add ? AtomicOp::add : AtomicOp::set, sizeof signal.value,
               Request::flags_for(carried, awaited), pe, address_of(dest), address_of(source), bytes,
               address_of(signal.word), signal.value, 0});
@@ -49,11 +49,11 @@ ONESIDE_OUTLINE void put(Group group, void* dest, const void* source, size_t byt
 
 template <class Group>
 ONESIDE_OUTLINE void get(Group group, void* dest, const void* source, size_t bytes, int pe,
-                         Release release) {
+                         Mode mode) {
   require_pe(pe);
-  const bool awaited = release == Release::on_return || !proxy_reaches(dest);
+  const bool awaited = mode == Mode::blocking || !proxy_reaches(dest);
   group.sync();
-  ring().receive(group, {RequestKind::get, AtomicOp::fetch, 0,
+  fifo().receive(group, {RequestKind::get, AtomicOp::fetch, 0,
                          Request::flags_for(awaited && is_carried(dest, bytes), awaited), pe,
                          address_of(source), address_of(dest), bytes, 0, 0, 0});
 }
@@ -62,14 +62,14 @@ template <RequestKind Kind, class Group>
 ONESIDE_OUTLINE void transfer(Group group, const Strided& strided, int pe) {
   require_pe(pe);
   group.sync();
-  ring().transfer(group, Kind, strided, pe);
+  fifo().transfer(group, Kind, strided, pe);
 }
 
 /// As for put(), one on a mapped PE is done on return.
 ONESIDE_INLINE uint64_t atomic(Atomic operation, const void* word, int pe, bool fetches) {
-  return ring().ask({RequestKind::atomic, operation.op, operation.width,
-                     Request::flags_for(false, fetches || is_mapped(pe)), pe, 0, 0, 0,
-                     address_of(word), operation.operand, operation.expected});
+  return fifo().post_and_wait({RequestKind::atomic, operation.op, operation.width,
+                               Request::flags_for(false, fetches || is_mapped(pe)), pe, 0, 0, 0,
+                               address_of(word), operation.operand, operation.expected});
 }
 
 /// For a team that spans islands. A barrier also completes the earlier requests.
@@ -81,7 +81,7 @@ ONESIDE_INLINE void collective(Group group, nvshmem_team_t team, const Members& 
   // In a reduction, other members read the source where it is.
   const bool carried =
       call.moves_data() && gives && !call.reduces() && is_carried(call.source.local, bytes);
-  ring().send(
+  fifo().send(
       group, {RequestKind::collective, AtomicOp::fetch, 0, Request::flags_for(carried, false), team,
               address_of(call.dest.local), address_of(call.source.local), carried ? bytes : 0, 0,
               call.bytes, call.code()});

@@ -6,14 +6,14 @@
 
 static inline int oneside_resident_blocks(const char* call, const void* kernel, dim3 block,
                                           size_t shared_bytes, int* blocks) {
-  const int multiprocessors = oneside_prepare_launch(call);
-  if (multiprocessors == 0)
+  const int sm_count = oneside_prepare_launch(call);
+  if (sm_count == 0)
     return oneside_launch_failed(call, "this job has no GPU; run it without --cpu");
   const cudaError_t error = cudaOccupancyMaxActiveBlocksPerMultiprocessor(
       blocks, kernel, (int)(block.x * block.y * block.z), shared_bytes);
   if (error != cudaSuccess)
     return oneside_launch_failed(call, cudaGetErrorString(cudaGetLastError()));
-  *blocks *= multiprocessors;
+  *blocks *= sm_count;
   return NVSHMEMX_SUCCESS;
 }
 

@@ -27,19 +27,19 @@
 
 #define ONESIDE_PUT_GET(put_stem, get_stem, T, width, release) \
   ONESIDE_ALL(void, put_stem, (T* dest, const T* source, size_t nelems, int pe), \
-              put(form, dest, source, nelems, width, pe, oneside::Release::release)) \
+              put(form, dest, source, nelems, width, pe, oneside::Mode::release)) \
   ONESIDE_ALL(void, get_stem, (T* dest, const T* source, size_t nelems, int pe), \
-              get(form, dest, source, nelems, width, pe, oneside::Release::release))
+              get(form, dest, source, nelems, width, pe, oneside::Mode::release))
 #define ONESIDE_PUT_SIGNAL(stem, T, width, release) \
   ONESIDE_ALL(void, stem, (T* dest, const T* source, size_t nelems, uint64_t* sig_addr, \
                            uint64_t sig_value, int sig_op, int pe), \
               put_signal(form, dest, source, nelems, width, sig_addr, sig_value, sig_op, pe, \
-                         oneside::Release::release))
+                         oneside::Mode::release))
 #define ONESIDE_CONTIGUOUS(put_stem, get_stem, T, width) \
-  ONESIDE_PUT_GET(put_stem, get_stem, T, width, on_return) \
-  ONESIDE_PUT_GET(put_stem##_nbi, get_stem##_nbi, T, width, at_quiet) \
-  ONESIDE_PUT_SIGNAL(put_stem##_signal, T, width, on_return) \
-  ONESIDE_PUT_SIGNAL(put_stem##_signal_nbi, T, width, at_quiet)
+  ONESIDE_PUT_GET(put_stem, get_stem, T, width, blocking) \
+  ONESIDE_PUT_GET(put_stem##_nbi, get_stem##_nbi, T, width, nbi) \
+  ONESIDE_PUT_SIGNAL(put_stem##_signal, T, width, blocking) \
+  ONESIDE_PUT_SIGNAL(put_stem##_signal_nbi, T, width, nbi)
 #define ONESIDE_STRIDED(stem, function, T, width) \
   ONESIDE_ALL(void, stem, (T* dest, const T* source, ptrdiff_t dest_stride, \
                            ptrdiff_t source_stride, size_t nelems, int pe), \

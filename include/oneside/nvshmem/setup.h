@@ -72,9 +72,9 @@ ssize_t nvshmemx_file_save(nvshmem_team_t team, const void* source, size_t size,
  * null if CUDA cannot tell yet. The library keeps that copy filled until it is withdrawn.
  * `checked` tells whether the code was compiled with ONESIDE_CHECK. An `abi` other than the
  * library's ends the process. */
-void oneside_enrol_module(int abi, void* (*find_state)(void), int checked);
-void oneside_withdraw_module(void* (*find_state)(void));
-/* Binds the GPU if need be, and gives the multiprocessors that this PE can count on; 0 with no GPU.
+void oneside_register_module(int abi, void* (*find_state)(void), int checked);
+void oneside_deregister_module(void* (*find_state)(void));
+/* Binds the GPU if need be, and gives the SMs that this PE can count on; 0 with no GPU.
  */
 int oneside_prepare_launch(const char* call);
 /* How many of the `fitting` blocks are sure to run beside the other PEs' grids. It says once if

@@ -1,4 +1,4 @@
-/* What the API takes from the C library and from CUDA, and its stand-ins where there is no toolkit.
+/* What the API takes from the C library and from CUDA, and its mocks where there is no toolkit.
  * Programs written for NVSHMEM count on these includes. */
 #pragma once
 

@@ -7,7 +7,7 @@
 #include "oneside/primitives/wait.hpp"
 
 // Where the API's types end. These serve the host and the GPU alike; include this after the
-// functions that they forward to: atomic(), ask(), comparison(), members_or_none() and
+// functions that they forward to: atomic(), wait_or_test(), comparison(), members_or_none() and
 // atomics_are_emulated().
 
 namespace oneside {
@@ -49,7 +49,7 @@ ONESIDE_INLINE Result query(Form form, Query which, T* words, size_t count, cons
                             int cmp, T operand, size_t* indices = nullptr) {
   WaitSet set = wait_set(form, words, count, excluded, cmp);
   set.operand = to_bits(operand);
-  return static_cast<Result>(ask(form, which, set, indices));
+  return static_cast<Result>(wait_or_test(form, which, set, indices));
 }
 
 template <class Result, class T, class Form>
@@ -57,7 +57,7 @@ ONESIDE_INLINE Result query(Form form, Query which, T* words, size_t count, cons
                             int cmp, T* operands, size_t* indices = nullptr) {
   WaitSet set = wait_set(form, words, count, excluded, cmp);
   set.operands = operands;
-  return static_cast<Result>(ask(form, which, set, indices));
+  return static_cast<Result>(wait_or_test(form, which, set, indices));
 }
 
 template <class Form>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "oneside/primitives/stall.hpp"
+#include "oneside/primitives/backoff.hpp"
 
 // Atomics among PEs that can only load and store to each other, as GPUs on PCIe do. A word is read
 // and written under one of a few locks. A PE's threads queue for a lock with the atomics that its

@@ -17,7 +17,7 @@ struct Delivery {
 };
 
 /// Deliveries that have been held back. A bit stands for each place.
-struct Backlog {
+struct DelayQueue {
   static constexpr unsigned kPlaces = 32;
   static constexpr unsigned kMostBytes = 256;
 
@@ -42,7 +42,7 @@ struct CheckState {
 
   Options options;
   uint32_t throws;  ///< Of the dice.
-  Backlog backlog;
+  DelayQueue delay_queue;
   uint32_t edition;  ///< Odd while the host rewrites the allocations, or if they are too many.
   uint32_t allocation_count;
   Extent allocations[kMostAllocations];  ///< In ascending order.

@@ -1,13 +1,13 @@
 #pragma once
 
-#include "oneside/primitives/board.hpp"
+#include "oneside/primitives/wait_table.hpp"
 
 namespace oneside {
 
 struct CheckState;
 struct CopyOffer;
-struct RingCounters;
-struct RingMemory;
+struct FifoCounters;
+struct FifoMemory;
 
 /// Programs carry the layouts and the protocols of these headers in their kernels. Raise this with
 /// any change that a kernel built before it could not work beside.
@@ -27,11 +27,11 @@ struct DeviceState {
   char* teams;         ///< This PE's TeamAreas.
   uint32_t team_bytes;
   int team_count;
-  Board* board;
-  BoardClaims* claims;
+  WaitTable* wait_table;
+  WaitTableClaims* claims;
   CheckState* check;  ///< Null unless the job runs with checks.
-  RingMemory* ring;   ///< Null if every PE is mapped.
-  RingCounters* ring_counters;
+  FifoMemory* fifo;   ///< Null if every PE is mapped.
+  FifoCounters* fifo_counters;
   char* atomic_locks;     ///< Null unless all PEs are mapped, and some lack atomics between them.
   CopyOffer* copy_offer;  ///< Null unless the proxy shares the program's CUDA context.
   uint32_t* copy_claim;   ///< On the GPU: whether a thread is looking at that.

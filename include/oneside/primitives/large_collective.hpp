@@ -1,6 +1,6 @@
 #pragma once
 
-#include "oneside/primitives/handshake.hpp"
+#include "oneside/primitives/barrier.hpp"
 #include "oneside/primitives/transfer.hpp"
 
 #if ONESIDE_ON_GPU
@@ -18,7 +18,7 @@
 
 namespace oneside {
 
-struct Solo {
+struct SingleBlock {
   ONESIDE_INLINE unsigned index() const { return 0; }
   ONESIDE_INLINE unsigned count() const { return 1; }
   template <class Group>
@@ -82,19 +82,19 @@ ONESIDE_INLINE Piece piece_for(const Members& members, const Collective& call, i
 }
 
 /// One phase's work for this group, with every member's buffers ready.
-template <class Group, class Crew>
-ONESIDE_INLINE void do_share(Group group, Crew crew, const Members& members, const Collective& call,
-                             NoReducer, int phase) {
+template <class Group, class BlockSet>
+ONESIDE_INLINE void do_share(Group group, BlockSet blocks, const Members& members,
+                             const Collective& call, NoReducer, int phase) {
   if (call.kind == CollectiveKind::broadcast && phase == 0 && members.rank != call.root) return;
   // A crew that divides evenly serves all members at once; any other serves them in turn. Members
   // start at different peers, so that no link is crowded.
-  const unsigned lanes = crew.count() % members.size == 0 ? members.size : 1;
+  const unsigned lanes = blocks.count() % members.size == 0 ? members.size : 1;
   ONESIDE_NO_UNROLL
-  for (int place = crew.index() % lanes; place < members.size; place += lanes) {
+  for (int place = blocks.index() % lanes; place < members.size; place += lanes) {
     const int member = members.after(place + 1);
     const Piece piece = piece_for(members, call, phase, member);
     char* const to = call.dest.at(members.distance(member)) + piece.to;
-    const Span mine = part_of(piece.bytes, crew.index() / lanes, crew.count() / lanes);
+    const Span mine = part_of(piece.bytes, blocks.index() / lanes, blocks.count() / lanes);
     if (to != piece.from)
       copy<FromLocal>(group, to + mine.begin, piece.from + mine.begin, mine.size);
   }
@@ -102,13 +102,13 @@ ONESIDE_INLINE void do_share(Group group, Crew crew, const Members& members, con
 
 /// Each member reduces one slice, reading it from everyone. In an allreduce it writes it to
 /// everyone.
-template <class Group, class Crew, class AnyReducer>
-ONESIDE_INLINE void do_share(Group group, Crew crew, const Members& members, const Collective& call,
-                             AnyReducer reducer, int phase) {
+template <class Group, class BlockSet, class AnyReducer>
+ONESIDE_INLINE void do_share(Group group, BlockSet blocks, const Members& members,
+                             const Collective& call, AnyReducer reducer, int phase) {
   const bool to_all = call.kind == CollectiveKind::allreduce;
   const Span slice = to_all ? part_of(call.bytes, members.rank, members.size)
                             : Span{members.rank * call.bytes, call.bytes};
-  const Span mine = part_of(slice.size, crew.index(), crew.count());
+  const Span mine = part_of(slice.size, blocks.index(), blocks.count());
   const Symmetric source{call.source.local + slice.begin + mine.begin, call.source.stride};
   const Symmetric dest{call.dest.local + (to_all ? slice.begin : 0) + mine.begin, call.dest.stride};
   // In place, the first phase leaves the result in the source. The second reduces it over this
@@ -120,9 +120,9 @@ ONESIDE_INLINE void do_share(Group group, Crew crew, const Members& members, con
 }
 
 /// Every group of the crew calls this. The phase is over when the last of them returns.
-template <class Group, class Crew, class AnyReducer>
-ONESIDE_INLINE void run_phase(Group group, Crew crew, const Team& team, const Collective& call,
-                              AnyReducer reducer, int phase) {
+template <class Group, class BlockSet, class AnyReducer>
+ONESIDE_INLINE void run_phase(Group group, BlockSet blocks, const Team& team,
+                              const Collective& call, AnyReducer reducer, int phase) {
   const uint32_t first = team.next_step;
   const bool is_local = is_local_phase(call, phase);
   // One copy of the handshake serves both steps. Each group sends the first step's arrival words;
@@ -130,13 +130,13 @@ ONESIDE_INLINE void run_phase(Group group, Crew crew, const Team& team, const Co
   ONESIDE_NO_UNROLL
   for (uint32_t step = first;; ++step) {
     if (!is_local) {
-      handshake(group, team, Step{step, call});
+      dissemination_barrier(group, team, Step{step, call});
       retire_old_packets(group, team, step);
     }
     if (step != first) break;
-    do_share(group, crew, team.members, call, reducer, phase);
+    do_share(group, blocks, team.members, call, reducer, phase);
     if (is_local) return group.sync();
-    if (!crew.finish(group, team.area->groups_done)) return;
+    if (!blocks.finish(group, team.area->groups_done)) return;
   }
   if (group.rank() == 0) store(team.area->steps_taken, first + 2);
   group.sync();

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "oneside/primitives/large_collective.hpp"
-#include "oneside/primitives/small_collective.hpp"
+#include "oneside/primitives/ll_collective.hpp"
 
 #if !ONESIDE_ON_GPU
 #include "oneside/primitives/cpu/line_collective.hpp"
@@ -17,16 +17,16 @@ namespace oneside {
 template <class Group, class AnyReducer>
 ONESIDE_INLINE void run_collective(Group group, Team team, const Collective& call,
                                    AnyReducer reducer) {
-  if (!call.moves_data()) return meet(group, team, call);
-  if (is_small(call, team.members.size, team.inbox_packets)) {
+  if (!call.moves_data()) return barrier(group, team, call);
+  if (fits_ll(call, team.members.size, team.inbox_packets)) {
 #if !ONESIDE_ON_GPU
     if (fits_a_line(call, team)) return run_in_lines(group, team, call, reducer);
 #endif
-    return run_small(group, team, call, reducer);
+    return run_ll(group, team, call, reducer);
   }
   ONESIDE_NO_UNROLL
   for (int phase = 0; phase < phases_of(call, team.members.size); ++phase) {
-    run_phase(group, Solo{}, team, call, reducer, phase);
+    run_phase(group, SingleBlock{}, team, call, reducer, phase);
     team.next_step += 2;
   }
 }

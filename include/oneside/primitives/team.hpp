@@ -51,7 +51,7 @@ inline constexpr int kMostMembers = kRadix * kRadix;
 
 /// Sixteen bytes of a small collective. Each word holds four of them and the step's flag, so a word
 /// that has arrived says so itself.
-struct Packet {
+struct LLPacket {
   WordPair pair[2];
 };
 
@@ -77,7 +77,7 @@ struct alignas(128) TeamArea {
   int64_t reaches[kMostMembers];
 
   static ONESIDE_INLINE constexpr size_t bytes(uint32_t packets) {
-    return sizeof(TeamArea) + 2 * sizeof(Packet) * packets;
+    return sizeof(TeamArea) + 2 * sizeof(LLPacket) * packets;
   }
   ONESIDE_INLINE Members members() const {
     // Not as one vector: a GPU's next load may get the register of an unused part, and then waits.
@@ -102,7 +102,7 @@ struct Team {
         inbox_packets(own->inbox_packets),
         next_step(load(own->steps_taken)) {}
 
-  /// If so, the collectives in this folder cannot serve it.
+  /// If so, the collectives in this directory cannot serve it.
   ONESIDE_INLINE bool spans_islands() const { return __builtin_expect(inbox_packets == 0, false); }
 
   /// `member`'s copy of something in this PE's area.
@@ -112,8 +112,8 @@ struct Team {
     if (members.step == 0) reach = area->reaches[member];
     return reinterpret_cast<T*>(reinterpret_cast<char*>(own) + reach);
   }
-  ONESIDE_INLINE Packet* inbox(uint32_t step) const {
-    return reinterpret_cast<Packet*>(area + 1) + step % 2 * inbox_packets;
+  ONESIDE_INLINE LLPacket* inbox(uint32_t step) const {
+    return reinterpret_cast<LLPacket*>(area + 1) + step % 2 * inbox_packets;
   }
 };
 

@@ -17,7 +17,7 @@ namespace oneside {
 
 /// When a call gives its local buffer back. With a mapped peer, only the host of a GPU job has
 /// reason to wait until quiet.
-enum class Release { on_return, at_quiet };
+enum class Mode { blocking, nbi };
 
 /// `Source` is FromLocal for a put and FromSymmetric for a get.
 template <class Source, class Group>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "oneside/primitives/stall.hpp"
+#include "oneside/primitives/backoff.hpp"
 
 // Tests and waits on words in this PE's memory. One that succeeds has acquired: what the writer
 // released before that word is visible.
@@ -62,7 +62,7 @@ struct WaitSet {
   ONESIDE_INLINE uint32_t code() const {
     return static_cast<uint32_t>(compare) | width << 8 | is_signed << 16;
   }
-  ONESIDE_INLINE Awaited awaited(WaitKind kind, size_t i) const {
+  ONESIDE_INLINE WaitInfo awaited(WaitKind kind, size_t i) const {
     return {word(i), operand_of(i), count, code(), count == 1 ? WaitKind::word : kind, call};
   }
 };
@@ -119,9 +119,9 @@ template <class Test>
 ONESIDE_INLINE size_t wait_for_test(const WaitSet& set, size_t nothing, Test test) {
   const size_t first = set.first();
   if (first == kNoIndex) return nothing;
-  for (Stall stall;;) {
+  for (Backoff backoff;;) {
     if (const size_t result = test(); result != nothing) return result;
-    stall.again(set.awaited(WaitKind::any_word, first), load_word(set.word(first), set.width));
+    backoff.again(set.awaited(WaitKind::any_word, first), load_word(set.word(first), set.width));
   }
 }
 
@@ -150,7 +150,7 @@ ONESIDE_INLINE size_t fair_start(const WaitSet& set) {
 enum class Query { test_all, test_any, test_some, wait_word, wait_all, wait_any, wait_some };
 
 /// Runs the function that `query` names.
-ONESIDE_INLINE uint64_t answer(Query query, const WaitSet& set, size_t* indices) {
+ONESIDE_INLINE uint64_t wait_or_test(Query query, const WaitSet& set, size_t* indices) {
   switch (query) {
     case Query::test_all: return test_all(set) ? 1 : 0;
     case Query::test_any: return test_any(set, fair_start(set));

@@ -31,17 +31,17 @@
 
 #define ONESIDE_SHMEM_BLOCKS(type, T, width, put_stem, get_stem, signal_stem, release) \
   ONESIDE_SHMEM_BOTH(void, type, put_stem, (T* dest, const T* source, size_t nelems, int pe), \
-                     put<width>, dest, source, nelems, pe, oneside::Release::release) \
+                     put<width>, dest, source, nelems, pe, oneside::Mode::release) \
   ONESIDE_SHMEM_BOTH(void, type, get_stem, (T* dest, const T* source, size_t nelems, int pe), \
-                     get<width>, dest, source, nelems, pe, oneside::Release::release) \
+                     get<width>, dest, source, nelems, pe, oneside::Mode::release) \
   ONESIDE_SHMEM_BOTH(void, type, signal_stem, \
                      (T* dest, const T* source, size_t nelems, uint64_t* sig_addr, \
                       uint64_t sig_value, int sig_op, int pe), \
                      put_signal, dest, source, nelems, width, sig_addr, sig_value, sig_op, pe, \
-                     oneside::Release::release)
+                     oneside::Mode::release)
 #define ONESIDE_SHMEM_CONTIGUOUS(type, T, width, put_stem, get_stem) \
-  ONESIDE_SHMEM_BLOCKS(type, T, width, put_stem, get_stem, put_stem##_signal, on_return) \
-  ONESIDE_SHMEM_BLOCKS(type, T, width, put_stem##_nbi, get_stem##_nbi, put_stem##_signal_nbi, at_quiet)
+  ONESIDE_SHMEM_BLOCKS(type, T, width, put_stem, get_stem, put_stem##_signal, blocking) \
+  ONESIDE_SHMEM_BLOCKS(type, T, width, put_stem##_nbi, get_stem##_nbi, put_stem##_signal_nbi, nbi)
 #define ONESIDE_SHMEM_STRIDED(type, T, width, stem, function) \
   ONESIDE_SHMEM_BOTH(void, type, stem, \
                      (T* dest, const T* source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe), \

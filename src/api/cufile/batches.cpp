@@ -21,9 +21,8 @@ std::shared_ptr<io::Batch> find_batch(CUfileBatchHandle_t handle) {
 io::Batch::Entry entry_for(const CUfileIOParams_t& asked) {
   require(bits_of(asked.mode) == CUFILE_BATCH && bits_of(asked.opcode) <= CUFILE_WRITE);
   const auto& io = asked.u.batch;
-  const Endpoints ends(
-      asked.fh, io.devPtr_base,
-      asked.opcode == CUFILE_READ ? io::Direction::read : io::Direction::write);
+  const Endpoints ends(asked.fh, io.devPtr_base,
+                       asked.opcode == CUFILE_READ ? io::Direction::read : io::Direction::write);
   return {ends.request(io.size, io.file_offset, io.devPtr_offset), asked.cookie};
 }
 
@@ -64,7 +63,7 @@ CUfileError_t cuFileBatchIOSubmit(CUfileBatchHandle_t batch, unsigned count,
     std::vector<io::Batch::Entry> entries;
     CUctx_st* settled = nullptr;
     for (const CUfileIOParams_t& asked : std::span(requests, count)) {
-      const io::Place& place = entries.emplace_back(entry_for(asked)).request.memory;
+      const io::BufferRef& place = entries.emplace_back(entry_for(asked)).request.memory;
       if (place.on_gpu() && std::exchange(settled, place.context) != place.context) {
         io::await_earlier_copies(place);
       }

@@ -21,7 +21,7 @@ template <class Operation, class... Arguments>
 ssize_t in_nvshmem(const char* call, nvshmem_team_t team, Operation operation,
                    Arguments... arguments) {
   const auto put = [=](char* address, size_t bytes, int pe) {
-    nvshmem::put({call}, address, address, bytes, 1, pe, Release::at_quiet);
+    nvshmem::put({call}, address, address, bytes, 1, pe, Mode::nbi);
   };
   const auto quiet = [=] { nvshmem::quiet({call}); };
   return with_errno(nvshmem::session.run(call, [&](Job& job) {
@@ -34,7 +34,7 @@ ssize_t in_openshmem(const char* call, shmem_team_t team, Operation operation,
                      Arguments... arguments) {
   const openshmem::Via via{call, SHMEM_CTX_DEFAULT};
   const auto put = [=](char* address, size_t bytes, int pe) {
-    openshmem::put_slowly(via, address, address, bytes, 1, pe, Release::at_quiet);
+    openshmem::put_slowly(via, address, address, bytes, 1, pe, Mode::nbi);
   };
   const auto quiet = [=] { openshmem::quiet(via); };
   return with_errno(openshmem::session.run(call, [&](Job& job) {

@@ -5,8 +5,8 @@
 #include <fcntl.h>
 #include <pthread.h>
 
-#include "platform/log.hpp"
 #include "io/limits.hpp"
+#include "platform/log.hpp"
 
 namespace oneside::cufile {
 

@@ -1,7 +1,7 @@
 #include "api/cufile/edge.hpp"
 
-#include "platform/log.hpp"
 #include "io/limits.hpp"
+#include "platform/log.hpp"
 
 namespace oneside::cufile {
 

@@ -9,14 +9,14 @@ class Endpoints {
  public:
   Endpoints(CUfileHandle_t handle, const void* buffer, io::Direction direction);
 
-  const io::Place& buffer() const { return buffer_; }
+  const io::BufferRef& buffer() const { return buffer_; }
 
   /// Checks the numbers. It takes no lock and does not call CUDA.
   io::Request request(size_t size, off_t file_offset, off_t buffer_offset) const;
 
  private:
   std::shared_ptr<io::File> file_;
-  io::Place buffer_;
+  io::BufferRef buffer_;
   size_t registered_ = SIZE_MAX;
   io::Direction direction_;
 };

@@ -21,22 +21,22 @@ void check_local(const void* buffer, size_t bytes) {
 constinit TracedSession session("nvshmem_init");
 
 void put(const Call& call, void* dest, const void* source, size_t count, size_t width, int pe,
-         Release release) noexcept {
+         Mode mode) noexcept {
   session.run(call.name, [&](Job& job) {
     const size_t bytes = total_bytes(count, width);
     void* const to = job.remote(dest, bytes, pe);
     check_local(source, bytes);
-    if (bytes != 0) job.engine().copy(call, to, source, bytes, release);
+    if (bytes != 0) job.engine().copy(call, to, source, bytes, mode);
   });
 }
 
 void get(const Call& call, void* dest, const void* source, size_t count, size_t width, int pe,
-         Release release) noexcept {
+         Mode mode) noexcept {
   session.run(call.name, [&](Job& job) {
     const size_t bytes = total_bytes(count, width);
     const void* const from = job.remote(source, bytes, pe);
     check_local(dest, bytes);
-    if (bytes != 0) job.engine().copy(call, dest, from, bytes, release);
+    if (bytes != 0) job.engine().copy(call, dest, from, bytes, mode);
   });
 }
 
@@ -59,13 +59,13 @@ void get_strided(const Call& call, Strided strided, int pe) noexcept {
 }
 
 void put_signal(const Call& call, void* dest, const void* source, size_t count, size_t width,
-                uint64_t* word, uint64_t value, int op, int pe, Release release) noexcept {
+                uint64_t* word, uint64_t value, int op, int pe, Mode mode) noexcept {
   session.run(call.name, [&](Job& job) {
     const size_t bytes = total_bytes(count, width);
     void* const to = job.remote(dest, bytes, pe);
     const Signal signal = signal_to(job, word, value, op, pe);
     check_local(source, bytes);
-    job.engine().put_with_signal(call, to, source, bytes, signal, release);
+    job.engine().put_with_signal(call, to, source, bytes, signal, mode);
   });
 }
 
@@ -117,10 +117,10 @@ Compare comparison(const Call& call, int cmp) noexcept {
   });
 }
 
-uint64_t ask(const Call& call, Query query, WaitSet set, size_t* indices) noexcept {
+uint64_t wait_or_test(const Call& call, Query query, WaitSet set, size_t* indices) noexcept {
   return session.run(call.name, [&](Job& job) {
     set.call = call.name;
-    if (set.count == 0) return answer(query, set, indices);
+    if (set.count == 0) return oneside::wait_or_test(query, set, indices);
     job.remote_word(set.words, set.width, job.my_pe());
     job.locate(set.words, total_bytes(set.count, set.width));
     return job.engine().query(call, query, set, indices);

@@ -22,13 +22,13 @@ int status_of(const char* call, Body body) {
 void forget_local_buffers();
 
 void put(const Call& call, void* dest, const void* source, size_t count, size_t width, int pe,
-         Release release) noexcept;
+         Mode mode) noexcept;
 void get(const Call& call, void* dest, const void* source, size_t count, size_t width, int pe,
-         Release release) noexcept;
+         Mode mode) noexcept;
 void put_strided(const Call& call, Strided strided, int pe) noexcept;
 void get_strided(const Call& call, Strided strided, int pe) noexcept;
 void put_signal(const Call& call, void* dest, const void* source, size_t count, size_t width,
-                uint64_t* word, uint64_t value, int op, int pe, Release release) noexcept;
+                uint64_t* word, uint64_t value, int op, int pe, Mode mode) noexcept;
 void signal_op(const Call& call, uint64_t* word, uint64_t value, int op, int pe) noexcept;
 uint64_t signal_fetch(const Call& call, const uint64_t* word) noexcept;
 /// Unless it `fetches`, it may return before it is done, and then gives 0.
@@ -39,7 +39,7 @@ void quiet(const Call& call) noexcept;
 void fence(const Call& call) noexcept;
 
 Compare comparison(const Call& call, int cmp) noexcept;
-uint64_t ask(const Call& call, Query query, WaitSet set, size_t* indices) noexcept;
+uint64_t wait_or_test(const Call& call, Query query, WaitSet set, size_t* indices) noexcept;
 
 /// `request.bytes` is the width of one of `count` elements.
 int collective(const Call& call, nvshmem_team_t team, Job::Request request, size_t count) noexcept;

@@ -51,7 +51,7 @@ class LocalBuffers {
   struct Buffer {
     uint64_t end;
     std::shared_ptr<void> pinning;
-    std::shared_ptr<void> enrolment;
+    std::shared_ptr<void> module_registry;
   };
 
   static std::shared_ptr<void> pin([[maybe_unused]] Job& job, [[maybe_unused]] void* address,
@@ -118,12 +118,12 @@ void nvshmemx_buffer_unregister_all() { forget_local_buffers(); }
 void* nvshmemx_buffer_register_symmetric(void* buffer, size_t size, int /*flags*/) {
   const char* const call = __func__;
   return session.attempt<void*>(call, nullptr,
-                                [&](Job& job) { return job.adopt(call, buffer, size); });
+                                [&](Job& job) { return job.register_buffer(call, buffer, size); });
 }
 
 int nvshmemx_buffer_unregister_symmetric(void* registered, size_t size) {
   const char* const call = __func__;
-  return status_of(call, [&](Job& job) { job.disown(call, registered, size); });
+  return status_of(call, [&](Job& job) { job.unregister_buffer(call, registered, size); });
 }
 
 }  // extern "C"

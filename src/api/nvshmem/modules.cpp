@@ -5,7 +5,7 @@
 #include "api/nvshmem/calls.hpp"
 #include "platform/log.hpp"
 #include "runtime/check/kernel_checks.hpp"
-#include "runtime/enrolment.hpp"
+#include "runtime/module_registry.hpp"
 
 #if ONESIDE_WITH_CUDA
 #include "runtime/gpu/gpu_engine.hpp"
@@ -39,23 +39,23 @@ int nvshmemx_culibrary_finalize(CUlibrary library) {
   return set_up_module(__func__, library, false);
 }
 
-void oneside_enrol_module(int abi, void* (*find_state)(), int checked) {
+void oneside_register_module(int abi, void* (*find_state)(), int checked) {
   if (checked == 0) note_unchecked_code();
   try {
     require_device_abi(abi);
-    enrolment().enrol(find_state);
+    module_registry().enrol(find_state);
   } catch (const std::exception& error) {
     end_for_error(session.job(), "loading CUDA code", error);
   }
 }
 
-void oneside_withdraw_module(void* (*find_state)()) { enrolment().withdraw(find_state); }
+void oneside_deregister_module(void* (*find_state)()) { module_registry().withdraw(find_state); }
 
 int oneside_prepare_launch(const char* call) {
   return session.run(call, [](Job& job) {
     job.bind();
 #if ONESIDE_WITH_CUDA
-    if (job.gpu() != nullptr) return job.gpu()->device().multiprocessors();
+    if (job.gpu() != nullptr) return job.gpu()->device().sm_count();
 #endif
     return 0;
   });

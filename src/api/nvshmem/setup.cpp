@@ -11,27 +11,28 @@ namespace {
 static_assert(sizeof(nvshmemx_uniqueid_t::internal) == kUniqueIdBytes);
 
 /// Reads only the members that `flags` calls for: programs leave the others unset.
-Ticket find_ticket(unsigned flags, const nvshmemx_init_attr_t* attributes,
-                   const Settings& settings) {
+BootstrapInfo find_bootstrap_info(unsigned flags, const nvshmemx_init_attr_t* attributes,
+                                  const Settings& settings) {
   if ((flags & NVSHMEMX_INIT_WITH_MPI_COMM) != 0) {
-    return ticket_from_mpi(attributes != nullptr ? attributes->mpi_comm : nullptr, settings);
+    return bootstrap_info_from_mpi(attributes != nullptr ? attributes->mpi_comm : nullptr,
+                                   settings);
   }
-  if ((flags & NVSHMEMX_INIT_WITH_SHMEM) != 0) return ticket_from_openshmem(settings);
-  if ((flags & NVSHMEMX_INIT_WITH_UNIQUEID) == 0) return ticket_from_environment(settings);
+  if ((flags & NVSHMEMX_INIT_WITH_SHMEM) != 0) return bootstrap_info_from_openshmem(settings);
+  if ((flags & NVSHMEMX_INIT_WITH_UNIQUEID) == 0) return bootstrap_info_from_environment(settings);
   if (attributes == nullptr || attributes->args.uid_args.id == nullptr) {
     fail(Errc::invalid_argument,
          "the attributes hold no unique id; call nvshmemx_set_attr_uniqueid_args first");
   }
   const nvshmemx_uniqueid_args_t& given = attributes->args.uid_args;
-  return ticket_from_unique_id(std::as_bytes(std::span(given.id->internal)), given.myrank,
-                               given.nranks, settings);
+  return bootstrap_info_from_unique_id(std::as_bytes(std::span(given.id->internal)), given.myrank,
+                                       given.nranks, settings);
 }
 
 int init(const char* call, unsigned flags, const nvshmemx_init_attr_t* attributes) {
   session.init(call, [&] {
     const Settings settings = Settings::from_environment();
     return std::make_unique<Job>(settings.cpu ? Memory::host : Memory::gpu,
-                                 find_ticket(flags, attributes, settings), settings);
+                                 find_bootstrap_info(flags, attributes, settings), settings);
   });
   return NVSHMEMX_SUCCESS;
 }

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "oneside/primitives/small_collective.hpp"
+#include "oneside/primitives/ll_collective.hpp"
 #include "runtime/collectives.hpp"
 
 namespace oneside::openshmem {
@@ -29,21 +29,21 @@ void broadcast_to_others(Job& job, const Party& party, Collective call) {
   std::array<char, 2048> discarded;
   // A small collective stores only to each member's own destination, so the root can swap its own.
   if (party.team() != kNoTeam && call.bytes <= discarded.size() &&
-      is_small(call, members.size, job.teams().on_cpu(party.team()).inbox_packets)) {
+      fits_ll(call, members.size, job.teams().on_cpu(party.team()).inbox_packets)) {
     if (is_root) call.dest.local = discarded.data();
     return party.run(call);
   }
   // The root serves one member, and the rest read from that one all at once.
   const int relay = (call.root + 1) % members.size;
   char* const relayed = call.bytes != 0 ? party.at(call.dest, relay) : nullptr;
-  const auto meet = [&] { party.meet(call.bytes, call.buffers, call.root); };
-  meet();
+  const auto host_barrier = [&] { party.host_barrier(call.bytes, call.buffers, call.root); };
+  host_barrier();
   if (members.size == 1 || call.bytes == 0) return;
   if (is_root) party.copy(relayed, call.source.local, call.bytes);
-  meet();
+  host_barrier();
   if (members.size == 2) return;
   if (!is_root && members.rank != relay) party.copy(call.dest.local, relayed, call.bytes);
-  meet();
+  host_barrier();
 }
 
 /// Whether any of the first `count` elements of the source shares a byte with any of the dest.
@@ -75,19 +75,19 @@ bool elements_overlap(const Job& job, const Strided& s, size_t count) {
   if (Job* const job = session.job();
       job != nullptr && callers.team == SHMEM_TEAM_WORLD && !needs_engine(*job)) {
     job->note_collective(call);
-    meet(Thread{}, job->teams().on_cpu(kWorldTeam),
-         {.kind = CollectiveKind::barrier, .call = call});
+    barrier(Thread{}, job->teams().on_cpu(kWorldTeam),
+            {.kind = CollectiveKind::barrier, .call = call});
     return 0;
   }
   return among(call, callers, [&](Job& job, const Party& party) {
     // Otherwise the meeting's own release is all that a mapped peer needs.
     if (needs_engine(job)) job.engine().quiet({call});
-    party.meet();
+    party.host_barrier();
   });
 }
 
 int sync(const char* call, const Callers& callers) noexcept {
-  return among(call, callers, [](Job&, const Party& party) { party.meet(); });
+  return among(call, callers, [](Job&, const Party& party) { party.host_barrier(); });
 }
 
 int broadcast(const char* call, const Callers& callers, const Buffers& buffers, int root) noexcept {
@@ -106,14 +106,14 @@ int collect(const char* call, const Callers& callers, const Buffers& buffers) no
   return among(call, callers, [&](Job& job, const Party& party) {
     const Members& members = party.members();
     const size_t mine = total_bytes(buffers.count, buffers.width);
-    Collective meeting{.kind = CollectiveKind::fcollect, .call = call};
+    Collective bootstrap{.kind = CollectiveKind::fcollect, .call = call};
     // If no member gives anything, the dest may be any address; 0 stands for all such.
     const Symmetric start = job.find(buffers.dest, 1);
-    if (start.local != nullptr) meeting.buffers = digest_of(symmetric_place(job, start) + 1);
+    if (start.local != nullptr) bootstrap.buffers = digest_of(symmetric_place(job, start) + 1);
     char* const own_size = party.note_of(members.rank);
     check_local(buffers.source, mine);
     store_word(own_size, mine, sizeof mine);
-    party.meet(meeting);
+    party.host_barrier(bootstrap);
     const auto given_by = [&](int first, int end) {
       size_t sum = 0;
       for (int member = first; member < end; ++member) {
@@ -136,7 +136,7 @@ int collect(const char* call, const Callers& callers, const Buffers& buffers) no
         party.copy(party.at(dest, members.after(place)) + before, buffers.source, mine);
       }
     }
-    party.meet(meeting);
+    party.host_barrier(bootstrap);
     store_word(own_size, 0, sizeof mine);
   });
 }
@@ -157,7 +157,7 @@ int alltoall_strided(const char* call, const Callers& callers, const Strided& st
     const size_t elements = total_bytes(strided.count, members.size);
     const auto block = static_cast<int64_t>(total_bytes(strided.count, strided.width));
     check_local(strided.from, elements);
-    if (block == 0) return party.meet();
+    if (block == 0) return party.host_barrier();
     if (strided.to_stride == 0) {
       fail(Errc::invalid_argument,
            "the dest's elements overlap, since its stride is 0; give 1 or more");
@@ -166,7 +166,7 @@ int alltoall_strided(const char* call, const Callers& callers, const Strided& st
     if (elements_overlap(job, strided, elements)) fail_overlap(CollectiveKind::alltoall);
     const uint32_t buffers =
         digest_of(symmetric_place(job, job.locate(strided.to, strided.width)), strided.to_stride);
-    party.meet(block, buffers);
+    party.host_barrier(block, buffers);
     for (int place = 1; place <= members.size; ++place) {
       const int member = members.after(place);
       void* const dest = job.remote_strided(strided.to, strided.to_stride, elements, strided.width,
@@ -176,7 +176,7 @@ int alltoall_strided(const char* call, const Callers& callers, const Strided& st
       part.from = static_cast<const char*>(strided.from) + member * block * strided.from_stride;
       party.copy(part);
     }
-    party.meet(block, buffers);
+    party.host_barrier(block, buffers);
   });
 }
 

@@ -27,10 +27,10 @@ void set_lock(const char* call, long* lock) noexcept {
     const uint32_t mine = next_ticket(before);
     for (uint32_t serving = holder(before); serving != mine;) {
       // Each hand-over starts a new wait, so a queue that moves neither sleeps nor counts as hung.
-      Stall stall;
+      Backoff backoff;
       const uint32_t last = serving;
       while ((serving = holder(change(job, call, lock, AtomicOp::fetch))) == last) {
-        stall.again(awaiting(call, lock, mine), serving);
+        backoff.again(awaiting(call, lock, mine), serving);
       }
     }
   });

@@ -2,9 +2,9 @@
 
 #include <bit>
 
-#include "oneside/primitives/handshake.hpp"
+#include "diagnostics/wait_sampler.hpp"
+#include "oneside/primitives/barrier.hpp"
 #include "runtime/cpu_collectives.hpp"
-#include "diagnostics/lookout.hpp"
 #include "runtime/network.hpp"
 
 namespace oneside::openshmem {
@@ -51,7 +51,7 @@ Party::Party(Job& job, const char* call, const Callers& callers)
 
 void Party::copy(void* to, const void* from, size_t bytes) const {
   if (!network::is_far(to) && !network::is_far(from)) return copy_bytes(to, from, bytes);
-  job_.engine().copy({call_}, to, from, bytes, Release::on_return);
+  job_.engine().copy({call_}, to, from, bytes, Mode::blocking);
   has_far_puts_ = has_far_puts_ || network::is_far(to);
 }
 
@@ -68,14 +68,14 @@ char* Party::note_of(int member) const {
          job_.teams().number_on(team_, member) * Runtime::kNoteBytes;
 }
 
-void Party::meet(const Collective& purpose) const {
+void Party::host_barrier(const Collective& purpose) const {
   if (std::exchange(has_far_puts_, false)) job_.engine().quiet({call_});
   if (team_ != kNoTeam) return job_.engine().collective({call_}, team_, purpose);
   set_spans_islands_ ? run_across_islands(purpose) : meet_in_sync(purpose);
 }
 
 void Party::run(const Collective& collective) const {
-  meet(collective);
+  host_barrier(collective);
   if (team_ != kNoTeam || set_spans_islands_ || !collective.moves_data()) return;
   do_share_on_cpu(members_, collective);
   meet_in_sync(collective);
@@ -90,7 +90,7 @@ void Party::run_across_islands(const Collective& collective) const {
   network.run(roster, collective);
 }
 
-Awaited Party::awaiting_the_set() const {
+WaitInfo Party::awaiting_the_set() const {
   return awaiting_other(job_, call_,
                         "the rest of the active set to make the same call with the same pSync");
 }
@@ -104,7 +104,7 @@ void Party::meet_in_sync(const Collective& purpose) const {
   const uint64_t mark = Step{set, purpose}.arrival();
   const auto word = [&](int member) { return shared_sync_.at(members_.distance(member)); };
   const auto await = [&](int member, uint64_t wanted) {
-    Stall stall;
+    Backoff backoff;
     for (uint64_t seen; (seen = acquire_word(word(member), sizeof seen)) != wanted;) {
       // A mark of another set is for an earlier call that shares the pSync.
       if (members_.rank == 0 && seen >> 32 == mark >> 32) {
@@ -114,7 +114,7 @@ void Party::meet_in_sync(const Collective& purpose) const {
              "or root, or is in another call; pass the same on all members",
              members_.pe(member));
       }
-      stall.again(awaiting_the_set(), seen);
+      backoff.again(awaiting_the_set(), seen);
     }
   };
   if (members_.rank != 0) {

@@ -37,19 +37,19 @@ class Party {
 
   /// `member`'s copy of `object`, which may be far.
   char* at(Symmetric object, int member) const { return job_.copy_of(object, members_.pe(member)); }
-  /// Either address may be far. Members see the bytes after the next meet().
+  /// Either address may be far. Members see the bytes after the next host_barrier().
   void copy(void* to, const void* from, size_t bytes) const;
   void copy(const Strided& strided) const;
 
   /// Returns when all have come with the same `purpose`. A team also carries it out.
-  void meet(const Collective& purpose) const;
+  void host_barrier(const Collective& purpose) const;
   /// A meeting that matches only the same `bytes`, `buffers` and `root`.
-  void meet(size_t bytes = 0, uint32_t buffers = 0, int root = 0) const {
-    meet({.kind = CollectiveKind::barrier,
-          .bytes = bytes,
-          .root = root,
-          .call = call_,
-          .buffers = buffers});
+  void host_barrier(size_t bytes = 0, uint32_t buffers = 0, int root = 0) const {
+    host_barrier({.kind = CollectiveKind::barrier,
+                  .bytes = bytes,
+                  .root = root,
+                  .call = call_,
+                  .buffers = buffers});
   }
   /// Not for a broadcast without a team.
   void run(const Collective& collective) const;
@@ -57,7 +57,7 @@ class Party {
  private:
   void meet_in_sync(const Collective& purpose) const;
   void run_across_islands(const Collective& collective) const;
-  Awaited awaiting_the_set() const;
+  WaitInfo awaiting_the_set() const;
 
   Job& job_;
   const char* call_;

@@ -8,9 +8,10 @@ constinit Session session("shmem_init");
 
 Runtime::Runtime(Job& job, int requested_thread_level, bool had_threads)
     : thread_level(std::clamp(requested_thread_level, SHMEM_THREAD_SINGLE, SHMEM_THREAD_MULTIPLE)),
-      concurrent(std::ranges::max(job.meeting().allgather(thread_level)) == SHMEM_THREAD_MULTIPLE),
-      notes(job.meeting(), "oneside-notes", job.teams().capacity() * kNoteBytes),
-      statics(job.meeting(), had_threads) {
+      concurrent(std::ranges::max(job.bootstrap().allgather(thread_level)) ==
+                 SHMEM_THREAD_MULTIPLE),
+      notes(job.bootstrap(), "oneside-notes", job.teams().capacity() * kNoteBytes),
+      statics(job.bootstrap(), had_threads) {
   const SharedSegment& shared = statics.segment();
   job.set_static_segment({statics.begin(),
                           statics.bytes(),

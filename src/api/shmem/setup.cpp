@@ -23,8 +23,10 @@ int init(const char* call, int requested_thread_level, int* provided) noexcept {
     const bool had_threads = __libc_single_threaded == 0;
     Settings settings = Settings::from_environment();
     // That tells an NVSHMEM job to start from this one.
-    if (settings.bootstrap == Bootstrap::openshmem) settings.bootstrap = Bootstrap::automatic;
-    auto job = std::make_unique<Job>(Memory::host, ticket_from_environment(settings), settings);
+    if (settings.bootstrap == BootstrapMethod::openshmem)
+      settings.bootstrap = BootstrapMethod::automatic;
+    auto job =
+        std::make_unique<Job>(Memory::host, bootstrap_info_from_environment(settings), settings);
     current = std::make_unique<Runtime>(*job, requested_thread_level, had_threads).release();
     windows.open(*job);
     return job;

@@ -5,13 +5,13 @@ target_sources(oneside PRIVATE
   shmem/collectives.cpp shmem/locks.cpp shmem/names.cpp shmem/party.cpp shmem/runtime.cpp
   shmem/setup.cpp shmem/teams.cpp shmem/transfers.cpp shmem/waits.cpp)
 
-# Writes the compiler wrappers to `folder`. They find the rest by the paths given from there.
-function(oneside_write_wrappers folder include_from_bin lib_from_bin)
+# Writes the compiler wrappers to `directory`. They find the rest by the paths given from there.
+function(oneside_write_wrappers directory include_from_bin lib_from_bin)
   set(names oshcc oshc++)
   set(variables CC CXX)
   set(compilers cc c++)
   foreach(name variable compiler IN ZIP_LISTS names variables compilers)
-    configure_file(shmem/oshcc.in ${folder}/${name} @ONLY)
+    configure_file(shmem/oshcc.in ${directory}/${name} @ONLY)
   endforeach()
 endfunction()
 

@@ -3,17 +3,17 @@
 namespace oneside::openshmem {
 
 void put_slowly(Via via, void* dest, const void* source, size_t count, size_t width, int pe,
-                Release release) noexcept {
+                Mode mode) noexcept {
   session.run(via.call, [&](Job& job) {
     const size_t bytes = total_bytes(count, width);
     void* const to = job.remote(dest, bytes, via.resolve(job, pe));
     check_local(source, bytes);
-    if (bytes != 0) job.engine().copy({via.call}, to, source, bytes, release);
+    if (bytes != 0) job.engine().copy({via.call}, to, source, bytes, mode);
   });
 }
 
 void get_slowly(Via via, void* dest, const void* source, size_t count, size_t width, int pe,
-                Release release) noexcept {
+                Mode mode) noexcept {
   session.run(via.call, [&](Job& job) {
     const size_t bytes = total_bytes(count, width);
     const int owner = via.resolve(job, pe);
@@ -21,7 +21,7 @@ void get_slowly(Via via, void* dest, const void* source, size_t count, size_t wi
     if (bytes == 0) return;
     const char* const from = job.copy_of(locate_readable(job, source, bytes), owner);
     check_local(dest, bytes);
-    job.engine().copy({via.call}, dest, from, bytes, release);
+    job.engine().copy({via.call}, dest, from, bytes, mode);
   });
 }
 
@@ -50,7 +50,7 @@ void get_strided(Via via, Strided strided, int pe) noexcept {
 }
 
 void put_signal(Via via, void* dest, const void* source, size_t count, size_t width, uint64_t* word,
-                uint64_t value, int op, int pe, Release release) noexcept {
+                uint64_t value, int op, int pe, Mode mode) noexcept {
   session.run(via.call, [&](Job& job) {
     if (op != SHMEM_SIGNAL_SET && op != SHMEM_SIGNAL_ADD) {
       fail(Errc::invalid_argument,
@@ -64,7 +64,7 @@ void put_signal(Via via, void* dest, const void* source, size_t count, size_t wi
     if (!checking(job) && job.is_mapped(target)) {
       return put_with_signal(Thread{}, to, source, bytes, signal);
     }
-    job.engine().put_with_signal({via.call}, to, source, bytes, signal, release);
+    job.engine().put_with_signal({via.call}, to, source, bytes, signal, mode);
   });
 }
 

@@ -9,33 +9,33 @@ namespace oneside::openshmem {
 // The long ways: for a team's context, a constant, a PE that is not mapped, a job that is checking,
 // and mistakes.
 void put_slowly(Via via, void* dest, const void* source, size_t count, size_t width, int pe,
-                Release release) noexcept;
+                Mode mode) noexcept;
 void get_slowly(Via via, void* dest, const void* source, size_t count, size_t width, int pe,
-                Release release) noexcept;
+                Mode mode) noexcept;
 
 template <size_t Width>
 [[gnu::noinline]] void put(Via via, void* dest, const void* source, size_t count, int pe,
-                           Release release) noexcept {
+                           Mode mode) noexcept {
   char* const to = windows.find(via.ctx, dest, count * Width, pe);
   if (to == nullptr || source == nullptr || count > SIZE_MAX / Width) [[unlikely]] {
-    return put_slowly(via, dest, source, count, Width, pe, release);
+    return put_slowly(via, dest, source, count, Width, pe, mode);
   }
   copy_bytes(to, source, count * Width);
 }
 
 template <size_t Width>
 [[gnu::noinline]] void get(Via via, void* dest, const void* source, size_t count, int pe,
-                           Release release) noexcept {
+                           Mode mode) noexcept {
   const char* const from = windows.find(via.ctx, source, count * Width, pe);
   if (from == nullptr || dest == nullptr || count > SIZE_MAX / Width) [[unlikely]] {
-    return get_slowly(via, dest, source, count, Width, pe, release);
+    return get_slowly(via, dest, source, count, Width, pe, mode);
   }
   copy_bytes(dest, from, count * Width);
 }
 
 template <class T>
 [[gnu::noinline]] void put_value_slowly(Via via, T* dest, T value, int pe) noexcept {
-  put_slowly(via, dest, &value, 1, sizeof value, pe, Release::on_return);
+  put_slowly(via, dest, &value, 1, sizeof value, pe, Mode::blocking);
 }
 
 /// Inlined, as one more jump would be a good part of its time.
@@ -56,7 +56,7 @@ template <class T>
   if (const char* const from = windows.find(via.ctx, source, sizeof value, pe)) [[likely]] {
     copy_bytes(&value, from, sizeof value);
   } else {
-    get_slowly(via, &value, source, 1, sizeof value, pe, Release::on_return);
+    get_slowly(via, &value, source, 1, sizeof value, pe, Mode::blocking);
   }
   return value;
 }
@@ -64,7 +64,7 @@ template <class T>
 void put_strided(Via via, Strided strided, int pe) noexcept;
 void get_strided(Via via, Strided strided, int pe) noexcept;
 void put_signal(Via via, void* dest, const void* source, size_t count, size_t width, uint64_t* word,
-                uint64_t value, int op, int pe, Release release) noexcept;
+                uint64_t value, int op, int pe, Mode mode) noexcept;
 
 // These do nothing for SHMEM_CTX_INVALID.
 void fence(Via via) noexcept;

@@ -9,7 +9,7 @@
 namespace oneside::openshmem {
 
 /// `set` lacks its comparison, which is `cmp`.
-uint64_t ask(Query which, WaitSet& set, int cmp, size_t* indices) noexcept;
+uint64_t wait_or_test(Query which, WaitSet& set, int cmp, size_t* indices) noexcept;
 
 /// `operand` is a T, or a pointer to one for each word.
 template <class Result, class T, class Operand>
@@ -22,7 +22,7 @@ template <class Result, class T, class Operand>
   } else {
     set.operand = to_bits(operand);
   }
-  return static_cast<Result>(ask(which, set, cmp, indices));
+  return static_cast<Result>(wait_or_test(which, set, cmp, indices));
 }
 
 /// A wait for one word. A reply often follows, so the usual case has nothing to unwind at its end.
@@ -39,7 +39,7 @@ template <class T>
 
 /// For the library's own words, of which reports should show the program's address, `shown`.
 template <class Word>
-Awaited awaiting(const char* call, const void* shown, Word wanted) {
+WaitInfo awaiting(const char* call, const void* shown, Word wanted) {
   return WaitSet{shown, 1, sizeof wanted, false, Compare::equal, wanted, nullptr, nullptr, call}
       .awaited(WaitKind::word, 0);
 }

@@ -1,6 +1,6 @@
-oneside_layer(job_io accord.cpp load.cpp save.cpp stream.cpp)
+oneside_layer(job_io team_consensus.cpp load.cpp save.cpp stream.cpp)
 target_link_libraries(oneside_job_io PUBLIC oneside_runtime oneside_io)
 if(ONESIDE_WITH_CUDA)
-  target_sources(oneside_job_io PRIVATE relay.cpp)
+  target_sources(oneside_job_io PRIVATE stream_io.cpp)
   oneside_embed_kernels(oneside_job_io ${CMAKE_CURRENT_SOURCE_DIR}/move.cu oneside_file_kernels)
 endif()

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <deque>
 
-#include "io/job/accord.hpp"
 #include "io/engine.hpp"
+#include "io/job/team_consensus.hpp"
 
 namespace oneside::files {
 namespace {
@@ -97,7 +97,7 @@ class Load {
   void read_and_pass_on() const {
     const Members& members = accord_.members();
     const size_t end = start_of_share(members.rank + 1);
-    const io::Place place = io::locate(dest_);
+    const io::BufferRef place = io::locate(dest_);
     const auto length_at = [&](size_t at) {
       return std::min(end - at, kSegmentBytes - (offset_ + at) % kSegmentBytes);
     };
@@ -106,7 +106,7 @@ class Load {
       for (size_t at = start_of_share(members.rank), ahead = at; at < end; at += length_at(at)) {
         for (; ahead < end && reads.size() < kSegmentsAhead; ahead += length_at(ahead)) {
           reads.emplace_back(io::Request{file_, io::Direction::read, place + ahead,
-                                              length_at(ahead), offset_ + ahead});
+                                         length_at(ahead), offset_ + ahead});
         }
         if (reads.front().finish() < length_at(at)) {
           throw Failure(EIO, fmt::format("{} became shorter while it was read", path_));
@@ -128,7 +128,7 @@ class Load {
   }
 
   const Callers& callers_;
-  Accord accord_;
+  TeamConsensus accord_;
   char* dest_;
   size_t size_;
   const char* path_;

@@ -1,7 +1,7 @@
 // A copy whose addresses and size are read when it runs, which the copy engine cannot do.
 
+#include "io/job/stream_io_slot.hpp"
 #include "oneside/primitives/transfer.hpp"
-#include "io/job/relay_slot.hpp"
 
 // Only the device pass is used, but nvcc makes both.
 #ifdef __CUDA_ARCH__

@@ -1,17 +1,17 @@
 #include <numeric>
 
-#include "platform/settings.hpp"
-#include "io/job/accord.hpp"
+#include "io/atomic_file.hpp"
 #include "io/engine.hpp"
+#include "io/job/team_consensus.hpp"
 #include "io/limits.hpp"
-#include "io/replacement.hpp"
+#include "platform/settings.hpp"
 
 namespace oneside::files {
 
 int64_t save(const Callers& callers, const void* source, size_t size, const char* path) {
-  Accord accord(callers);
+  TeamConsensus accord(callers);
   const int rank = accord.members().rank;
-  io::Place place;
+  io::BufferRef place;
   const bool valid = accord.step([&] {
     callers.quiet();  // So the members' earlier puts to each other's parts are saved too.
     require_arguments(path, source, size);
@@ -27,19 +27,18 @@ int64_t save(const Callers& callers, const void* source, size_t size, const char
   const uint64_t offset = std::accumulate(sizes.begin(), sizes.begin() + rank, uint64_t{0});
   const uint64_t total = std::accumulate(sizes.begin() + rank, sizes.end(), offset);
 
-  std::unique_ptr<io::Replacement> replacement;  // Only the first member has one.
+  std::unique_ptr<io::AtomicFile> replacement;  // Only the first member has one.
   const bool begun = accord.step([&] {
-    if (rank == 0) replacement = std::make_unique<io::Replacement>(path, total);
+    if (rank == 0) replacement = std::make_unique<io::AtomicFile>(path, total);
   });
   if (!begun) return accord.refusal();
   const uint64_t token = accord.highest({replacement ? replacement->token() : 0})[0];
 
   const bool written = accord.step([&] {
     if (size == 0) return;
-    const auto draft = io::Replacement::open_draft(path, token);
+    const auto draft = io::AtomicFile::open_draft(path, token);
     io::await_earlier_copies(place);
-    io::perform(
-        {draft, io::Direction::write, place, size, offset, io::limits().bypass_cache});
+    io::perform({draft, io::Direction::write, place, size, offset, io::limits().bypass_cache});
     draft->flush();
   });
   const int64_t refusal = accord.refusal();

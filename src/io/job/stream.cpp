@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <map>
 
-#include "io/job/relay.hpp"
 #include "io/gpu.hpp"
+#include "io/job/stream_io.hpp"
 #include "io/per_process.hpp"
 
 extern "C" const char oneside_file_kernels[];
@@ -33,7 +33,7 @@ using io::require_cuda;
 constexpr std::string_view kAction = "put a file transfer on the stream";
 
 struct Streams {
-  Depot depot;
+  StreamIoPool depot;
   /// Keeps calls in the same order in the hardware's queues as in the depot.
   std::mutex enqueuing;
   std::map<unsigned long long, CUfunction> kernels;  ///< By context.
@@ -52,7 +52,7 @@ CUcontext context_of(CUstream stream) {
 }
 
 /// Returns where kernels find it.
-char* pin(const io::StageMemory& memory) {
+char* pin(const io::BounceMemory& memory) {
   require_cuda(io::pin(memory.whole()), "pin buffers for file transfers");
   return io::address_for_kernels(memory.whole().begin);
 }
@@ -82,10 +82,10 @@ void enqueue_relay(CUstream stream, StreamCall call) {
   const auto blocks =
       static_cast<unsigned>(std::clamp<size_t>(call.most_bytes / (64 * KiB), 1, 16));
 
-  const auto relay = std::make_shared<Relay>(streams.depot, std::move(call), stages);
+  const auto relay = std::make_shared<StreamIo>(streams.depot, std::move(call), stages);
   size_t arrivals = 0;
   const auto arrive_then_wait = [&](uint32_t gate) {
-    const CUhostFn arrive = [](void* it) { static_cast<Relay*>(it)->arrive(); };
+    const CUhostFn arrive = [](void* it) { static_cast<StreamIo*>(it)->arrive(); };
     require_cuda(cuda().cuLaunchHostFunc(stream, arrive, relay.get()), kAction);
     ++arrivals;
     require_cuda(cuda().cuStreamWaitValue32(stream, on_gpu(&relay->slot().gate), gate,
@@ -130,7 +130,7 @@ bool is_capturing(CUstream stream) {
   return status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
-bool stream_reaches(CUstream stream, const io::Place& buffer) {
+bool stream_reaches(CUstream stream, const io::BufferRef& buffer) {
   CUcontext context = stream != nullptr && buffer.on_gpu() ? context_of(stream) : nullptr;
   if (context == nullptr) return true;
   const ContextScope scope(context);
@@ -156,7 +156,7 @@ void enqueue(CUstream stream, StreamCall call) {
 
 void prepare_stream(CUstream_st* /*stream*/) {}
 bool is_capturing(CUstream_st* /*stream*/) { return false; }
-bool stream_reaches(CUstream_st* /*stream*/, const io::Place& /*buffer*/) { return true; }
+bool stream_reaches(CUstream_st* /*stream*/, const io::BufferRef& /*buffer*/) { return true; }
 // NOLINTNEXTLINE(performance-unnecessary-value-param): the GPU build keeps it.
 void enqueue(CUstream_st* /*stream*/, StreamCall call) { perform_now(call); }
 

@@ -47,37 +47,36 @@ int CheckedEngine::pe_of(const void* address) const {
 }
 
 void CheckedEngine::put(const Call& call, const Operation& operation, const void* from,
-                        size_t bytes, Release release, std::function<void(const void*)> send) {
+                        size_t bytes, Mode mode, std::function<void(const void*)> send) {
   // A get to this PE looks just like a put to it, and must be done on return.
   const bool can_wait =
-      release == Release::at_quiet || (operation.pe != job_.my_pe() && bytes <= kMostStagedBytes);
+      mode == Mode::nbi || (operation.pe != job_.my_pe() && bytes <= kMostStagedBytes);
   if (call.on_stream || !can_wait || !held_.chooses(operation.kind)) {
     held_.make_way_for(operation);
     return send(from);
   }
-  if (release == Release::at_quiet) return held_.hold(operation, [=] { send(from); });
+  if (mode == Mode::nbi) return held_.hold(operation, [=] { send(from); });
   std::vector<char> staged(bytes);
-  if (bytes != 0) real_.copy(call, staged.data(), from, bytes, Release::on_return);
+  if (bytes != 0) real_.copy(call, staged.data(), from, bytes, Mode::blocking);
   held_.hold(operation,
              [send = std::move(send), staged = std::move(staged)] { send(staged.data()); });
 }
 
-void CheckedEngine::copy(const Call& call, void* to, const void* from, size_t bytes,
-                         Release release) {
+void CheckedEngine::copy(const Call& call, void* to, const void* from, size_t bytes, Mode mode) {
   check(to, bytes);
   check(from, bytes);
   const auto send = [=, this](const void* source) {
-    real_.copy(call, to, source, bytes, Release::on_return);
+    real_.copy(call, to, source, bytes, Mode::blocking);
   };
   // A single word may be a flag.
-  const bool is_word = bytes <= sizeof(uint64_t) && release == Release::on_return;
+  const bool is_word = bytes <= sizeof(uint64_t) && mode == Mode::blocking;
   if (pe_of(from) == job_.my_pe() || pe_of(to) != job_.my_pe()) {
     const Operation operation{is_word ? Kind::update : Kind::put, pe_of(to),
                               is_word ? to : nullptr};
-    return put(call, operation, from, bytes, release, send);
+    return put(call, operation, from, bytes, mode, send);
   }
   const Operation get{Kind::get, pe_of(from), is_word ? from : nullptr};
-  if (release == Release::at_quiet && !call.on_stream && held_.chooses(get.kind)) {
+  if (mode == Mode::nbi && !call.on_stream && held_.chooses(get.kind)) {
     return held_.hold(get, [=] { send(from); });
   }
   held_.make_way_for(get);
@@ -95,13 +94,13 @@ void CheckedEngine::copy(const Call& call, const Strided& s) {
 }
 
 void CheckedEngine::put_with_signal(const Call& call, void* to, const void* from, size_t bytes,
-                                    const Signal& signal, Release release) {
+                                    const Signal& signal, Mode mode) {
   check(to, bytes);
   check(from, bytes);
   check(signal.word, sizeof signal.value);
-  put(call, {Kind::signalled_put, pe_of(signal.word)}, from, bytes, release,
+  put(call, {Kind::signalled_put, pe_of(signal.word)}, from, bytes, mode,
       [=, this](const void* source) {
-        real_.put_with_signal(call, to, source, bytes, signal, Release::on_return);
+        real_.put_with_signal(call, to, source, bytes, signal, Mode::blocking);
       });
 }
 
@@ -113,7 +112,7 @@ uint64_t CheckedEngine::atomic(const Call& call, const Atomic& atomic, void* wor
     held_.make_way_for(operation);
     return real_.atomic(call, atomic, word);
   }
-  put(call, operation, nullptr, 0, Release::on_return,
+  put(call, operation, nullptr, 0, Mode::blocking,
       [=, this](const void*) { real_.atomic(call, atomic, word); });
   return 0;
 }
@@ -133,7 +132,7 @@ void CheckedEngine::fence(const Call& call) {
 
 void CheckedEngine::quiet(const Call& call) {
   held_.complete_all();
-  kernels_->settle(call);
+  kernels_->flush_delayed(call);
   real_.quiet(call);
 }
 

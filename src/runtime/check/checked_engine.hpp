@@ -3,7 +3,7 @@
 #include <atomic>
 #include <memory>
 
-#include "runtime/check/held_operations.hpp"
+#include "runtime/check/host_delay_queue.hpp"
 #include "runtime/engine.hpp"
 
 namespace oneside {
@@ -35,10 +35,10 @@ class CheckedEngine final : public Engine {
     std::atomic<const char*>& user_;
   };
 
-  void copy(const Call& call, void* to, const void* from, size_t bytes, Release release) override;
+  void copy(const Call& call, void* to, const void* from, size_t bytes, Mode mode) override;
   void copy(const Call& call, const Strided& strided) override;
   void put_with_signal(const Call& call, void* to, const void* from, size_t bytes,
-                       const Signal& signal, Release release) override;
+                       const Signal& signal, Mode mode) override;
   uint64_t atomic(const Call& call, const Atomic& atomic, void* word) override;
   uint64_t query(const Call& call, Query query, const WaitSet& set, size_t* indices) override;
   void fence(const Call& call) override;
@@ -47,20 +47,20 @@ class CheckedEngine final : public Engine {
   void zero(void* address, size_t bytes) override { real_.zero(address, bytes); }
 
  private:
-  using Kind = HeldOperations::Kind;
-  using Operation = HeldOperations::Operation;
+  using Kind = HostDelayQueue::Kind;
+  using Operation = HostDelayQueue::Operation;
 
   void check(const void* address, size_t bytes) const;
   int pe_of(const void* address) const;
   /// Has `send(source)` called now or later; if later, `source` is good for as long as it must be.
-  void put(const Call& call, const Operation& operation, const void* from, size_t bytes,
-           Release release, std::function<void(const void*)> send);
+  void put(const Call& call, const Operation& operation, const void* from, size_t bytes, Mode mode,
+           std::function<void(const void*)> send);
 
   const Job& job_;
   Engine& real_;
   std::vector<std::atomic<const char*>> team_users_;
   std::unique_ptr<KernelChecks> kernels_;
-  HeldOperations held_;
+  HostDelayQueue held_;
 };
 
 }  // namespace oneside

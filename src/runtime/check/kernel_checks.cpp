@@ -4,9 +4,9 @@
 
 #if ONESIDE_WITH_CUDA
 #include "bootstrap/deadline.hpp"
+#include "diagnostics/threads.hpp"
 #include "oneside/primitives/check_state.hpp"
 #include "platform/log.hpp"
-#include "diagnostics/threads.hpp"
 #include "runtime/gpu/gpu_engine.hpp"
 #include "runtime/job.hpp"
 #endif
@@ -55,18 +55,18 @@ class GpuKernelChecks final : public KernelChecks {
     }
     if (extents_.size() > kept) {
       gpu_.copy({}, state_.allocations + kept, &extents_[kept],
-                (extents_.size() - kept) * sizeof extents_[0], Release::on_return);
+                (extents_.size() - kept) * sizeof extents_[0], Mode::blocking);
     }
     write(state_.allocation_count, static_cast<uint32_t>(extents_.size()));
     write(state_.edition, ++edition_);
   }
 
-  void settle(const Call& call) override {
-    if (call.on_stream) return gpu_.settle(call);
+  void flush_delayed(const Call& call) override {
+    if (call.on_stream) return gpu_.flush_delayed(call);
     const std::lock_guard lock(mutex_);
-    if (load(gpu_.board().has_backlog) == 0) return;
-    store(gpu_.board().has_backlog, uint32_t{0});
-    gpu_.settle(call);
+    if (load(gpu_.wait_table().has_delay_queue) == 0) return;
+    store(gpu_.wait_table().has_delay_queue, uint32_t{0});
+    gpu_.flush_delayed(call);
   }
 
   void prepare_own_thread() override {
@@ -77,7 +77,7 @@ class GpuKernelChecks final : public KernelChecks {
  private:
   template <class T>
   void write(T& on_gpu, const T& value) {
-    gpu_.copy({}, &on_gpu, &value, sizeof value, Release::on_return);
+    gpu_.copy({}, &on_gpu, &value, sizeof value, Mode::blocking);
   }
 
   /// An unchecked kernel's quiet would not complete what a checked one has held back.
@@ -94,7 +94,7 @@ class GpuKernelChecks final : public KernelChecks {
   void serve() {
     prepare_own_thread();
     try {
-      for (; !stopping_; Deadline::after(kMostKernelDelay).sleep()) settle({});
+      for (; !stopping_; Deadline::after(kMostKernelDelay).sleep()) flush_delayed({});
     } catch (const Error&) {
       return;  // The context is gone or broken, and the program's next call says so.
     }

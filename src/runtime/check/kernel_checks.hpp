@@ -17,7 +17,7 @@ class KernelChecks {
   /// Gives kernels the allocations as they are now. Those below `from` have not changed.
   virtual void heap_changed(const void* /*from*/) {}
   /// Completes what kernels have held back, in `call`'s stream if it has one.
-  virtual void settle(const Call& /*call*/) {}
+  virtual void flush_delayed(const Call& /*call*/) {}
   /// Lets the calling thread use the engine while another captures a CUDA graph.
   virtual void prepare_own_thread() {}
 };

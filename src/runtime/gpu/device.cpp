@@ -35,7 +35,7 @@ bool has_cuda_context() {
          cuda().cuCtxGetId(context, &id) == CUDA_SUCCESS;
 }
 
-Device::Device(Meeting& meeting, const Settings& settings) {
+Device::Device(Bootstrap& bootstrap, const Settings& settings) {
   if (!has_cuda_context()) {
     // Never released: the program's own CUDA calls go on using it after the job.
     CUcontext primary = nullptr;
@@ -52,7 +52,7 @@ Device::Device(Meeting& meeting, const Settings& settings) {
   check_cuda(cuda().cuCtxSetFlags((flags & ~CU_CTX_MAP_HOST) | CU_CTX_SYNC_MEMOPS), kAction);
 
   const CUuuid mine = uuid_of(device_);
-  const std::vector<CUuuid> gpus = meeting.allgather(mine);
+  const std::vector<CUuuid> gpus = bootstrap.allgather(mine);
   const auto shares_mine = [&](const CUuuid& theirs) { return same(mine, theirs); };
   sharers_ = static_cast<int>(std::ranges::count_if(gpus, shares_mine));
   const bool mps = attribute(kMpsEnabled) != 0;
@@ -62,21 +62,21 @@ Device::Device(Meeting& meeting, const Settings& settings) {
   const int visible = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
   tried_share_ = mps && sharers_ > 1 && percent == settings.mps_share;
   untried_share_ = mps && sharers_ > 1 && !tried_share_;
-  multiprocessors_ =
+  sm_count_ =
       untried_share_ ? std::clamp(visible * 100 / (percent * sharers_), 1, visible) : visible;
 
   const auto has_atomics = [&](const CUuuid& gpu) {
     return shares_mine(gpu) || has_atomics_with(gpu);
   };
   const bool all_mine = !settings.assume.no_peer_atomics && std::ranges::all_of(gpus, has_atomics);
-  peer_atomics_ = std::ranges::min(meeting.allgather(int{all_mine})) != 0;
+  peer_atomics_ = std::ranges::min(bootstrap.allgather(int{all_mine})) != 0;
 
   if (settings.debug) {
-    say(fmt::format("PE {}: GPU {}, shared by {} PEs {} MPS, {} multiprocessors{}", meeting.pe(),
-                    device_, sharers_, mps ? "with" : "without", multiprocessors_,
+    say(fmt::format("PE {}: GPU {}, shared by {} PEs {} MPS, {} SMs{}", bootstrap.pe(), device_,
+                    sharers_, mps ? "with" : "without", sm_count_,
                     peer_atomics_ ? "" : "; atomics are emulated"));
   }
-  if (meeting.pe() == 0 && sharers_ > 1 && !mps) {
+  if (bootstrap.pe() == 0 && sharers_ > 1 && !mps) {
     say(fmt::format(
         "{} PEs share a GPU without MPS, so they take turns and a wait costs milliseconds; "
         "`oneside run` starts MPS for them",

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "bootstrap/meeting.hpp"
+#include "bootstrap/bootstrap.hpp"
 #include "platform/cuda_driver.hpp"
 
 namespace oneside {
@@ -12,7 +12,7 @@ bool has_cuda_context();
 class Device {
  public:
   /// Collective. PE 0 says once if the PEs' GPUs will be slow together.
-  Device(Meeting& meeting, const Settings& settings);
+  Device(Bootstrap& bootstrap, const Settings& settings);
 
   /// Throws once the program has destroyed it.
   CUcontext context() const {
@@ -21,8 +21,8 @@ class Device {
   }
   CUdevice handle() const { return device_; }
   /// Those that this PE can count on while the PEs that share its GPU are busy too.
-  int multiprocessors() const { return multiprocessors_; }
-  /// How many blocks are sure to run at once on all PEs, when `fitting` fill multiprocessors().
+  int sm_count() const { return sm_count_; }
+  /// How many blocks are sure to run at once on all PEs, when `fitting` fill sm_count().
   /// Even shares of MPS need not fit on a GPU together, so only those that `oneside run` has tried
   /// count in full.
   int sure_blocks(int fitting) const { return untried_share_ ? (fitting + 1) / 2 : fitting; }
@@ -40,7 +40,7 @@ class Device {
 
   Context context_;
   CUdevice device_ = 0;
-  int multiprocessors_ = 0;
+  int sm_count_ = 0;
   int sharers_ = 1;
   bool tried_share_ = false;
   bool untried_share_ = false;

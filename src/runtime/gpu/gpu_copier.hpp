@@ -2,7 +2,7 @@
 
 #include "network/copier.hpp"
 #include "runtime/gpu/device.hpp"
-#include "runtime/gpu/lanes.hpp"
+#include "runtime/gpu/stream_pool.hpp"
 
 namespace oneside {
 

@@ -9,9 +9,9 @@
 #include "oneside/primitives/check_state.hpp"
 #include "oneside/primitives/run_collective.hpp"
 #include "platform/error.hpp"
-#include "runtime/enrolment.hpp"
 #include "runtime/gpu/gpu_copier.hpp"
 #include "runtime/gpu/kernel_launch.hpp"
+#include "runtime/module_registry.hpp"
 
 namespace oneside {
 namespace {
@@ -22,61 +22,63 @@ constexpr unsigned kWarp = 32;
 /// 32 KiB of data in all: beyond that, two handshakes cost less than doubling the bytes.
 constexpr uint32_t kInboxPackets = 2048;
 constexpr size_t kTeamBytes = TeamArea::bytes(kInboxPackets);
-constexpr size_t kBoardBytes = round_up(sizeof(Board), 64 * KiB);  ///< Whole pages of any size.
+constexpr size_t kWaitTableBytes =
+    round_up(sizeof(WaitTable), 64 * KiB);  ///< Whole pages of any size.
 
 /// The library's own GPU memory begins with this. Then come the teams, and any AtomicLocks and
 /// CheckState.
 struct OwnHeader {
-  BoardClaims claims;
+  WaitTableClaims claims;
   uint32_t copy_claim;
-  alignas(TeamArea) RingCounters ring_counters;
+  alignas(TeamArea) FifoCounters fifo_counters;
 };
 
 size_t locks_offset(const Teams& teams) {
   return sizeof(OwnHeader) + teams.capacity() * kTeamBytes;
 }
 
-size_t check_offset(Meeting& meeting, const Teams& teams) {
-  return locks_offset(teams) + AtomicLocks::bytes(meeting.island().size());
+size_t check_offset(Bootstrap& bootstrap, const Teams& teams) {
+  return locks_offset(teams) + AtomicLocks::bytes(bootstrap.island().size());
 }
 
-size_t own_bytes(Meeting& meeting, const Teams& teams, const Settings& settings) {
-  return check_offset(meeting, teams) + (settings.check ? CheckState::bytes(teams.capacity()) : 0);
+size_t own_bytes(Bootstrap& bootstrap, const Teams& teams, const Settings& settings) {
+  return check_offset(bootstrap, teams) +
+         (settings.check ? CheckState::bytes(teams.capacity()) : 0);
 }
 
 }  // namespace
 
-GpuEngine::GpuEngine(Meeting& meeting, Teams& teams, const Settings& settings)
+GpuEngine::GpuEngine(Bootstrap& bootstrap, Teams& teams, const Settings& settings)
     : teams_(teams),
-      device_(meeting, settings),
-      most_blocks_(settings.max_blocks != 0 ? settings.max_blocks : device_.multiprocessors()),
-      arena_(std::make_shared<GpuArena>(meeting, device_.context(), device_.handle(),
-                                        own_bytes(meeting, teams, settings))),
+      device_(bootstrap, settings),
+      most_blocks_(settings.max_blocks != 0 ? settings.max_blocks : device_.sm_count()),
+      arena_(std::make_shared<GpuArena>(bootstrap, device_.context(), device_.handle(),
+                                        own_bytes(bootstrap, teams, settings))),
       kernels_(device_.has_tried_share()),
-      board_(create_memory_file("oneside-board", kBoardBytes), kBoardBytes),
+      wait_table_(create_memory_file("oneside-wait-table", kWaitTableBytes), kWaitTableBytes),
       deferred_(create_stream()) {
   const Arena::Layout& layout = arena_->layout();
   auto* const header = reinterpret_cast<OwnHeader*>(arena_->own());
-  state_.my_pe = meeting.pe();
-  state_.n_pes = meeting.n_pes();
-  state_.first_mapped = meeting.island().pes().front();
-  state_.mapped_count = meeting.island().size();
+  state_.my_pe = bootstrap.pe();
+  state_.n_pes = bootstrap.n_pes();
+  state_.first_mapped = bootstrap.island().pes().front();
+  state_.mapped_count = bootstrap.island().size();
   state_.stride = static_cast<int64_t>(layout.stride);
   state_.heap = layout.base;
   state_.heap_span = 2 * layout.capacity;
   state_.teams = arena_->own() + sizeof(OwnHeader);
   state_.team_bytes = kTeamBytes;
   state_.team_count = teams.capacity();
-  board_pin_ = pin(board_.data(), board_.size());
-  state_.board = &board();
+  wait_table_pin_ = pin(wait_table_.data(), wait_table_.size());
+  state_.wait_table = &wait_table();
   state_.claims = &header->claims;
   state_.atomic_count = state_.mapped_count;
   if (state_.mapped_count != state_.n_pes) {
-    const size_t bytes = round_up(RingMemory::bytes(teams.capacity()), 64 * KiB);
-    ring_ = Mapping(create_memory_file("oneside-ring", bytes), bytes);
-    ring_pin_ = pin(ring_.data(), ring_.size());
-    state_.ring = ring();
-    state_.ring_counters = &header->ring_counters;
+    const size_t bytes = round_up(FifoMemory::bytes(teams.capacity()), 64 * KiB);
+    fifo_ = Mapping(create_memory_file("oneside-fifo", bytes), bytes);
+    fifo_pin_ = pin(fifo_.data(), fifo_.size());
+    state_.fifo = fifo();
+    state_.fifo_counters = &header->fifo_counters;
     state_.atomic_count = 0;
     if (!settings.assume.exclusive_process) proxy_context_ = create_copy_context(device_);
     if (!proxy_context_) {
@@ -90,23 +92,23 @@ GpuEngine::GpuEngine(Meeting& meeting, Teams& teams, const Settings& settings)
     state_.atomic_count = 0;
   }
   if (settings.check)
-    state_.check = reinterpret_cast<CheckState*>(arena_->own() + check_offset(meeting, teams));
+    state_.check = reinterpret_cast<CheckState*>(arena_->own() + check_offset(bootstrap, teams));
 
-  zero(arena_->own(), own_bytes(meeting, teams, settings));
+  zero(arena_->own(), own_bytes(bootstrap, teams, settings));
   set_up_module(kernels_.module(), true);
   teams_.mirror_with([this](int team, const TeamArea& on_cpu) { mirror_team(team, on_cpu); });
-  enrolment().open([this](Enrolment::FindState find_state) {
+  module_registry().open([this](ModuleRegistry::FindState find_state) {
     const ContextScope scope(device_.context());
     const void* const address = find_state();
     if (address != nullptr) write_state(device_address(address), true);
     return address != nullptr;
   });
-  meeting.allgather(char{});  // No PE may write to an area before its owner has cleared it.
+  bootstrap.allgather(char{});  // No PE may write to an area before its owner has cleared it.
 }
 
 GpuEngine::~GpuEngine() {
   teams_.mirror_with(nullptr);
-  enrolment().close([this](Enrolment::FindState find_state) {
+  module_registry().close([this](ModuleRegistry::FindState find_state) {
     try {
       const ContextScope scope(device_.context());
       if (const void* const address = find_state()) write_state(device_address(address), false);
@@ -120,7 +122,7 @@ GpuEngine::~GpuEngine() {
 void GpuEngine::write_state(CUdeviceptr address, bool joining) {
   DeviceState state = joining ? state_ : DeviceState{};
   state.abi = kDeviceAbi;
-  copy({}, reinterpret_cast<void*>(address), &state, sizeof state, Release::on_return);
+  copy({}, reinterpret_cast<void*>(address), &state, sizeof state, Mode::blocking);
 }
 
 void GpuEngine::write_named_state(CUresult found, CUdeviceptr address, bool joining) {
@@ -130,7 +132,7 @@ void GpuEngine::write_named_state(CUresult found, CUdeviceptr address, bool join
   }
   check_cuda(found, "look into the module");
   int abi = 0;
-  copy({}, &abi, reinterpret_cast<void*>(address), sizeof abi, Release::on_return);
+  copy({}, &abi, reinterpret_cast<void*>(address), sizeof abi, Mode::blocking);
   require_device_abi(abi);
   write_state(address, joining);
 }
@@ -149,9 +151,9 @@ void GpuEngine::set_up_module(CUlibrary library, bool joining) {
   write_named_state(found, address, joining);
 }
 
-void GpuEngine::settle(const Call& call) {
-  submit(call, Release::on_return,
-         [&](CUstream stream) { launch(kernels_.settle, 1, 1, stream, state_.check); });
+void GpuEngine::flush_delayed(const Call& call) {
+  submit(call, Mode::blocking,
+         [&](CUstream stream) { launch(kernels_.flush_delayed, 1, 1, stream, state_.check); });
 }
 
 void GpuEngine::drain() {
@@ -179,7 +181,7 @@ void GpuEngine::mirror_team(int team, const TeamArea& on_cpu) {
   fresh.inbox_packets = on_cpu.spans_islands() ? 0 : kInboxPackets;
   std::ranges::copy(on_cpu.list, fresh.list);
   teams_.set_reaches(team, fresh, state_.stride, kTeamBytes);
-  submit({}, Release::on_return, [&](CUstream stream) {
+  submit({}, Mode::blocking, [&](CUstream stream) {
     enqueue_copy(stream, area(team), &fresh, sizeof fresh);
     check_cuda(cuda().cuMemsetD8Async(device_address(area(team) + 1), 0, kTeamBytes - sizeof fresh,
                                       stream),
@@ -198,15 +200,15 @@ unsigned GpuEngine::blocks_for(const Collective& collective, int members) const 
   return std::max<unsigned>(members, blocks - blocks % members);
 }
 
-void GpuEngine::meet(const Call& call, int team, const Collective& collective) {
+void GpuEngine::barrier(const Call& call, int team, const Collective& collective) {
   const ContextScope scope(device_.context());
-  CollectiveLaunch meeting{area(team), collective, 0};
+  CollectiveLaunch barrier{area(team), collective, 0};
   if (call.on_stream)
-    return launch(kernels_.meet, 1, kWarp, static_cast<CUstream>(call.stream), meeting);
-  const Lanes::Lease lane(lanes_);
-  meeting.done = lane.arm();
-  launch(kernels_.meet, 1, kWarp, lane.stream(), meeting);
-  lane.await();
+    return launch(kernels_.barrier, 1, kWarp, static_cast<CUstream>(call.stream), barrier);
+  const StreamPool::Lease lease(streams_);
+  barrier.done = lease.arm();
+  launch(kernels_.barrier, 1, kWarp, lease.stream(), barrier);
+  lease.await();
 }
 
 /// A grid that waits for its peers can keep out another team's, which the peers may have begun
@@ -220,9 +222,9 @@ void GpuEngine::launch_phase(Kernel kernel, CUstream stream, const CollectiveLau
 }
 
 void GpuEngine::collective(const Call& call, int team, const Collective& collective) {
-  if (!collective.moves_data()) return meet(call, team, collective);
+  if (!collective.moves_data()) return barrier(call, team, collective);
   const Members members = teams_.members(team);
-  submit(call, Release::on_return, [&](CUstream stream) {
+  submit(call, Mode::blocking, [&](CUstream stream) {
     Collective reachable = collective;
     const bool reads_source =
         collective.kind != CollectiveKind::broadcast || collective.root == members.rank;
@@ -238,11 +240,11 @@ void GpuEngine::collective(const Call& call, int team, const Collective& collect
     }
     const Kernel kernel =
         collective.reduces() ? kernels_.reduce(collective.reduction) : kernels_.move;
-    if (is_small(collective, members.size, kInboxPackets)) {
+    if (fits_ll(collective, members.size, kInboxPackets)) {
       const size_t packets = divide_up(collective.bytes, sizeof(Vector)) * members.size;
       const auto threads = std::min<size_t>(round_up(packets, kWarp) + kWarp, kKernelThreads);
       return launch(kernel, 1, threads, stream,
-                    CollectiveLaunch{area(team), reachable, kSmallCollective});
+                    CollectiveLaunch{area(team), reachable, kLLCollective});
     }
     if (team != kWorldTeam) has_several_teams_ = true;
     for (int phase = 0; phase < phases_of(collective, members.size); ++phase) {

@@ -5,12 +5,12 @@
 #include "heap/gpu_arena.hpp"
 #include "oneside/primitives/copy_offer.hpp"
 #include "oneside/primitives/device_state.hpp"
-#include "oneside/primitives/ring.hpp"
+#include "oneside/primitives/fifo.hpp"
 #include "platform/mapping.hpp"
 #include "runtime/engine.hpp"
 #include "runtime/gpu/device.hpp"
 #include "runtime/gpu/kernels.hpp"
-#include "runtime/gpu/lanes.hpp"
+#include "runtime/gpu/stream_pool.hpp"
 #include "runtime/teams.hpp"
 
 namespace oneside {
@@ -23,13 +23,13 @@ struct CollectiveLaunch;
 class GpuEngine final : public Engine {
  public:
   /// Collective.
-  GpuEngine(Meeting& meeting, Teams& teams, const Settings& settings);
+  GpuEngine(Bootstrap& bootstrap, Teams& teams, const Settings& settings);
   ~GpuEngine() override;
 
   std::shared_ptr<Arena> arena() const { return arena_; }
   const Device& device() const { return device_; }
   /// Where this PE's kernels record their waits and faults.
-  Board& board() const { return *reinterpret_cast<Board*>(board_.data()); }
+  WaitTable& wait_table() const { return *reinterpret_cast<WaitTable*>(wait_table_.data()); }
   /// The team whose area on the GPU holds `address`, or kNoTeam.
   int owner_of(const void* address) const;
 
@@ -43,7 +43,7 @@ class GpuEngine final : public Engine {
   /// On the GPU; null unless the job runs with checks.
   CheckState* check_state() const { return state_.check; }
   /// Delivers what checked kernels have held back.
-  void settle(const Call& call);
+  void flush_delayed(const Call& call);
 
   /// Whether atomics are reads and writes, by the proxies or under locks.
   bool atomics_are_emulated() const { return state_.atomic_count == 0; }
@@ -55,7 +55,7 @@ class GpuEngine final : public Engine {
   const Kernels& kernels() const { return kernels_; }
 
   /// Where kernels post to the proxy; null if every PE is mapped.
-  RingMemory* ring() const { return reinterpret_cast<RingMemory*>(ring_.data()); }
+  FifoMemory* fifo() const { return reinterpret_cast<FifoMemory*>(fifo_.data()); }
   /// Enqueue kernels that post there, in the order of the stream.
   void post(const Call& call, const Request& request);
   void post(const Call& call, RequestKind kind, const Strided& strided, int pe);
@@ -68,10 +68,10 @@ class GpuEngine final : public Engine {
   /// Waits for everything in the context, the program's own kernels too.
   void drain();
 
-  void copy(const Call& call, void* to, const void* from, size_t bytes, Release release) override;
+  void copy(const Call& call, void* to, const void* from, size_t bytes, Mode mode) override;
   void copy(const Call& call, const Strided& strided) override;
   void put_with_signal(const Call& call, void* to, const void* from, size_t bytes,
-                       const Signal& signal, Release release) override;
+                       const Signal& signal, Mode mode) override;
   uint64_t atomic(const Call& call, const Atomic& atomic, void* word) override;
   uint64_t query(const Call& call, Query query, const WaitSet& set, size_t* indices) override;
   void quiet(const Call& call) override;
@@ -82,23 +82,23 @@ class GpuEngine final : public Engine {
  private:
   /// Calls `enqueue` with the stream that `call` runs on, and waits if the call does.
   template <class Enqueue>
-  void submit(const Call& call, Release release, Enqueue enqueue) {
+  void submit(const Call& call, Mode mode, Enqueue enqueue) {
     const ContextScope scope(device_.context());
     if (call.on_stream) return enqueue(static_cast<CUstream>(call.stream));
-    if (release == Release::at_quiet) {
+    if (mode == Mode::nbi) {
       enqueue(deferred_.get());
       ++deferred_calls_;
       return;
     }
-    const Lanes::Lease lane(lanes_);
-    enqueue(lane.stream());
-    finish(lane.stream());
+    const StreamPool::Lease lease(streams_);
+    enqueue(lease.stream());
+    finish(lease.stream());
   }
 
   static void enqueue_copy(CUstream stream, void* to, const void* from, size_t bytes);
   void enqueue_update(const Call& call, CUstream stream, const Atomic& atomic, void* word) const;
-  bool write_and_wait(const Lanes::Lease& lane, const Atomic& set, void* word) const;
-  void meet(const Call& call, int team, const Collective& collective);
+  bool write_and_wait(const StreamPool::Lease& lease, const Atomic& set, void* word) const;
+  void barrier(const Call& call, int team, const Collective& collective);
   void launch_phase(Kernel kernel, CUstream stream, const CollectiveLaunch& phase) const;
   uint64_t poll(Query query, const WaitSet& set, size_t* indices);
   TeamArea* area(int team) const;
@@ -112,12 +112,12 @@ class GpuEngine final : public Engine {
   unsigned most_blocks_;
   std::shared_ptr<GpuArena> arena_;
   Kernels kernels_;
-  Lanes lanes_;
+  StreamPool streams_;
   /// Not the driver's memory: the watchdog reads it even after the program has reset the device.
-  Mapping board_;
-  std::shared_ptr<void> board_pin_;
-  Mapping ring_;
-  std::shared_ptr<void> ring_pin_;
+  Mapping wait_table_;
+  std::shared_ptr<void> wait_table_pin_;
+  Mapping fifo_;
+  std::shared_ptr<void> fifo_pin_;
   std::shared_ptr<CUctx_st> proxy_context_;
   std::shared_ptr<CopyOffer> copy_offer_;
   DeviceState state_{};

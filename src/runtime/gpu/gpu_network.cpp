@@ -11,7 +11,7 @@ namespace oneside {
 std::unique_ptr<Network> open_gpu_network(Job& job, GpuEngine& gpu) {
   const Device& device = gpu.device();
   std::unique_ptr<network::Copier> copiers[2];
-  all_or_none(job.meeting(), [&] {
+  all_or_none(job.bootstrap(), [&] {
     if (gpu.proxy_context()) {
       for (auto& copier : copiers)
         copier = std::make_unique<GpuCopier>(gpu.proxy_context(), device);
@@ -27,7 +27,7 @@ std::unique_ptr<Network> open_gpu_network(Job& job, GpuEngine& gpu) {
   return std::make_unique<Network>(
       job,
       Network::Gpu{rdma_facts_of(device.handle()), std::move(copiers[0]), std::move(copiers[1]),
-                   gpu.ring(), static_cast<int64_t>(gpu.arena()->layout().stride)});
+                   gpu.fifo(), static_cast<int64_t>(gpu.arena()->layout().stride)});
 }
 
 }  // namespace oneside

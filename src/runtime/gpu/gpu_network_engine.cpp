@@ -14,7 +14,7 @@ Far GpuNetworkEngine::owner_of(const void* word) const {
 
 bool GpuNetworkEngine::kernel_carries(int pe, const void* local, size_t bytes) const {
   if (!network_.proxy().locate(local).on_gpu) return false;
-  return bytes <= RingMemory::kPayloadBytes || !network_.proxy().serves(pe, local, bytes);
+  return bytes <= FifoMemory::kPayloadBytes || !network_.proxy().serves(pe, local, bytes);
 }
 
 void GpuNetworkEngine::post_transfer(const Call& call, void* to, const void* from, size_t bytes,
@@ -36,18 +36,17 @@ void GpuNetworkEngine::copy_through_host(const Call& call, void* to, const void*
   for (size_t at = 0; at < bytes; at += piece.size()) {
     const size_t now = std::min(piece.size(), bytes - at);
     NetworkEngine::copy(call, piece.data(), static_cast<const char*>(from) + at, now,
-                        Release::on_return);
-    NetworkEngine::copy(call, static_cast<char*>(to) + at, piece.data(), now, Release::on_return);
+                        Mode::blocking);
+    NetworkEngine::copy(call, static_cast<char*>(to) + at, piece.data(), now, Mode::blocking);
   }
 }
 
-void GpuNetworkEngine::copy(const Call& call, void* to, const void* from, size_t bytes,
-                            Release release) {
-  if (!is_far(to) && !is_far(from)) return gpu_.copy(call, to, from, bytes, release);
+void GpuNetworkEngine::copy(const Call& call, void* to, const void* from, size_t bytes, Mode mode) {
+  if (!is_far(to) && !is_far(from)) return gpu_.copy(call, to, from, bytes, mode);
   if (call.on_stream) return post_transfer(call, to, from, bytes, {});
   if (!network_.proxy().serves(Far::of(is_far(to) ? to : from).pe, is_far(to) ? from : to, bytes))
     return copy_through_host(call, to, from, bytes);
-  NetworkEngine::copy(call, to, from, bytes, release);
+  NetworkEngine::copy(call, to, from, bytes, mode);
 }
 
 void GpuNetworkEngine::copy(const Call& call, const Strided& s) {
@@ -76,14 +75,14 @@ void GpuNetworkEngine::copy(const Call& call, const Strided& s) {
 }
 
 void GpuNetworkEngine::put_with_signal(const Call& call, void* to, const void* from, size_t bytes,
-                                       const Signal& signal, Release release) {
+                                       const Signal& signal, Mode mode) {
   const bool far = is_far(signal.word);
-  if (!far && !signal.add) return gpu_.put_with_signal(call, to, from, bytes, signal, release);
+  if (!far && !signal.add) return gpu_.put_with_signal(call, to, from, bytes, signal, mode);
   if (far && call.on_stream) return post_transfer(call, to, from, bytes, signal);
   if (far && network_.proxy().serves(Far::of(signal.word).pe, from, bytes)) {
-    return NetworkEngine::put_with_signal(call, to, from, bytes, signal, release);
+    return NetworkEngine::put_with_signal(call, to, from, bytes, signal, mode);
   }
-  if (bytes != 0) copy(call, to, from, bytes, Release::on_return);
+  if (bytes != 0) copy(call, to, from, bytes, Mode::blocking);
   update(call, update_of(signal), signal.word);
 }
 
@@ -136,7 +135,7 @@ void GpuNetworkEngine::collective(const Call& call, int team, const Collective& 
   Collective reachable = collective;
   network::Bytes copied(is_foreign ? bytes : 0);
   if (is_foreign) {
-    gpu_.copy(call, copied.data(), source, bytes, Release::on_return);
+    gpu_.copy(call, copied.data(), source, bytes, Mode::blocking);
     reachable.source.local = copied.data();
   }
   network_.run(job_.teams().gpu_roster(team), reachable);

@@ -10,7 +10,7 @@ std::unique_ptr<Network> open_gpu_network(Job& job, GpuEngine& gpu);
 
 /// What a GPU's heap adds to a NetworkEngine:
 ///
-/// - A stream call launches a kernel that posts to the ring, so graphs can capture it.
+/// - A stream call launches a kernel that posts to the FIFO, so graphs can capture it.
 /// - Every read-modify-write goes to the word's proxy, even this PE's own.
 /// - GPU memory that the proxy does not serve is copied by the caller, or carried by the kernel.
 class GpuNetworkEngine final : public NetworkEngine {
@@ -18,10 +18,10 @@ class GpuNetworkEngine final : public NetworkEngine {
   GpuNetworkEngine(const Job& job, GpuEngine& gpu, Network& network)
       : NetworkEngine(job, gpu, network), gpu_(gpu) {}
 
-  void copy(const Call& call, void* to, const void* from, size_t bytes, Release release) override;
+  void copy(const Call& call, void* to, const void* from, size_t bytes, Mode mode) override;
   void copy(const Call& call, const Strided& strided) override;
   void put_with_signal(const Call& call, void* to, const void* from, size_t bytes,
-                       const Signal& signal, Release release) override;
+                       const Signal& signal, Mode mode) override;
   uint64_t atomic(const Call& call, const Atomic& atomic, void* word) override;
   void update(const Call& call, const Atomic& atomic, void* word) override;
   void quiet(const Call& call) override;

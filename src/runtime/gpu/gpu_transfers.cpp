@@ -47,12 +47,12 @@ std::shared_ptr<void> GpuEngine::pin(void* address, size_t bytes) {
   return own(address, cuda().cuMemHostUnregister);
 }
 
-void GpuEngine::copy(const Call& call, void* to, const void* from, size_t bytes, Release release) {
-  submit(call, release, [&](CUstream stream) { enqueue_copy(stream, to, from, bytes); });
+void GpuEngine::copy(const Call& call, void* to, const void* from, size_t bytes, Mode mode) {
+  submit(call, mode, [&](CUstream stream) { enqueue_copy(stream, to, from, bytes); });
 }
 
 void GpuEngine::copy(const Call& call, const Strided& s) {
-  submit(call, Release::on_return, [&](CUstream stream) {
+  submit(call, Mode::blocking, [&](CUstream stream) {
     const int64_t width = s.width;
     const auto is_pitch = [&](int64_t stride) { return stride > 0 && stride <= INT_MAX / width; };
     if (kernels_reach(s.to) && kernels_reach(s.from)) {
@@ -87,8 +87,8 @@ void GpuEngine::enqueue_update(const Call& call, CUstream stream, const Atomic& 
 }
 
 void GpuEngine::put_with_signal(const Call& call, void* to, const void* from, size_t bytes,
-                                const Signal& signal, Release release) {
-  submit(call, release, [&](CUstream stream) {
+                                const Signal& signal, Mode mode) {
+  submit(call, mode, [&](CUstream stream) {
     if (call.on_stream && bytes <= kOneBlockBytes && (bytes == 0 || kernels_reach(from))) {
       return launch(kernels_.put_signal, 1, threads_for(bytes / sizeof(Vector)), stream,
                     PutSignalLaunch{to, from, bytes, signal});
@@ -107,14 +107,15 @@ void GpuEngine::put_with_signal(const Call& call, void* to, const void* from, si
 
 /// Stores a word, and then the lane's, in one submission that needs neither a kernel nor the copy
 /// engine. Returns false, having done nothing, where a copy is the better way or the only one.
-bool GpuEngine::write_and_wait(const Lanes::Lease& lane, const Atomic& set, void* word) const {
+bool GpuEngine::write_and_wait(const StreamPool::Lease& lease, const Atomic& set,
+                               void* word) const {
   // A GPU takes these one at a time, about 2 µs each, so among many busy PEs copies are quicker.
   constexpr int kMostSharers = 3;
   if (set.width < 4 || device_.sharers() > kMostSharers) return false;
   CUstreamBatchMemOpParams writes[] = {fenced_store(word, set.operand, set.width),
-                                       fenced_store(lane.arm(), 1, sizeof(uint32_t))};
-  if (cuda().cuStreamBatchMemOp(lane.stream(), 2, writes, 0) != CUDA_SUCCESS) return false;
-  lane.await();
+                                       fenced_store(lease.arm(), 1, sizeof(uint32_t))};
+  if (cuda().cuStreamBatchMemOp(lease.stream(), 2, writes, 0) != CUDA_SUCCESS) return false;
+  lease.await();
   return true;
 }
 
@@ -124,24 +125,24 @@ uint64_t GpuEngine::atomic(const Call& call, const Atomic& atomic, void* word) {
     enqueue_update(call, static_cast<CUstream>(call.stream), atomic, word);
     return 0;
   }
-  const Lanes::Lease lane(lanes_);
-  CUstream stream = call.on_stream ? static_cast<CUstream>(call.stream) : lane.stream();
-  lane.word() = 0;
+  const StreamPool::Lease lease(streams_);
+  CUstream stream = call.on_stream ? static_cast<CUstream>(call.stream) : lease.stream();
+  lease.word() = 0;
   if (atomic.op == AtomicOp::fetch) {
-    enqueue_copy(stream, &lane.word(), word, atomic.width);
+    enqueue_copy(stream, &lease.word(), word, atomic.width);
   } else if (atomic.op == AtomicOp::set) {
-    if (write_and_wait(lane, atomic, word)) return 0;
+    if (write_and_wait(lease, atomic, word)) return 0;
     enqueue_update(call, stream, atomic, word);
   } else {
-    launch(kernels_.atomic, 1, 1, stream, AtomicLaunch{atomic, word, &lane.word()});
+    launch(kernels_.atomic, 1, 1, stream, AtomicLaunch{atomic, word, &lease.word()});
   }
   finish(stream);
-  return lane.word();
+  return lease.word();
 }
 
 uint64_t GpuEngine::query(const Call& call, Query query, const WaitSet& set, size_t* indices) {
   if (!call.on_stream) return poll(query, set, indices);
-  submit(call, Release::on_return, [&](CUstream stream) {
+  submit(call, Mode::blocking, [&](CUstream stream) {
     for (const void* const array : {set.operands, static_cast<const void*>(set.excluded)}) {
       if (array == nullptr || kernels_reach(array)) continue;
       fail(Errc::invalid_argument,
@@ -152,7 +153,7 @@ uint64_t GpuEngine::query(const Call& call, Query query, const WaitSet& set, siz
   return 0;
 }
 
-/// Tests copies of the words on the CPU, so that the wait takes no multiprocessor and no stream.
+/// Tests copies of the words on the CPU, so that the wait takes no SM and no stream.
 uint64_t GpuEngine::poll(Query query, const WaitSet& set, size_t* indices) {
   std::vector<uint64_t> words(divide_up<size_t>(set.count * set.width, sizeof(uint64_t)));
   WaitSet seen = set;
@@ -162,23 +163,23 @@ uint64_t GpuEngine::poll(Query query, const WaitSet& set, size_t* indices) {
   const bool needs_all = query == Query::wait_word || query == Query::wait_all;
   // As in a kernel, a word that has once been right stays done.
   size_t awaited = set.first();
-  for (Stall stall;;) {
-    copy({}, words.data(), set.words, set.count * set.width, Release::on_return);
-    if (is_test || awaited == kNoIndex) return answer(query, seen, indices);
+  for (Backoff backoff;;) {
+    copy({}, words.data(), set.words, set.count * set.width, Mode::blocking);
+    if (is_test || awaited == kNoIndex) return wait_or_test(query, seen, indices);
     if (needs_all) {
       while (awaited < set.count && (!seen.includes(awaited) || seen.satisfied(awaited))) ++awaited;
       if (awaited == set.count) return load_word(seen.word(0), set.width);
     } else if (test_any(seen) != kNoIndex) {
-      return answer(query, seen, indices);
+      return wait_or_test(query, seen, indices);
     }
-    stall.again(set.awaited(needs_all ? WaitKind::all_words : WaitKind::any_word, awaited),
-                load_word(seen.word(awaited), set.width));
+    backoff.again(set.awaited(needs_all ? WaitKind::all_words : WaitKind::any_word, awaited),
+                  load_word(seen.word(awaited), set.width));
   }
 }
 
 void GpuEngine::quiet(const Call& call) {
   if (call.on_stream) {
-    submit(call, Release::on_return,
+    submit(call, Mode::blocking,
            [&](CUstream stream) { launch(kernels_.quiet, 1, 1, stream, NoArguments{}); });
   }
   finish_deferred();
@@ -194,22 +195,22 @@ void GpuEngine::finish_deferred() {
 
 void GpuEngine::post(const Call& call, const Request& request) {
   const size_t pieces =
-      request.has(Request::kCarried) ? request.bytes / RingMemory::kPayloadBytes : 0;
-  submit(call, Release::on_return,
+      request.has(Request::kCarried) ? request.bytes / FifoMemory::kPayloadBytes : 0;
+  submit(call, Mode::blocking,
          [&](CUstream stream) { launch(kernels_.post, 1, threads_for(pieces), stream, request); });
 }
 
 void GpuEngine::post(const Call& call, RequestKind kind, const Strided& strided, int pe) {
-  submit(call, Release::on_return, [&](CUstream stream) {
+  submit(call, Mode::blocking, [&](CUstream stream) {
     launch(kernels_.post_strided, 1, threads_for(strided.count), stream,
            StridedPost{strided, kind, pe});
   });
 }
 
-void GpuEngine::finish_stream(const Call& call) { submit(call, Release::on_return, finish); }
+void GpuEngine::finish_stream(const Call& call) { submit(call, Mode::blocking, finish); }
 
 void GpuEngine::zero(void* address, size_t bytes) {
-  submit({}, Release::on_return, [&](CUstream stream) {
+  submit({}, Mode::blocking, [&](CUstream stream) {
     check_cuda(cuda().cuMemsetD8Async(device_address(address), 0, bytes, stream),
                "zero GPU memory");
   });

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "oneside/primitives/collective.hpp"
-#include "oneside/primitives/ring.hpp"
+#include "oneside/primitives/fifo.hpp"
 #include "oneside/primitives/transfer.hpp"
 
 // The arguments of the library's kernels; each kernel takes one of these, a Request, a Strided or a
@@ -9,7 +9,7 @@
 
 namespace oneside {
 
-/// The most threads in a block. Half a multiprocessor's registers stay free for the program.
+/// The most threads in a block. Half an SM's registers stay free for the program.
 inline constexpr unsigned kKernelThreads = 512;
 
 struct NoArguments {};
@@ -33,12 +33,12 @@ struct StridedPost {
   int pe;
 };
 
-inline constexpr int kSmallCollective = -1;
+inline constexpr int kLLCollective = -1;
 
 struct CollectiveLaunch {
   TeamArea* area;
   Collective call;
-  int phase;                 ///< Of a large collective, or kSmallCollective.
+  int phase;                 ///< Of a large collective, or kLLCollective.
   unsigned blocks = 1;       ///< That share its work.
   uint32_t* done = nullptr;  ///< In pinned memory; set at the end of a call that moves no data.
 };

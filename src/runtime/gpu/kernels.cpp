@@ -29,7 +29,7 @@ CUmodule load_module() {
   }
   CUmodule module = nullptr;
   check_cuda(cuda().cuModuleLoadData(&module, oneside_embedded_kernels),
-             "load Oneside's kernels (rebuild it on this machine)");
+             "load Oneside's kernels (rebuild it on this node)");
   return loaded.emplace_back(context, module).second;
 }
 
@@ -39,7 +39,7 @@ Kernels::Kernels(bool in_pairs) : module_(load_module()) {
   const auto find = [this](const char* name) {
     CUfunction kernel = nullptr;
     check_cuda(cuda().cuModuleGetFunction(&kernel, module_, name), "load one of Oneside's kernels");
-    // Not the card's version: code for an older one may have been translated for it.
+    // Not the GPU's version: code for an older one may have been translated for it.
     int version = 0;
     check_cuda(cuda().cuFuncGetAttribute(&version, CU_FUNC_ATTRIBUTE_PTX_VERSION, kernel),
                "look into one of Oneside's kernels");
@@ -56,10 +56,10 @@ Kernels::Kernels(bool in_pairs) : module_(load_module()) {
   take_offer = find("oneside_take_offer");
   strided = find("oneside_strided");
   wait = find_waiting("oneside_wait");
-  meet = find_waiting("oneside_meet");
+  barrier = find_waiting("oneside_barrier");
   await_members = find_waiting("oneside_await_members");
   move = find_waiting("oneside_move");
-  settle = find("oneside_settle");
+  flush_delayed = find("oneside_flush_delayed");
   post = find_waiting("oneside_post");
   post_strided = find_waiting("oneside_post_strided");
 #define ONESIDE_FIND(name, T, op) \

@@ -1,14 +1,14 @@
 // The kernels behind host and stream calls: each runs one primitive.
 
 #include "oneside/primitives/atomic_locks.hpp"
-#include "oneside/primitives/ring_writer.hpp"
+#include "oneside/primitives/fifo_producer.hpp"
 #include "oneside/primitives/run_collective.hpp"
 #include "oneside/primitives/wait.hpp"
 #include "runtime/gpu/kernel_launch.hpp"
 
 // Only the device pass is used, but nvcc makes both.
 #ifdef __CUDA_ARCH__
-#include "oneside/primitives/gpu/backlog.hpp"
+#include "oneside/primitives/gpu/delay_queue.hpp"
 
 namespace oneside {
 
@@ -68,7 +68,7 @@ template <class AnyReducer>
 __device__ __forceinline__ void run_launch(const CollectiveLaunch& launch, AnyReducer reducer) {
   if (is_spare(launch.blocks)) return;
   const Team team(launch.area, oneside_device_state.stride);
-  if (launch.phase == kSmallCollective) return run_small(Block{}, team, launch.call, reducer);
+  if (launch.phase == kLLCollective) return run_ll(Block{}, team, launch.call, reducer);
   run_phase(FullBlock{}, Blocks{launch.blocks}, team, launch.call, reducer, launch.phase);
 }
 
@@ -78,8 +78,8 @@ __device__ __forceinline__ uint64_t release_and_apply(const Atomic& atomic, void
   return apply(atomic, word);
 }
 
-__device__ RingWriter ring() {
-  return {oneside_device_state.ring, oneside_device_state.ring_counters};
+__device__ FifoProducer fifo() {
+  return {oneside_device_state.fifo, oneside_device_state.fifo_counters};
 }
 
 /// Keeps what `post` posts in the stream's order at its target. The kernels on either side may be
@@ -87,10 +87,10 @@ __device__ RingWriter ring() {
 template <class Post>
 __device__ __forceinline__ void in_stream_order(Post post) {
   if (is_spare()) return;
-  if (threadIdx.x == 0) ring().fence();
+  if (threadIdx.x == 0) fifo().fence();
   __syncthreads();
   post();
-  if (threadIdx.x == 0) ring().fence();
+  if (threadIdx.x == 0) fifo().fence();
 }
 
 }  // namespace
@@ -137,9 +137,9 @@ ONESIDE_KERNEL(oneside_wait, WaitSet) {
   if (!is_spare()) wait_all(launch, Block{});
 }
 
-ONESIDE_KERNEL(oneside_meet, CollectiveLaunch) {
+ONESIDE_KERNEL(oneside_barrier, CollectiveLaunch) {
   if (is_spare()) return;
-  meet(Block{}, Team(launch.area, oneside_device_state.stride), launch.call);
+  barrier(Block{}, Team(launch.area, oneside_device_state.stride), launch.call);
   if (launch.done == nullptr || threadIdx.x != 0) return;
   release_fence();  // The team's next collective may start before this kernel has ended.
   store(*launch.done, uint32_t{1});
@@ -149,20 +149,20 @@ ONESIDE_KERNEL(oneside_meet, CollectiveLaunch) {
 ONESIDE_KERNEL(oneside_await_members, CollectiveLaunch) {
   if (is_spare()) return;
   const Team team(launch.area, oneside_device_state.stride);
-  handshake(Block{}, team, Step{team.next_step, launch.call});
+  dissemination_barrier(Block{}, team, Step{team.next_step, launch.call});
 }
 
-ONESIDE_KERNEL(oneside_settle, CheckState*) { settle(*launch); }
+ONESIDE_KERNEL(oneside_flush_delayed, CheckState*) { flush_delayed(*launch); }
 
 ONESIDE_KERNEL(oneside_post, Request) {
   in_stream_order([&] {
-    if (launch.kind == RequestKind::get) return ring().receive(Block{}, launch);
-    ring().send(Block{}, launch);
+    if (launch.kind == RequestKind::get) return fifo().receive(Block{}, launch);
+    fifo().send(Block{}, launch);
   });
 }
 
 ONESIDE_KERNEL(oneside_post_strided, StridedPost) {
-  in_stream_order([&] { ring().transfer(Block{}, launch.kind, launch.strided, launch.pe); });
+  in_stream_order([&] { fifo().transfer(Block{}, launch.kind, launch.strided, launch.pe); });
 }
 
 ONESIDE_KERNEL(oneside_move, CollectiveLaunch) { run_launch(launch, NoReducer{}); }

@@ -12,7 +12,7 @@ struct Kernel {
   /// Whether its code begins by waiting for the kernel ahead of it, as it does from Hopper on.
   bool awaits_predecessor;
   /// Whether to launch it in clusters of two blocks, with a spare one if need be. MPS deals out
-  /// multiprocessors in pairs. A lone block that waits would leave half a pair to another PE, whose
+  /// SMs in pairs. A lone block that waits would leave half a pair to another PE, whose
   /// grid then never has its whole share.
   bool in_pairs = false;
 };
@@ -35,10 +35,10 @@ class Kernels {
   Kernel take_offer;
   Kernel strided;
   Kernel wait;
-  Kernel meet;
+  Kernel barrier;
   Kernel await_members;
   Kernel move;
-  Kernel settle;
+  Kernel flush_delayed;
   Kernel post;
   Kernel post_strided;
 

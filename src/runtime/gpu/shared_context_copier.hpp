@@ -14,7 +14,7 @@ namespace oneside {
 /// module load, which may be waiting for a kernel that waits for the proxy. So other threads make
 /// the calls, and only ones that do no harm by coming late. Meanwhile the copy is on offer to the
 /// threads that wait in Oneside. A write that no kernel takes falls to a stream's stores of single
-/// words, which need no multiprocessor and which only the module load blocks.
+/// words, which need no SM and which only the module load blocks.
 ///
 /// Each copy is done on return. Any thread may call.
 class SharedContextCopies {

@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
-#include "api/nvshmem/promises.hpp"
+#include "api/nvshmem/conformance.hpp"
 #include "support/shell.hpp"
 
 // Starts the jobs in which the PEs' own tests run. Starting one costs seconds on a GPU, so each
@@ -37,7 +37,7 @@ void expect_to_pass(const Job& job, bool gpu) {
 }
 
 void expect_status_7_and_nothing_left(const char* test, bool gpu) {
-  const ScratchFolder scratch;
+  const ScratchDirectory scratch;
   const Outcome outcome = start({2, test, "TMPDIR=" + scratch.path().string()}, gpu);
   EXPECT_EQ(outcome.status, 7) << outcome.out << outcome.err;
   EXPECT_THAT(outcome.out, Not(HasSubstr("crashed")));
@@ -115,7 +115,7 @@ TEST_F(GpuJob, AtomicsAreAtomicBetweenGpusThatHaveNone) {
   EXPECT_THAT(told.err, HasSubstr("atomics are emulated"));
 }
 
-TEST_F(GpuJob, FirstUseAndTheWholeCard) { expect_to_pass({2, "FirstUse.*:WholeCard.*"}, true); }
+TEST_F(GpuJob, FirstUseAndTheWholeGpu) { expect_to_pass({2, "FirstUse.*:WholeGpu.*"}, true); }
 TEST_F(GpuJob, LinkedLibraries) { expect_to_pass({2, "*", "", "nvshmem_linked_pe"}, true); }
 TEST_F(GpuJob, WithoutMps) {
   expect_to_pass({2, "Sampler.*:Atomics.CompareSwap*/thread", "ONESIDE_MPS=0"}, true);

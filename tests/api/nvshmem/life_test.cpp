@@ -35,8 +35,8 @@ void expect_a_working_job() {
   EXPECT_AS_MODELLED(trial, available().back());
 }
 
-size_t entries(const char* folder) {
-  return std::distance(std::filesystem::directory_iterator(folder), {});
+size_t entries(const char* directory) {
+  return std::distance(std::filesystem::directory_iterator(directory), {});
 }
 
 TEST_F(Life, InitAndFinalizeRepeatAndLeakNoDescriptorOrThread) {

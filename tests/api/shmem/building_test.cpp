@@ -3,7 +3,7 @@
 namespace oneside::testing {
 namespace {
 
-/// Builds with the wrappers. `$here` is this folder of the source tree.
+/// Builds with the wrappers. `$here` is this directory of the source tree.
 class Building : public JobTest {
  protected:
   void SetUp() override {

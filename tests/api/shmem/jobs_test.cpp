@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
-#include "launch/job_test.hpp"
 #include "api/shmem/programs.hpp"
+#include "launch/job_test.hpp"
 
 namespace oneside::testing {
 namespace {
@@ -129,7 +129,7 @@ INSTANTIATE_TEST_SUITE_P(, WrongBuffers,
 TEST_F(Shmem, ACoreFileHoldsTheTouchedVariablesAndNoMore) {
   if (read_file("/proc/sys/kernel/core_pattern") != "core\n" ||
       run("ulimit -c 999999").status != 0 || !std::string_view(SANITIZE).empty()) {
-    GTEST_SKIP() << "no core files are written to the current folder";
+    GTEST_SKIP() << "no core files are written to the current directory";
   }
   for (const auto& [how, status, marks] : {std::tuple{"abort", 128 + SIGABRT, "1 2"},
                                            {"SEGV", 128 + SIGSEGV, "1 2"},

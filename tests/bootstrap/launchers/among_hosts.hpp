@@ -37,7 +37,7 @@ class AmongHosts : public Starting {
 
   /// The command that runs `script` among that many hosts.
   std::string among(int hosts, const std::string& script) const {
-    std::ofstream(folder() / "script") << kScriptFunctions << kSpread << script;
+    std::ofstream(directory() / "script") << kScriptFunctions << kSpread << script;
     return "with_hosts " + std::to_string(hosts) + " bash script";
   }
 };

@@ -25,13 +25,13 @@ class Listeners : public AmongHosts {
   }
 };
 
-TEST_F(Listeners, OfAJobOnOneMachineAreOnLoopback) {
+TEST_F(Listeners, OfAJobOnOneNodeAreOnLoopback) {
   const Outcome job =
       on_two_networks(R"(on_host h1 oneside run -n 2 --network network_pe run "$ports")");
   EXPECT_EQ(job.out, "127.0.0.1\n") << job.err;
 }
 
-TEST_F(Listeners, OfAJobOnSeveralAreWhereTheMachinesMet) {
+TEST_F(Listeners, OfAJobOnSeveralAreWhereTheNodesMet) {
   const Outcome job = on_two_networks(R"(
     spread 'h1 h2' network_pe run "$ports; on_host h2 sh -c '$ports'"
     spread 'h1 h2' env MASTER_ADDR=10.9.0.1 network_pe run "$ports; on_host h2 sh -c '$ports'")");
@@ -66,7 +66,7 @@ TEST_F(Listeners, ThatCannotBeReachedAreNamedInUcxsWords) {
   EXPECT_THAT(job.out + job.err, HasSubstr("10.9.0."));
 }
 
-TEST_F(AmongHosts, TwoMachinesThatBothHaveRankZeroEndTheJob) {
+TEST_F(AmongHosts, TwoNodesThatBothHaveRankZeroEndTheJob) {
   const Outcome job = start(among(2, "spread 'h1 h2' env RANK=0 starter"));
   EXPECT_EQ(job.out, "status 1\nstatus 1\n");
   EXPECT_THAT(job.err, HasSubstr("two processes claim to be PE 0"));

@@ -2,7 +2,7 @@
 
 #include "bootstrap/launchers/among_hosts.hpp"
 
-// How jobs on several machines end and hang. No launcher helps: the PEs must find out themselves.
+// How jobs on several nodes end and hang. No launcher helps: the PEs must find out themselves.
 
 namespace oneside::testing {
 namespace {
@@ -27,7 +27,7 @@ const std::vector<Ending> kEndings{
   {"APeIsKilled", "h1 h1 h2 h2", "host_scenarios killed 3", "1 1 1 137",
    R"(PE 3 \(process [0-9]+\) crashed or was killed)"},
   // It may be killed before its first news has told the others its process's number.
-  {"AMachinesOnlyPeIsKilled", "h1 h2 h3", "host_scenarios killed 1", "1 137 1",
+  {"ANodesOnlyPeIsKilled", "h1 h2 h3", "host_scenarios killed 1", "1 137 1",
    R"(PE 1 \((process [0-9]+|a process) on h2\) crashed or was killed)"},
   {"AnExitStatusSpreads", "h1 h2 h2", "host_scenarios exit_3 0", "3 3 3", "PE 0 exited with status 3"},
   {"GlobalExitCrossesTheTree", kTwoLevels, "host_scenarios global_exit_7 9", "7( 7){9}",
@@ -79,7 +79,7 @@ TEST_P(Endings, AreTheSameEverywhereAndSaidOnce) {
   }
 }
 
-TEST_F(AmongHosts, AMachineThatLosesItsInterfaceIsNamed) {
+TEST_F(AmongHosts, ANodeThatLosesItsInterfaceIsNamed) {
   const Outcome job = start(among(3, R"(export ONESIDE_PEER_TIMEOUT=2
     spread 'h1 h2 h3' sh -c 'exec host_scenarios wait_for_ever 2>err$RANK' >out &
     await 3 ready out; ip -netns h3 link set eth0 down; wait; cat out; cat err0 err1 >&2)"));
@@ -103,12 +103,12 @@ TEST_F(AmongHosts, StoppedPesAndABriefCutAreNoLossAndInspectShowsThem) {
   expect_said_once(job.err, "PE 1 .* crashed or was killed");
 }
 
-TEST_F(AmongHosts, APeThatExitsAtOnceStillServesOtherMachines) {
+TEST_F(AmongHosts, APeThatExitsAtOnceStillServesOtherNodes) {
   const Outcome job = start(among(3, "spread 'h1 h2 h3' host_scenarios use_a_pe_that_exited 500"));
   EXPECT_EQ(statuses_in(job.out), "0 0 0") << job.err;
 }
 
-TEST_F(AmongHosts, MachinesStayInTouchAfterTheRootsPeHasLeft) {
+TEST_F(AmongHosts, NodesStayInTouchAfterTheRootsPeHasLeft) {
   const Outcome job = start(among(3, R"(
     spread 'h1 h2 h3' host_scenarios wait_without_pe 0 >out &
     await 2 ready out; sleep 0.5; kill -KILL $(cat pid2); wait; cat out)"));

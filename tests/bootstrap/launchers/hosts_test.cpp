@@ -1,6 +1,6 @@
 #include "bootstrap/launchers/among_hosts.hpp"
 
-// Every way of starting, across machines.
+// Every way of starting, across nodes.
 
 namespace oneside::testing {
 namespace {
@@ -25,7 +25,7 @@ TEST_F(UnderMpirun, RanksMayGoRoundRobin) {
   const Outcome job = start(among(2, mpirun + "--map-by node starter"));
   EXPECT_EQ(sorted_lines(job.out), rings({4}));
   EXPECT_THAT(job.err,
-              ::testing::MatchesRegex("oneside: the PEs of a machine are not consecutive[^\n]*\n"));
+              ::testing::MatchesRegex("oneside: the PEs of a node are not consecutive[^\n]*\n"));
 }
 
 TEST_F(UnderMpirun, PlainInitComesBeforeOrAfterMpiInit) {
@@ -75,7 +75,7 @@ TEST_F(AmongHosts, UnderSrun) {
   if (job.status == 77) GTEST_SKIP() << "this needs Slurm, MUNGE and root";
   EXPECT_EQ(job.status, 0) << job.err;
   EXPECT_EQ(sorted_lines(job.out), rings({4}));
-  EXPECT_THAT(file("refusal"), HasSubstr("across machines Oneside needs PMIx or MPI"));
+  EXPECT_THAT(file("refusal"), HasSubstr("across nodes Oneside needs PMIx or MPI"));
 }
 
 TEST_F(AmongHosts, FromAScriptThatDoesNotSayHowManyPesAreLocal) {
@@ -104,7 +104,7 @@ TEST_F(AmongHosts, AUniqueIdGivesTheAddressesOfTheChosenInterfaces) {
   EXPECT_THAT(start(script("aside")).err, HasSubstr("has not answered at 10.9.0.1, on port"));
 }
 
-TEST_F(AmongHosts, AJobOnOneMachineLeavesTcpAlone) {
+TEST_F(AmongHosts, AJobOnOneNodeLeavesTcpAlone) {
   // Each job is looked at while its PE 0 waits for the other, for longer than any doubt lasts.
   const Outcome job = start(among(1, R"(on_host h1 starter make-id >id
     late='[ $RANK = 0 ] || sleep 2; exec starter'

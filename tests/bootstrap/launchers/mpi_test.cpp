@@ -25,7 +25,7 @@ TEST_P(AnyMpi, ItsLauncherStartsAProgramWithoutMpi) {
 }
 
 TEST_P(AnyMpi, TwoOfItsJobsAtOnceDoNotMix) {
-  // With a folder each: two mpiruns race to make and remove their shared one.
+  // With a directory each: two mpiruns race to make and remove their shared one.
   expect_rings("for n in 2 3; do mkdir $n; TMPDIR=$PWD/$n " + mpirun + "$n starter & done; wait",
                {2, 3});
 }

@@ -21,7 +21,7 @@ if [ "${HOSTS:-}" ]; then
   controller="head"
 else
   ip link set lo up
-  # Slurm's name lookups fail on a machine whose only address is 127.0.0.1.
+  # Slurm's name lookups fail on a node whose only address is 127.0.0.1.
   ip address add 127.0.0.2/8 dev lo
   hostname localhost
   nodes=(localhost)
@@ -53,7 +53,7 @@ $(printf 'NodeName=%s CPUs=16\n' "${nodes[@]}" | sed 's/=localhost/& NodeAddr=12
 PartitionName=all Nodes=ALL Default=YES State=UP
 END
 
-# Otherwise slurmd looks for the machine's cgroups, and for systemd.
+# Otherwise slurmd looks for the node's cgroups, and for systemd.
 echo CgroupPlugin=cgroup/v1 >"$home/cgroup.conf"
 
 mungekey --create --keyfile "$home/munge.key"

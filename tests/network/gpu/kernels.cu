@@ -43,12 +43,12 @@ __global__ void flood(int* words, int count, int base, int* counter) {
 
 void launch_siege(const Siege& siege, void* stream) {
   int device = 0;
-  int multiprocessors = 0;
+  int sm_count = 0;
   int blocks_each = 0;
   cudaGetDevice(&device);
-  cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, device);
+  cudaDeviceGetAttribute(&sm_count, cudaDevAttrMultiProcessorCount, device);
   cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks_each, besiege, kThreads, 0);
-  besiege<<<multiprocessors * blocks_each, kThreads, 0, static_cast<cudaStream_t>(stream)>>>(siege);
+  besiege<<<sm_count * blocks_each, kThreads, 0, static_cast<cudaStream_t>(stream)>>>(siege);
 }
 
 void launch_fresh_kernel(void* stream) { fresh<<<1, 1, 0, static_cast<cudaStream_t>(stream)>>>(); }

@@ -2,9 +2,9 @@
 
 #include <numeric>
 
-#include "network/gpu/kernels.hpp"
 #include "api/nvshmem/harness/cuda_check.hpp"
 #include "api/nvshmem/harness/job.hpp"
+#include "network/gpu/kernels.hpp"
 
 namespace oneside::testing {
 namespace {

@@ -40,7 +40,7 @@ extern "C" {
 
 const Embedding* oneside_embedding() {
   static const Embedding embedding{
-      .embedder = real().embedder,
+      .call_hooks = real().call_hooks,
       .put = recorded<&Embedding::put>,
       .get = recorded<&Embedding::get>,
       .put_strided = recorded<&Embedding::put_strided>,
@@ -48,7 +48,7 @@ const Embedding* oneside_embedding() {
       .put_signal = recorded<&Embedding::put_signal>,
       .signal_op = recorded<&Embedding::signal_op>,
       .atomic = recorded<&Embedding::atomic>,
-      .ask = recorded<&Embedding::ask>,
+      .wait_or_test = recorded<&Embedding::wait_or_test>,
       .collective = recorded<&Embedding::collective>,
       .exchange = real().exchange,
       .memory = [](const char* call) {

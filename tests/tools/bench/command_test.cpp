@@ -59,7 +59,7 @@ TEST(Command, EveryTypeSumsRight) {
 }
 
 TEST(Command, WritesJsonAndAPageThatNeedsNothingElse) {
-  const ScratchFolder scratch;
+  const ScratchDirectory scratch;
   const auto page = scratch.path() / "page.html";
   const Outcome run =
       shell("oneside bench put barrier --cpu -n 2 -e 16 --iters 2 --json --html " + page.string());

@@ -12,7 +12,7 @@ using ::testing::HasSubstr;
 using ::testing::Not;
 
 void expect_every_row_and_nothing_left(const std::string& options) {
-  const ScratchFolder scratch;
+  const ScratchDirectory scratch;
   const Outcome run =
       shell("oneside bench file -n 3 --size 9000001 " + options + scratch.path().string());
   EXPECT_EQ(run.status, 0) << run.out << run.err;
@@ -31,7 +31,7 @@ TEST(File, TimesEveryWayOnAGpu) {
 }
 
 TEST(File, OnlyReadsTheUsersFileAndWritesJson) {
-  const ScratchFolder scratch;
+  const ScratchDirectory scratch;
   const auto path = scratch.path() / "my file";
   const std::string data(2'000'003, 'x');
   std::ofstream(path) << data;
@@ -44,7 +44,7 @@ TEST(File, OnlyReadsTheUsersFileAndWritesJson) {
 }
 
 TEST(File, NoticesOneWrongByte) {
-  const ScratchFolder scratch;
+  const ScratchDirectory scratch;
   const Outcome run = shell("FAULT=wrong-byte oneside run -n 2 --cpu faulty_bench file --size 2M " +
                             scratch.path().string());
   EXPECT_EQ(run.status, 1);

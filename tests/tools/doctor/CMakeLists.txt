@@ -3,10 +3,10 @@ oneside_unit_test(doctor
     network_checks_test.cpp output_test.cpp
   LIBRARIES oneside_doctor test_support nlohmann_json::nlohmann_json)
 
-# One stand-in under three names, in a folder that only live_test.cpp puts on a path.
+# One mock under three names, in a directory that only live_test.cpp puts on a path.
 foreach(name cuda ibverbs nvidia-ml)
-  add_library(doctor_stand_in_${name} MODULE stand_in_drivers.cpp)
-  set_target_properties(doctor_stand_in_${name} PROPERTIES OUTPUT_NAME ${name} SUFFIX .so.1
-    LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/doctor_stand_ins)
-  add_dependencies(doctor_test doctor_stand_in_${name})
+  add_library(doctor_mock_${name} MODULE mock_drivers.cpp)
+  set_target_properties(doctor_mock_${name} PROPERTIES OUTPUT_NAME ${name} SUFFIX .so.1
+    LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/doctor_mocks)
+  add_dependencies(doctor_test doctor_mock_${name})
 endforeach()

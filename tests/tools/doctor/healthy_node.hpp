@@ -38,7 +38,7 @@ class HealthyNode : public ::testing::Test, protected SmallTree {
 
   doctor::Facts facts() const;
   doctor::Report report() const { return doctor::judge(doctor::Node(facts())); }
-  /// Runs `oneside doctor ARGUMENTS` with no variables, in an empty folder of this test's.
+  /// Runs `oneside doctor ARGUMENTS` with no variables, in an empty directory of this test's.
   Outcome doctor(const std::string& arguments) const;
   Outcome on_tree(const std::string& arguments) const {
     return doctor("--root " + root() + " " + arguments);
@@ -55,7 +55,7 @@ class HealthyNode : public ::testing::Test, protected SmallTree {
  private:
   void add_pair(int bus, int number);
 
-  ScratchFolder work_;
+  ScratchDirectory work_;
 };
 
 /// Whether the check `id` has this status, and has `words` in what it found or in its fix.

@@ -7,8 +7,8 @@ class NetworkChecks : public HealthyNode {
  protected:
   void rename_nics(const std::string& stem) const {
     for (const char* number : {"0", "1"}) {
-      const std::string folder = root() + "/sys/class/infiniband/";
-      std::filesystem::rename(folder + "mlx5_" + number, folder + stem + number);
+      const std::string directory = root() + "/sys/class/infiniband/";
+      std::filesystem::rename(directory + "mlx5_" + number, directory + stem + number);
       write(fmt::format("/sys/class/infiniband_verbs/uverbs{}/ibdev", number), stem + number);
     }
   }

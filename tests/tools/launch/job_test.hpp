@@ -44,31 +44,31 @@ inline constexpr const char* kScriptFunctions = R"sh(
   }
 )sh";
 
-/// Runs scripts in a folder of their own, and fails a test that leaves a process or a temporary
+/// Runs scripts in a directory of their own, and fails a test that leaves a process or a temporary
 /// file behind. Every process is known by a mark in its environment.
 class JobTest : public ::testing::Test {
  protected:
   Outcome run(const std::string& script) const {
     const char* const given = std::getenv("TEST_SECONDS");
-    return shell("cd " + folder().string() + kScriptEnvironment + kScriptFunctions + script,
+    return shell("cd " + directory().string() + kScriptEnvironment + kScriptFunctions + script,
                  std::chrono::seconds(given != nullptr ? std::atoi(given) : 100));
   }
 
-  const std::filesystem::path& folder() const { return scratch_.path(); }
-  std::string file(const char* name) const { return read_file(folder() / name); }
+  const std::filesystem::path& directory() const { return scratch_.path(); }
+  std::string file(const char* name) const { return read_file(directory() / name); }
 
   void TearDown() override {
     const std::string marked =
-        shell("grep -slxz TEST_MARK=" + folder().string() + " /proc/[0-9]*/environ").out;
+        shell("grep -slxz TEST_MARK=" + directory().string() + " /proc/[0-9]*/environ").out;
     EXPECT_EQ(marked, "") << "processes were left behind";
     std::error_code ignored;
-    for (const auto& entry : std::filesystem::directory_iterator(folder() / "tmp", ignored)) {
+    for (const auto& entry : std::filesystem::directory_iterator(directory() / "tmp", ignored)) {
       ADD_FAILURE() << entry.path() << " was left behind";
     }
   }
 
  private:
-  ScratchFolder scratch_;
+  ScratchDirectory scratch_;
 };
 
 }  // namespace oneside::testing

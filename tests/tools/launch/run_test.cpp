@@ -40,14 +40,14 @@ TEST_F(Launching, HandsOnNoneOfItsOwnLimitsSignalsOrFiles) {
 }
 
 TEST_F(Launching, BadInputGetsOneLine) {
-  run("touch plain; mkdir folder; echo '#!/no/shell' >script; echo 'no code' >data;"
+  run("touch plain; mkdir directory; echo '#!/no/shell' >script; echo 'no code' >data;"
       "chmod +x script data");
   const std::tuple<const char*, int, const char*> cases[] = {
       {"oneside run -n 4 no-such-program", 127, "no such program: 'no-such-program'"},
       {"oneside run -n 4 ./plain", 126, "chmod +x ./plain"},
-      {"oneside run -n 4 ./folder", 126, "is a folder"},
+      {"oneside run -n 4 ./directory", 126, "is a directory"},
       {"oneside run -n 4 --cpu ./script", 126, "interpreter"},
-      {"oneside run -n 4 --cpu ./data", 126, "no program for this machine"},
+      {"oneside run -n 4 --cpu ./data", 126, "no program for this node"},
       {"oneside run -n 0 true", 2, "-n: '0' will not do; give a whole number from 1 to 1024"},
       {"oneside run -n 1025 true", 2, "from 1 to 1024"},
       {"oneside run -n two true", 2, "-n: 'two'"},
@@ -62,7 +62,7 @@ TEST_F(Launching, BadInputGetsOneLine) {
       {"oshrun -np 0 true", 2, "-np: '0'"},
       {"oshrun -np", 2, "-np: a value is missing"},
       {"oshrun --hostfile hosts true", 2, "--hostfile: there is no such option"},
-      {"oshrun -H localhost,elsewhere.invalid true", 2, "only on this machine"},
+      {"oshrun -H localhost,elsewhere.invalid true", 2, "only on this node"},
   };
   for (const auto& [command, status, words] : cases) {
     SCOPED_TRACE(command);

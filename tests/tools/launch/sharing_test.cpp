@@ -1,6 +1,7 @@
 #include "launch/job_test.hpp"
 
-// GPU sharing, against stand-ins for the driver and for MPS. tests/bootstrap/launchers has the real ones.
+// GPU sharing, against mocks for the driver and for MPS. tests/bootstrap/launchers has the real
+// ones.
 
 namespace oneside::testing {
 namespace {
@@ -11,10 +12,10 @@ class Sharing : public JobTest {
  protected:
   /// `show` is a PE that prints its number, its local rank, the node's size and its share.
   Outcome run_with_gpus(int gpus, const std::string& script) const {
-    return run("export STAND_IN_GPUS=" + std::to_string(gpus) + " " +
-               libraries_first_from("stand_ins") + R"(
-      stand_ins=$(dirname $(command -v probe_pe))/stand_ins
-      export PATH=$stand_ins:$PATH XDG_CACHE_HOME=$PWD/cache
+    return run("export MOCK_GPUS=" + std::to_string(gpus) + " " + libraries_first_from("mocks") +
+               R"(
+      mocks=$(dirname $(command -v probe_pe))/mocks
+      export PATH=$mocks:$PATH XDG_CACHE_HOME=$PWD/cache
       unset CUDA_DEVICE_MAX_CONNECTIONS CUDA_VISIBLE_DEVICES CUDA_MPS_ACTIVE_THREAD_PERCENTAGE ONESIDE_CPU
       echo '#!/bin/sh
         echo $ONESIDE_PE $LOCAL_RANK $ONESIDE_NODE_SIZE $CUDA_MPS_ACTIVE_THREAD_PERCENTAGE' >show
@@ -32,7 +33,7 @@ TEST_F(Sharing, PesThatOutnumberTheGpusGetVirtualNodesAndAShare) {
 }
 
 TEST_F(Sharing, TheShareIsTheLargestThatFitsAndIsTriedOnlyOnce) {
-  const Outcome job = run_with_gpus(1, R"(export STAND_IN_SHARE=19
+  const Outcome job = run_with_gpus(1, R"(export MOCK_SHARE=19
     for _ in 1 2; do oneside run -n 4 printenv CUDA_MPS_ACTIVE_THREAD_PERCENTAGE ONESIDE_MPS_SHARE
     done | uniq)");
   EXPECT_EQ(job.out + job.err, "19\n");
@@ -40,7 +41,7 @@ TEST_F(Sharing, TheShareIsTheLargestThatFitsAndIsTriedOnlyOnce) {
 }
 
 TEST_F(Sharing, ADamagedOrUnwritableCacheOnlyCostsATrial) {
-  const Outcome job = run_with_gpus(1, R"(export STAND_IN_SHARE=50
+  const Outcome job = run_with_gpus(1, R"(export MOCK_SHARE=50
     oneside run -n 2 true
     for junk in 0 99 text ''; do
       echo $junk | tee cache/oneside/*/* >/dev/null; oneside run -n 2 ./show
@@ -51,7 +52,7 @@ TEST_F(Sharing, ADamagedOrUnwritableCacheOnlyCostsATrial) {
 }
 
 TEST_F(Sharing, WhereNoShareFitsThePesTakeTurns) {
-  const Outcome job = run_with_gpus(1, "STAND_IN_SHARE=0 oneside run -n 2 ./show");
+  const Outcome job = run_with_gpus(1, "MOCK_SHARE=0 oneside run -n 2 ./show");
   EXPECT_THAT(sorted_lines(job.out), ElementsAre("0 0 1", "1 0 1"));
   EXPECT_THAT(sorted_lines(job.err), ElementsAre(HasSubstr("no 2 shares fit on GPU 0")));
   EXPECT_EQ(file("mps.log"), kStartedAndStopped);
@@ -88,7 +89,7 @@ TEST_F(Sharing, NoDaemonStartsUnlessItIsNeededAndWanted) {
   }
 }
 
-TEST_F(Sharing, TheDaemonsFolderIsPrivateAndShortEnoughForItsSockets) {
+TEST_F(Sharing, TheDaemonsDirectoryIsPrivateAndShortEnoughForItsSockets) {
   const Outcome job = run_with_gpus(1, R"(long=$PWD/$(printf 'x%.0s' {1..100}); mkdir $long
     TMPDIR=$long oneside run -n 2 sh -c 'cd $CUDA_MPS_PIPE_DIRECTORY/..; stat -c %a .; pwd')");
   const std::vector<std::string> lines = sorted_lines(job.out);
@@ -116,7 +117,7 @@ TEST_F(Sharing, ChosenGpusAreNamedByUuid) {
 
 TEST_F(Sharing, WithoutMpsTheJobRunsAfterOneLine) {
   const std::pair<const char*, const char*> cases[] = {
-      {"STAND_IN_MPS=broken oneside run -n 2 ./show", "already running"},
+      {"MOCK_MPS=broken oneside run -n 2 ./show", "already running"},
       {"oneside run -n 49 ./show", "it takes 48 PEs on a GPU, not 49"},
       {"PATH=$(dirname $(command -v oneside)) oneside run -n 2 ./show", "is not on PATH"},
   };
@@ -146,18 +147,18 @@ TEST_F(Sharing, CtrlCLetsPesLeaveTheGpuFirst) {
 }
 
 TEST_F(Sharing, ADaemonThatWillNotQuitIsKilled) {
-  EXPECT_EQ(run_with_gpus(1, "STAND_IN_MPS=deaf oneside run -n 2 false").status, 1);
+  EXPECT_EQ(run_with_gpus(1, "MOCK_MPS=deaf oneside run -n 2 false").status, 1);
   EXPECT_EQ(file("mps.log"), kStartedAndStopped);
 }
 
 TEST_F(Sharing, ADaemonThatWillNotQuitIsKilledAfterAJobThatWentWell) {
-  EXPECT_EQ(run_with_gpus(1, "STAND_IN_MPS=deaf oneside run -n 2 true").status, 0);
+  EXPECT_EQ(run_with_gpus(1, "MOCK_MPS=deaf oneside run -n 2 true").status, 0);
   EXPECT_EQ(file("mps.log"), kStartedAndStopped);
 }
 
 TEST_F(Sharing, ADaemonThatWillNotQuitIsKilledInTime) {
   const Outcome job = run_with_gpus(1, R"(
-    STAND_IN_MPS=deaf oneside run -n 2 probe_pe wait >out & await 2 ready out
+    MOCK_MPS=deaf oneside run -n 2 probe_pe wait >out & await 2 ready out
     start=$(date +%s%3N); kill $!; wait $!; status=$?
     echo $(($(date +%s%3N) - start)); exit $status)");
   ASSERT_EQ(job.status, 143);

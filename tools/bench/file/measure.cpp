@@ -91,7 +91,7 @@ void FileBench::make_file() {
     const ssize_t saved =
         nvshmemx_file_save(NVSHMEM_TEAM_WORLD, buffer_.get() + begin,
                            std::min(share, bytes - begin), subject_.path().c_str());
-    if (saved < 0) fail_errno("make the scratch file (give another folder, or lower --size)");
+    if (saved < 0) fail_errno("make the scratch file (give another directory, or lower --size)");
   });
   add({"new", "file_save", job_.n_pes(), seconds, 0});
 }

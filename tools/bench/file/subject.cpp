@@ -11,7 +11,7 @@
 namespace oneside::bench {
 namespace {
 
-bool is_folder(const std::string& path) {
+bool is_directory(const std::string& path) {
   std::error_code missing;
   return std::filesystem::is_directory(path, missing);
 }
@@ -32,7 +32,7 @@ Subject::Subject(const Job& job, const Plan& plan, const std::vector<Device>& de
     : job_(job),
       given_(*plan.file),
       path_(given_),
-      scratch_(job.gather(int{is_folder(given_)})[0]) {
+      scratch_(job.gather(int{is_directory(given_)})[0]) {
   size_t present = SIZE_MAX;
   const auto failure = io::failure_of([&] {
     if (scratch_) {
@@ -44,7 +44,7 @@ Subject::Subject(const Job& job, const Plan& plan, const std::vector<Device>& de
   const std::vector<int> numbers = job.gather(failure ? failure->number() : 0);
   if (const auto worst = std::ranges::max_element(numbers); *worst != 0) {
     fail(Errc::invalid_argument,
-         "PE {} cannot use {}: {}; give a file to read or a folder to write in",
+         "PE {} cannot use {}: {}; give a file to read or a directory to write in",
          worst - numbers.begin(), given_, std::generic_category().message(*worst));
   }
   const size_t usual = std::min(most_bytes(devices), job.on_gpu() ? 4 * GiB : GiB);
@@ -68,7 +68,7 @@ std::string Subject::description() const {
 
 void Subject::open() {
   file_ = io::File::open(path_, O_RDONLY);
-  // On a network, a file that loses its name is lost to the other machines.
+  // On a network, a file that loses its name is lost to the other nodes.
   const bool keeps_name = std::ranges::max(job_.gather(int{file_->is_remote()})) != 0;
   if (!scratch_ || keeps_name) return;
   if (job_.pe() == 0) ::unlink(path_.c_str());

@@ -7,7 +7,7 @@
 namespace oneside::bench {
 
 /// The file that is measured: the user's, which is only read, or a scratch file in the user's
-/// folder. Everything here but the getters is collective.
+/// directory. Everything here but the getters is collective.
 class Subject {
  public:
   /// Throws Errc::invalid_argument on every PE if the plan's path or size will not do.

@@ -6,8 +6,8 @@
 #include <cstring>
 #include <thread>
 
+#include "io/bounce_pool.hpp"
 #include "platform/error.hpp"
-#include "io/stages.hpp"
 
 #if ONESIDE_WITH_CUDA
 #include "bench/cuda_check.hpp"
@@ -23,7 +23,7 @@ void require(CUfileError_t status, const char* call) {
 }
 
 /// Bytes a second, with `threads` that each read blocks of their share of `memory`.
-double direct_rate(int descriptor, io::Stage memory, size_t threads, size_t begin,
+double direct_rate(int descriptor, io::BounceBuffer memory, size_t threads, size_t begin,
                    size_t end) {
   const size_t block = memory.bytes / threads;
   std::atomic<size_t> next = begin;
@@ -81,7 +81,7 @@ void Ways::read_and_copy() {
   for (size_t at = 0; at < bytes_; at += kPlainBytes) {
     const size_t bytes = std::min(kPlainBytes, bytes_ - at);
     char* const to = job_.on_gpu() ? pageable_.data() : buffer_ + at;
-    got += file_.read(to, bytes, at, io::Route::buffered);
+    got += file_.read(to, bytes, at, io::IoMode::buffered);
     if (job_.on_gpu()) job_.processor().copy(buffer_ + at, to, bytes);
   }
   require_all(got, "read");
@@ -131,9 +131,9 @@ void Ways::read_on_stream() const {
 }
 
 std::optional<double> best_direct_time(io::File& file, size_t bytes) {
-  const int descriptor = file.descriptor_for(io::Route::direct);
+  const int descriptor = file.descriptor_for(io::IoMode::direct);
   if (descriptor == file.descriptor()) return std::nullopt;
-  const io::StageMemory memory(64 * MiB);
+  const io::BounceMemory memory(64 * MiB);
   std::memset(memory.whole().begin, 0, memory.whole().bytes);
   const size_t third = io::page_start(bytes / 3);
   double best = 0;

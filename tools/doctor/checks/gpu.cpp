@@ -65,7 +65,7 @@ Finding gpu_access(const Node& node) {
   }
   if (nvml.error == kNvmlGpuLost) {
     return broken("a GPU has fallen off the bus",
-                  {.host = "look for Xid 79 in `dmesg`, power the machine off and on, and check "
+                  {.host = "look for Xid 79 in `dmesg`, power the node off and on, and check "
                            "that GPU's power and seating"});
   }
   if (cuda.error == kCudaNotReady) {

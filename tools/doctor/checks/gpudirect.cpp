@@ -202,7 +202,7 @@ Finding bar1(const Node& node) {
   Fix fix = driver_option_fix({{Change::module_option, "NVreg_EnableResizableBar=1"}});
   fix.host =
       "turn on Resizable BAR and Above 4G Decoding in the firmware, and set "
-      "NVreg_EnableResizableBar=1. On a card with a fixed BAR1, such as the T4, keep the heap "
+      "NVreg_EnableResizableBar=1. On a GPU with a fixed BAR1, such as the T4, keep the heap "
       "below " +
       format_size(room);
   fix.kubernetes.clear();

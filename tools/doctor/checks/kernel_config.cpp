@@ -98,10 +98,10 @@ Strings rdma_options(const Node& node, const KernelConfig& config) {
       return is_of_kind(node.function_at(nic.place).identity);
     });
   };
-  const bool efa = has_adapter([](const PciIdentity& card) { return card.is_efa(); });
+  const bool efa = has_adapter([](const PciIdentity& adapter) { return adapter.is_efa(); });
   const bool mlx5 =
-      has_adapter([](const PciIdentity& card) { return card.vendor == kMellanoxVendor; });
-  const bool other = !efa && has_adapter([](const PciIdentity& card) { return card.vendor >= 0; });
+      has_adapter([](const PciIdentity& adapter) { return adapter.vendor == kMellanoxVendor; });
+  const bool other = !efa && has_adapter([](const PciIdentity& adapter) { return adapter.vendor >= 0; });
   Strings wanted = {"INFINIBAND", "INFINIBAND_USER_ACCESS"};
   if (efa) wanted.emplace_back("INFINIBAND_EFA");
   if (mlx5 || (!efa && !other && !options_off(config, {"INFINIBAND_EFA"}).empty())) {

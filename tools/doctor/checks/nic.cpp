@@ -76,14 +76,14 @@ Finding verbs_nodes(const Node& node) {
              : ok(fmt::format("this job is given {} of {} devices", open, open + shut.size()));
 }
 
-/// Whether another port of the same card is up, which makes this one a spare with no cable.
+/// Whether another port of the same GPU is up, which makes this one a spare with no cable.
 bool is_spare(const Node& node, const Nic& nic) {
-  const auto card = [](const Nic& port) {
+  const auto adapter = [](const Nic& port) {
     return port.place.address.empty() ? port.device
                                       : port.place.address.substr(0, port.place.address.rfind('.'));
   };
   return nic.state != kInitialising && std::ranges::any_of(node.fabric, [&](const Nic& other) {
-           return other.state == Nic::kActive && card(other) == card(nic) &&
+           return other.state == Nic::kActive && adapter(other) == adapter(nic) &&
                   other.name() != nic.name();
          });
 }

@@ -54,7 +54,7 @@ Finding peer_access(const Node& node) {
       fmt::format("no peer access for {}: {}", listed(apart),
                   reason > 0 && reason < 5 ? kReasons[reason] : "NVML gives no reason");
   const Fix fix{.host =
-                    "use GPUs that have peer access (GeForce cards do not) on one socket, turn MIG "
+                    "use GPUs that have peer access (GeForce GPUs do not) on one socket, turn MIG "
                     "off, and remove ForceP2P from NVreg_RegistryDwords"};
   return apart.size() == pairs ? absent(found, fix) : warn(found, fix);
 }
@@ -69,7 +69,7 @@ Finding nvlink(const Node& node) {
     const int good = std::min(gpu.links_up.value_or(0), 1024);
     const int bad = gpu.mig == true ? 0 : std::min(gpu.links_down.value_or(0), 1024);
     up += good;
-    // A card with no bridge fitted has links, all of them down.
+    // A GPU with no bridge fitted has links, all of them down.
     if (bad == 0 || (good == 0 && !has_switches(node) && !is_rack_scale(node))) continue;
     faults.push_back(
         fmt::format("{} has {} of {} links up", node.gpu_name(address), good, good + bad));
@@ -187,11 +187,11 @@ Finding imex(const Node& node) {
   const bool running = node.host.daemons.contains("nvidia-imex");
   // CUDA offers fabric handles on a lone Hopper GPU too, so they show nothing.
   const bool expected =
-      running || is_rack_scale(node) || node.imex_folder ||
+      running || is_rack_scale(node) || node.imex_directory ||
       node.variable("NCCL_MNNVL_ENABLE") == "1" || !node.variable("NVIDIA_IMEX_CHANNELS").empty() ||
       !node.gpus_where([](const GpuFacts& gpu) { return gpu.in_cluster == true; }).empty();
   if (node.imex.access != Access::granted) {
-    if (!expected) return skip("no IMEX channel, and no sign of NVLink to other machines");
+    if (!expected) return skip("no IMEX channel, and no sign of NVLink to other nodes");
     if (node.imex.access == Access::unknown) {
       return unknown("/dev cannot be read",
                      {.anywhere = "look for a channel in /dev/nvidia-caps-imex-channels"});
@@ -212,7 +212,7 @@ Finding imex(const Node& node) {
     return ok("a channel can be opened; the daemon cannot be seen from here");
   }
   return absent("a channel can be opened, but nvidia-imex is not running",
-                {.host = "list the machines in /etc/nvidia-imex/nodes_config.cfg, `systemctl "
+                {.host = "list the nodes in /etc/nvidia-imex/nodes_config.cfg, `systemctl "
                          "enable --now nvidia-imex`, and see `nvidia-imex-ctl -N`"});
 }
 
@@ -227,7 +227,7 @@ constexpr Check kNvlinkChecks[] = {
     {"nvlsm", Subject::gpu,
      "Fabric Manager cannot set up a Blackwell board without this subnet manager.", nvlsm},
     {"imex_channel", Subject::gpu,
-     "GPUs of different machines share memory over NVLink only through an IMEX channel.", imex},
+     "GPUs of different nodes share memory over NVLink only through an IMEX channel.", imex},
 };
 
 }  // namespace

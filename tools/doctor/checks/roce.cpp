@@ -74,7 +74,7 @@ Finding gid_index(const Node& node) {
     const bool needed =
         name.starts_with("NCCL") && !nccl.empty() && older(nccl.front().version, "2.21");
     Finding finding =
-        warn(setting + " is fixed, but the right index differs between machines and pods",
+        warn(setting + " is fixed, but the right index differs between nodes and pods",
              variable_fix(name));
     if (!wrong.empty()) {
       finding.status = Status::fail;

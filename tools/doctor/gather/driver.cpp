@@ -58,10 +58,10 @@ void read_parameters(const FileTree& tree, DriverFacts& driver) {
 std::string read_configured_registry(const FileTree& tree) {
   constexpr std::string_view key = "NVreg_RegistryDwords=";
   Strings lines;
-  for (const std::string folder : {"/usr/lib/modprobe.d/", "/etc/modprobe.d/"}) {
-    for (const std::string& name : tree.list(folder)) {
+  for (const std::string directory : {"/usr/lib/modprobe.d/", "/etc/modprobe.d/"}) {
+    for (const std::string& name : tree.list(directory)) {
       if (!name.ends_with(".conf")) continue;
-      std::string text = clean_text(tree.head(folder + name, 64 * KiB).value_or(""));
+      std::string text = clean_text(tree.head(directory + name, 64 * KiB).value_or(""));
       for (size_t at = 0; (at = text.find("\\\n", at)) != std::string::npos;) {
         text.replace(at, 2, " ");
       }
@@ -84,11 +84,11 @@ std::string read_configured_registry(const FileTree& tree) {
 }
 
 void read_gpus(const FileTree& tree, Facts& facts) {
-  const std::string folder = "/proc/driver/nvidia/gpus/";
-  for (const std::string& name : tree.list(folder)) {
+  const std::string directory = "/proc/driver/nvidia/gpus/";
+  for (const std::string& name : tree.list(directory)) {
     if (pci_address(name).empty()) continue;
     GpuFacts& gpu = facts.gpus[pci_address(name)];
-    const std::string text = tree.text(folder + name + "/information").value_or("");
+    const std::string text = tree.text(directory + name + "/information").value_or("");
     gpu.model = field(text, "Model").value_or("");
     gpu.firmware = field(text, "GPU Firmware").value_or("");
   }
@@ -113,11 +113,12 @@ DeviceFacts read_device(const FileTree& tree, const Strings& nodes, std::string_
   return device;
 }
 
-/// The nodes STEM0, STEM1 and so on in `folder`; the first of them even if it is absent.
-Strings numbered_nodes(const FileTree& tree, const std::string& folder, const std::string& stem) {
-  Strings nodes = {folder + stem + "0"};
-  for (const std::string& name : tree.list(folder)) {
-    if (name.starts_with(stem)) nodes.push_back(folder + name);
+/// The nodes STEM0, STEM1 and so on in `directory`; the first of them even if it is absent.
+Strings numbered_nodes(const FileTree& tree, const std::string& directory,
+                       const std::string& stem) {
+  Strings nodes = {directory + stem + "0"};
+  for (const std::string& name : tree.list(directory)) {
+    if (name.starts_with(stem)) nodes.push_back(directory + name);
   }
   return nodes;
 }
@@ -140,7 +141,7 @@ void read_driver(const FileTree& tree, Facts& facts) {
   const std::string channels = "/dev/nvidia-caps-imex-channels/";
   facts.imex =
       read_device(tree, numbered_nodes(tree, channels, "channel"), "nvidia-caps-imex-channels");
-  facts.imex_folder = tree.exists(channels);
+  facts.imex_directory = tree.exists(channels);
 
   facts.nvidia_fs = read_device(tree, numbered_nodes(tree, "/dev/", "nvidia-fs"), "nvidia-fs");
   facts.nvidia_fs.version = version_in(tree.text("/proc/driver/nvidia-fs/version").value_or(""));

@@ -85,7 +85,7 @@ Facts gather_live(const LiveOptions& options) {
 Facts gather_tree(const std::string& root) {
   std::error_code error;
   if (std::filesystem::directory_iterator(root, error); error) {
-    fail(Errc::invalid_argument, "cannot be read as a folder: {}", error.message());
+    fail(Errc::invalid_argument, "cannot be read as a directory: {}", error.message());
   }
   const FileTree tree(root);
   const Values environment = read_environment(tree);

@@ -12,7 +12,7 @@ struct LiveOptions {
   bool try_registration = false;
 };
 
-/// Examines this machine. Call it before the process has other threads.
+/// Examines this node. Call it before the process has other threads.
 Facts gather_live(const LiveOptions& options);
 
 /// Reads the files under `root`, and this process's environment, and nothing else.

@@ -36,13 +36,13 @@ std::optional<std::vector<Gid>> read_gids(const FileTree& tree, const std::strin
 
 PortFacts read_port(const FileTree& tree, const Nic& nic) {
   const std::string device = "/sys/class/infiniband/" + nic.device;
-  const std::string folder = device + "/ports/" + std::to_string(nic.port);
+  const std::string directory = device + "/ports/" + std::to_string(nic.port);
   PortFacts port;
-  port.physical_state = tree.number(folder + "/phys_state");
+  port.physical_state = tree.number(directory + "/phys_state");
   if (nic.link_layer != "Ethernet") return port;
   // iWARP is Ethernet too, but has no use for GIDs.
   if (!contains(tree.text(device + "/node_type").value_or(""), "RNIC")) {
-    port.gids = read_gids(tree, folder);
+    port.gids = read_gids(tree, directory);
   }
   for (const Gid& gid : port.gids.value_or(std::vector<Gid>())) {
     if (!gid.interface.empty()) port.interfaces.insert(gid.interface);

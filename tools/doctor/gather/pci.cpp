@@ -35,32 +35,32 @@ PciLink read_link(const FileTree& tree, const std::string& stem) {
   return link;
 }
 
-PciFacts read_function(const FileTree& tree, const std::string& folder) {
+PciFacts read_function(const FileTree& tree, const std::string& directory) {
   PciFacts function;
-  function.identity = read_identity(tree, folder);
-  function.link = read_link(tree, folder + "/current");
-  function.best_link = read_link(tree, folder + "/max");
+  function.identity = read_identity(tree, directory);
+  function.link = read_link(tree, directory + "/current");
+  function.best_link = read_link(tree, directory + "/max");
   if (!function.identity.is_gpu()) {
-    const auto config = tree.bytes(folder + "/config", kConfigBytes);
+    const auto config = tree.bytes(directory + "/config", kConfigBytes);
     function.acs = control_register(config.value_or(""), kAcsCapability);
     if (const auto ats = control_register(config.value_or(""), kAtsCapability)) {
       function.ats = (*ats & kAtsEnabled) != 0;
     }
     if (config && !function.acs && config->size() != 64 && config->size() != 256 &&
         config->size() != kConfigBytes) {
-      tree.refuse(folder + "/config", "is truncated");
+      tree.refuse(directory + "/config", "is truncated");
     }
   }
-  const Strings files = tree.list(folder);
+  const Strings files = tree.list(directory);
   if (std::ranges::count(files, "iommu_group") == 0) {
     if (!files.empty()) function.iommu = "none";
-  } else if (const auto type = tree.text(folder + "/iommu_group/type"); type && !type->empty()) {
+  } else if (const auto type = tree.text(directory + "/iommu_group/type"); type && !type->empty()) {
     function.iommu = type;
   }
   return function;
 }
 
-/// NVIDIA's BAR1 is the largest region: number 1 on most cards, and 2 where BAR0 has 64 bits.
+/// NVIDIA's BAR1 is the largest region: number 1 on most GPUs, and 2 where BAR0 has 64 bits.
 std::optional<int64_t> read_bar1(const FileTree& tree, const std::string& path) {
   const auto text = tree.text(path);
   if (!text) return std::nullopt;
@@ -86,12 +86,12 @@ std::optional<int64_t> read_bar1(const FileTree& tree, const std::string& path) 
   return largest > 0 ? std::optional<int64_t>(largest) : std::nullopt;
 }
 
-/// Reads the function at `place`, whose folder is `folder`, and the bridges above it.
-void read_with_bridges(const FileTree& tree, const Place& place, const std::string& folder,
+/// Reads the function at `place`, whose directory is `directory`, and the bridges above it.
+void read_with_bridges(const FileTree& tree, const Place& place, const std::string& directory,
                        Facts& facts) {
   if (place.address.empty() || facts.pci.contains(place.address)) return;
-  facts.pci[place.address] = read_function(tree, folder);
-  const std::string path = tree.resolve(folder);
+  facts.pci[place.address] = read_function(tree, directory);
+  const std::string path = tree.resolve(directory);
   for (const std::string& bridge : place.bridges) {
     if (bridge.starts_with("pci") || facts.pci.contains(bridge)) continue;
     const size_t at = path.find('/' + bridge + '/');
@@ -114,10 +114,10 @@ void read_pci(const FileTree& tree, Facts& facts) {
     if (identity.is_rdma_adapter()) facts.network.adapters.push_back(function.place);
     if (identity.is_gpu()) {
       facts.gpus[function.place.address].bar1_bytes =
-          read_bar1(tree, function.folder + "/resource");
+          read_bar1(tree, function.directory + "/resource");
     }
     if (identity.is_gpu() || identity.is_rdma_adapter()) {
-      read_with_bridges(tree, function.place, function.folder, facts);
+      read_with_bridges(tree, function.place, function.directory, facts);
     }
   }
   for (const Nic& nic : facts.topology.nics) {

@@ -43,7 +43,7 @@ const Product kProducts[] = {
      "libgdrapi"},
 };
 
-/// A folder of libraries, with the headers that go with them.
+/// A directory of libraries, with the headers that go with them.
 struct Shelf {
   std::string libraries;
   std::string headers;
@@ -56,9 +56,9 @@ void add_python_packages(const FileTree& tree, const std::string& prefix,
     if (!python.starts_with("python3")) continue;
     for (const char* packages : {"site-packages", "dist-packages"}) {
       for (const char* name : {"nvshmem", "nccl"}) {
-        const std::string folder =
+        const std::string directory =
             fmt::format("{}/lib/{}/{}/nvidia/{}", prefix, python, packages, name);
-        shelves.push_back({folder + "/lib", folder + "/include", "a Python package"});
+        shelves.push_back({directory + "/lib", directory + "/include", "a Python package"});
       }
     }
   }
@@ -75,8 +75,8 @@ std::vector<Shelf> find_shelves(const FileTree& tree, const Values& environment)
       }
     }
   };
-  for (const std::string& folder : split(value_of(environment, "LD_LIBRARY_PATH"), ":")) {
-    shelves.push_back({folder, folder + "/../include", "LD_LIBRARY_PATH"});
+  for (const std::string& directory : split(value_of(environment, "LD_LIBRARY_PATH"), ":")) {
+    shelves.push_back({directory, directory + "/../include", "LD_LIBRARY_PATH"});
   }
   for (const char* name : {"NVSHMEM_HOME", "NVSHMEM_DIR", "NVSHMEM_PREFIX", "NCCL_HOME",
                            "GDRCOPY_HOME", "CONDA_PREFIX"}) {
@@ -90,8 +90,8 @@ std::vector<Shelf> find_shelves(const FileTree& tree, const Values& environment)
   }
   Strings pythons = {value_of(environment, "VIRTUAL_ENV"), value_of(environment, "CONDA_PREFIX"),
                      value_of(environment, "HOME") + "/.local", "/usr/local", "/usr"};
-  for (const std::string& folder : split(value_of(environment, "PATH"), ":")) {
-    pythons.push_back(folder + "/..");
+  for (const std::string& directory : split(value_of(environment, "PATH"), ":")) {
+    pythons.push_back(directory + "/..");
   }
   Names seen;
   for (const std::string& prefix : pythons) {
@@ -102,10 +102,11 @@ std::vector<Shelf> find_shelves(const FileTree& tree, const Values& environment)
   return shelves;
 }
 
-std::string version_in_headers(const FileTree& tree, const std::string& folder,
+std::string version_in_headers(const FileTree& tree, const std::string& directory,
                                const Product& product) {
   for (const std::string& header : product.headers) {
-    const Strings words = words_of(tree.head((folder + '/').append(header), 32 * KiB).value_or(""));
+    const Strings words =
+        words_of(tree.head((directory + '/').append(header), 32 * KiB).value_or(""));
     Strings parts;
     for (const std::string& macro : product.macros) {
       const auto at =
@@ -194,8 +195,8 @@ void read_software(const FileTree& tree, const Values& environment, Facts& facts
     software.nvlsm_pid_file = tree.exists(run + "/nvidia-fabricmanager/nvlsm.pid");
   }
   const std::string path = value_of(environment, "PATH") + (tree.live() ? "" : ":/usr/bin");
-  software.mps_tool = std::ranges::any_of(split(path, ":"), [&](const std::string& folder) {
-    return tree.exists(folder + "/nvidia-cuda-mps-control");
+  software.mps_tool = std::ranges::any_of(split(path, ":"), [&](const std::string& directory) {
+    return tree.exists(directory + "/nvidia-cuda-mps-control");
   });
   const std::string pipes = value_of(environment, "CUDA_MPS_PIPE_DIRECTORY");
   software.mps_pipe = tree.exists((pipes.empty() ? "/tmp/nvidia-mps" : pipes) + "/control");

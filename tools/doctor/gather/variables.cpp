@@ -42,11 +42,11 @@ void add_assignment(std::string_view assignment, Values& environment) {
 
 /// CUDA_VISIBLE_DEVICES with each UUID put into words, since a UUID is a serial number.
 std::string without_uuids(const FileTree& tree, const std::string& visible) {
-  const std::string folder = "/proc/driver/nvidia/gpus/";
+  const std::string directory = "/proc/driver/nvidia/gpus/";
   Strings uuids;
-  for (const std::string& gpu : tree.list(folder)) {
+  for (const std::string& gpu : tree.list(directory)) {
     uuids.push_back(normalised(
-        field(tree.text(folder + gpu + "/information").value_or(""), "GPU UUID").value_or("")));
+        field(tree.text(directory + gpu + "/information").value_or(""), "GPU UUID").value_or("")));
   }
   const auto is_uuid = [](const std::string& uuid) {
     return uuid.starts_with("gpu-") && !contains(uuid, "?");

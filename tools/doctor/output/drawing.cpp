@@ -33,10 +33,10 @@ struct Box {
 };
 
 /// The box that a device hangs from. Below the root port, each switch is two bridges.
-Box& parent_of(const Node& node, const Place& place, Box& machine) {
+Box& parent_of(const Node& node, const Place& place, Box& root) {
   const std::string numa =
       place.numa_node < 0 ? "NUMA node unknown" : fmt::format("NUMA node {}", place.numa_node);
-  Box* box = &machine.child(numa, numa, "");
+  Box* box = &root.child(numa, numa, "");
   const Strings& bridges = place.bridges;
   if (!bridges.empty()) box = &box->child(bridges[0], "host bridge", bridges[0]);
   for (size_t i = 2; i < bridges.size(); i += 2) {
@@ -48,7 +48,7 @@ Box& parent_of(const Node& node, const Place& place, Box& machine) {
 }
 
 Box tree_of(const Node& node) {
-  Box machine;
+  Box root;
   for (size_t i = 0; i < node.layout.gpus.size(); ++i) {
     const Place& gpu = node.layout.gpus[i];
     const std::string name = fmt::format("GPU{}", i);
@@ -57,19 +57,19 @@ Box tree_of(const Node& node) {
             node.gpus,
             [&](const auto& other) { return other.second.nvlink_peers.contains(gpu.address); }) ||
         !value_of(node.gpus, gpu.address).nvlink_peers.empty();
-    parent_of(node, gpu, machine).child(name, linked ? name + " NVLink" : name, gpu.address).style =
+    parent_of(node, gpu, root).child(name, linked ? name + " NVLink" : name, gpu.address).style =
         "gpu";
   }
   for (size_t i = 0; i < node.layout.nics.size(); ++i) {
     const Nic& nic = node.layout.nics[i];
     const std::string name = fmt::format("NIC{}", i);
-    parent_of(node, nic.place, machine)
+    parent_of(node, nic.place, root)
         .child(name, name, node.topology.nics.empty() ? nic.device : nic.name())
         .style = !nic.active()          ? "bad"
                  : node.is_planned(nic) ? "nic"
                                         : "idle";
   }
-  return machine;
+  return root;
 }
 
 std::string label(const Box& box, int below_top, const char* style, std::string text) {
@@ -85,8 +85,8 @@ std::string label(const Box& box, int below_top, const char* style, std::string 
 class Drawing {
  public:
   /// Each NUMA node is a band of its own, with its devices along the bottom.
-  explicit Drawing(Box machine) {
-    for (Box& numa : machine.children) {
+  explicit Drawing(Box root) {
+    for (Box& numa : root.children) {
       const int top = height_;
       const int first_row = top + 28;
       bottom_row_ = first_row + (numa.depth() - 1) * kRow;

@@ -219,16 +219,16 @@ std::string set_aside(const fs::path& file, const std::string& content) {
 
 }  // namespace
 
-Strings write_fixes(const Member& member, const std::string& folder) {
+Strings write_fixes(const Member& member, const std::string& directory) {
   std::error_code error;
-  fs::create_directories(folder, error);
+  fs::create_directories(directory, error);
   if (error) {
-    fail(Errc::invalid_argument, "cannot make the folder {}: {}", printable(folder),
+    fail(Errc::invalid_argument, "cannot make the directory {}: {}", printable(directory),
          error.message());
   }
   Strings lines;
   for (const auto& [name, write] : kFiles) {
-    const fs::path file = fs::path(folder) / name;
+    const fs::path file = fs::path(directory) / name;
     const std::string content = write(member);
     const std::string kept = set_aside(file, content);
     write_output(file, content);

@@ -23,8 +23,8 @@ std::string as_json(const Survey& survey);
 /// One page that loads nothing and runs nothing.
 std::string as_html(const Survey& survey);
 
-/// Writes the files of `--fixes` into `folder`, and returns a line about each.
-Strings write_fixes(const Member& member, const std::string& folder);
+/// Writes the files of `--fixes` into `directory`, and returns a line about each.
+Strings write_fixes(const Member& member, const std::string& directory);
 
 // Parts that the text and the page share.
 

@@ -2,7 +2,7 @@
 
 #include <type_traits>
 
-#include "oneside/primitives/small_collective.hpp"
+#include "oneside/primitives/ll_collective.hpp"
 
 // Between CPUs a small collective costs a trip for each cache line that changes hands. Where each
 // member sends one packet, it therefore gets a line of the inbox to itself, and its arrival word
@@ -12,7 +12,7 @@ namespace oneside {
 
 /// One sender's part of an inbox.
 struct InboxLine {
-  Packet packet;
+  LLPacket packet;
   uint64_t arrival;  ///< Stored last. It bears the step's flag, as every word of an inbox must.
   uint64_t unused[3];
 
@@ -25,7 +25,7 @@ static_assert(sizeof(InboxLine) == 64);
 /// The members of a broadcast that send nothing still have to arrive.
 inline bool fits_a_line(const Collective& call, const Team& team) {
   return call.bytes <= sizeof(Vector) && call.kind != CollectiveKind::broadcast &&
-         team.members.size * sizeof(InboxLine) <= team.inbox_packets * sizeof(Packet);
+         team.members.size * sizeof(InboxLine) <= team.inbox_packets * sizeof(LLPacket);
 }
 
 /// Returns this member's block for itself.

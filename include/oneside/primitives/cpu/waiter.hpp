@@ -4,8 +4,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "oneside/primitives/board.hpp"
 #include "oneside/primitives/memory.hpp"
+#include "oneside/primitives/wait_table.hpp"
 
 namespace oneside {
 
@@ -13,7 +13,7 @@ namespace oneside {
 /// has already waited. Nobody has to wake it, so a put stays a plain store.
 class Waiter {
  public:
-  /// Whether it is time to visit the board.
+  /// Whether it is time to visit the wait table.
   bool pause() {
     if (spins_ < load(spin_limit_)) {
       ++spins_;
@@ -55,8 +55,8 @@ class Waiter {
   }
 
   /// One for the process. A record belongs to the job whose memory its address is in.
-  static Board& board() { return board_; }
-  static BoardClaims& claims() { return claims_; }
+  static WaitTable& wait_table() { return wait_table_; }
+  static WaitTableClaims& claims() { return claims_; }
 
   /// Has every long wait call `hook` after each nap. It may throw.
   static void set_hook(void (*hook)()) { __atomic_store_n(&hook_, hook, __ATOMIC_RELAXED); }
@@ -96,8 +96,8 @@ class Waiter {
 #endif
   }
 
-  static inline Board board_{};
-  static inline BoardClaims claims_{};
+  static inline WaitTable wait_table_{};
+  static inline WaitTableClaims claims_{};
   static inline uint32_t spin_limit_ = kSpins;
   static inline void (*hook_)() = nullptr;
   static inline Helper helper_ = nullptr;

@@ -26,8 +26,8 @@ ONESIDE_INLINE void leave_offer() {
 /// How a GPU thread waits.
 class Waiter {
  public:
-  /// Whether it is time to visit the board: after half a millisecond, and then seldom, since that
-  /// crosses PCIe and holds up the copies there.
+  /// Whether it is time to visit the wait table: after half a millisecond, and then seldom, since
+  /// that crosses PCIe and holds up the copies there.
   ONESIDE_INLINE bool pause() { return count_poll() % 32768 == 2048; }
 
   /// For a wait that is not recorded: it sleeps a little longer each time.
@@ -44,12 +44,12 @@ class Waiter {
     if (++polls_ % 2048 == 0) leave_if_told();
   }
 
-  static ONESIDE_INLINE Board& board() { return *oneside_device_state.board; }
-  static ONESIDE_INLINE BoardClaims& claims() { return *oneside_device_state.claims; }
+  static ONESIDE_INLINE WaitTable& wait_table() { return *oneside_device_state.wait_table; }
+  static ONESIDE_INLINE WaitTableClaims& claims() { return *oneside_device_state.claims; }
 
   /// Exits and does not trap, because under MPS a trap takes every client down with it.
   static ONESIDE_INLINE void leave_if_told() {
-    if (load(board().leave) != 0) asm volatile("exit;");
+    if (load(wait_table().leave) != 0) asm volatile("exit;");
   }
 
   /// The copy on offer may be the very one that this thread waits for.

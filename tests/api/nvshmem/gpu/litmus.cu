@@ -42,7 +42,7 @@ void launch_poll_then_load(bool quiet, int rounds, int* data, int* flag, int* st
   poll_then_load<<<1, 1>>>(quiet, rounds, data, flag, stale);
 }
 
-const void* whole_multiprocessor_kernel(size_t& shared_bytes) {
+const void* whole_sm_kernel(size_t& shared_bytes) {
   int device = 0;
   int most = 0;
   cudaGetDevice(&device);

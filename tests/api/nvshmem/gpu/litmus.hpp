@@ -10,9 +10,9 @@ namespace oneside::testing {
 /// its own loads, calls quiet or else fence, and counts in `stale` the old data that it then reads.
 void launch_poll_then_load(bool quiet, int rounds, int* data, int* flag, int* stale);
 
-/// A block that fills a multiprocessor; its arguments are `int* arrived, int all`. It ends once
+/// A block that fills an SM; its arguments are `int* arrived, int all`. It ends once
 /// `all` blocks have added themselves to every PE's `arrived`.
-const void* whole_multiprocessor_kernel(size_t& shared_bytes);
+const void* whole_sm_kernel(size_t& shared_bytes);
 
 /// Adds 1 to `word`.
 void launch_increment(int* word, cudaStream_t stream);

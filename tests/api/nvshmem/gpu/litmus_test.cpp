@@ -57,9 +57,9 @@ TEST_F(Litmus, AQuietOnAStreamIsAFenceInAGraphToo) {
 // These need the shares and the hardware queues that `oneside run` gives.
 using Progress = InGpuJob;
 
-TEST_F(Progress, GridsOfABlockForEachMultiprocessorRunOnAllPesAtOnce) {
+TEST_F(Progress, GridsOfABlockForEachSmRunOnAllPesAtOnce) {
   size_t shared_bytes = 0;
-  const void* const kernel = whole_multiprocessor_kernel(shared_bytes);
+  const void* const kernel = whole_sm_kernel(shared_bytes);
   int device = 0;
   int blocks = 0;
   int most = 0;
@@ -87,7 +87,7 @@ TEST_F(Progress, GridsOfABlockForEachMultiprocessorRunOnAllPesAtOnce) {
 
 TEST_F(Progress, AWholeShareRunsWhileTheOtherPesWaitInOneside) {
   size_t shared_bytes = 0;
-  const void* const kernel = whole_multiprocessor_kernel(shared_bytes);
+  const void* const kernel = whole_sm_kernel(shared_bytes);
   int blocks = 0;
   ASSERT_EQ(nvshmemx_collective_launch_query_gridsize(kernel, 1, nullptr, shared_bytes, &blocks),
             0);

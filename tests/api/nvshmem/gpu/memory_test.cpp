@@ -74,8 +74,8 @@ TEST_F(GpuMemory, CudaMemsetOnTheHeapHasFinishedWhenItReturns) {
   }
 }
 
-// These fill the card, so they run in a job of their own.
-using WholeCard = InGpuJob;
+// These fill the GPU, so they run in a job of their own.
+using WholeGpu = InGpuJob;
 
 size_t free_memory() {
   size_t free = 0;
@@ -85,7 +85,7 @@ size_t free_memory() {
   return *std::min_element(all.begin(), all.end());
 }
 
-TEST_F(WholeCard, TransfersAndCollectivesPass4GiB) {
+TEST_F(WholeGpu, TransfersAndCollectivesPass4GiB) {
   constexpr size_t kBytes = 4 * kGiB + 100'003;
   if (free_memory() < (2 * kBytes + kGiB) * n_pes()) GTEST_SKIP() << "the GPU is too small";
   const Buffer source = allocate(Memory::symmetric, kBytes + 1);
@@ -121,7 +121,7 @@ TEST_F(WholeCard, TransfersAndCollectivesPass4GiB) {
   }
 }
 
-TEST_F(WholeCard, TheHeapGrowsUntilLittleIsLeft) {
+TEST_F(WholeGpu, TheHeapGrowsUntilLittleIsLeft) {
   const size_t at_first = free_memory();
   std::vector<Buffer> blocks;
   while (free_memory() > 3 * kGiB / 2 * n_pes()) {

@@ -17,7 +17,7 @@ inline void check_cuda(int status, const char* call) {
   std::exit(1);
 }
 
-/// Looked up at run time, so that the tests start on a machine with no driver.
+/// Looked up at run time, so that the tests start on a node with no driver.
 inline void* driver_function(const char* name) {
   static void* const driver = ::dlopen("libcuda.so.1", RTLD_NOW);
   return ::dlsym(driver, name);

@@ -1,0 +1,152 @@
+#pragma once
+
+#include "oneside/primitives/barrier.hpp"
+#include "oneside/primitives/transfer.hpp"
+
+// Small collectives take one step and no fence. Each member pushes packets into the others'
+// inboxes, and its own, and then polls only its own memory. The source is read before the
+// destination is written, so the two may overlap in any way.
+
+namespace oneside {
+
+ONESIDE_INLINE bool fits_ll(const Collective& call, int members, uint32_t inbox_packets) {
+  const unsigned senders = call.kind == CollectiveKind::broadcast ? 1 : members;
+  return members <= kRadix && call.bytes <= 16 * inbox_packets &&
+         divide_up(static_cast<unsigned>(call.bytes), 16U) * senders <= inbox_packets;
+}
+
+ONESIDE_INLINE void send_packet(LLPacket* to, Vector data, uint32_t flag) {
+  const uint64_t mark = uint64_t{flag} << 32;
+  store_pair(&to->pair[0], {mark | data.word[0], mark | data.word[1]});
+  store_pair(&to->pair[1], {mark | data.word[2], mark | data.word[3]});
+}
+
+ONESIDE_INLINE LLPacket peek_packet(const LLPacket* at) {
+  return {{load_pair(&at->pair[0]), load_pair(&at->pair[1])}};
+}
+
+/// Takes the data out of `packet`, and tells whether all of it is this step's.
+ONESIDE_INLINE bool open_packet(const LLPacket& packet, uint32_t flag, Vector& data) {
+  uint32_t wrong = 0;
+  const auto open = [&](uint64_t word) {
+    wrong |= static_cast<uint32_t>(word >> 32) ^ flag;
+    return static_cast<uint32_t>(word);
+  };
+  data = {{open(packet.pair[0].first), open(packet.pair[0].second), open(packet.pair[1].first),
+           open(packet.pair[1].second)}};
+  return wrong == 0;
+}
+
+/// A CPU reads the arrival words only after the packets, so it has them fetched meanwhile.
+ONESIDE_INLINE void expect_arrivals([[maybe_unused]] const Team& team, [[maybe_unused]] Step step) {
+#if !ONESIDE_ON_GPU
+  __builtin_prefetch(Round{}.word(team, step, 1));
+#endif
+}
+
+/// The packets of a small collective: `count` from each sender.
+struct PacketPlan {
+  unsigned bytes;
+  unsigned count;
+
+  ONESIDE_INLINE explicit PacketPlan(const Collective& call)
+      : bytes(static_cast<unsigned>(call.bytes)), count(divide_up(bytes, 16U)) {}
+
+  ONESIDE_INLINE unsigned bytes_in(unsigned packet) const {
+    return lesser(16U, bytes - 16 * packet);
+  }
+
+  /// Shares the pairs of a member and a packet among the threads.
+  template <class Group, class Act>
+  ONESIDE_INLINE void for_each(Group group, unsigned members, Act act) const {
+    // Rounding the count up to a power of two saves a division.
+#if ONESIDE_ON_GPU
+    const unsigned shift = 32 - __clz(count - 1);
+#else
+    const unsigned shift = count == 1 ? 0 : 32 - __builtin_clz(count - 1);
+#endif
+    ONESIDE_NO_UNROLL
+    for (unsigned i = group.rank(); i < members << shift; i += group.size()) {
+      if (const unsigned packet = i & ((1U << shift) - 1); packet < count) act(i >> shift, packet);
+    }
+  }
+};
+
+template <class Group>
+ONESIDE_INLINE void send_packets(Group group, const Team& team, Step step, PacketPlan plan) {
+  const Collective& call = step.call;
+  const bool broadcast = call.kind == CollectiveKind::broadcast;
+  if (broadcast && call.root != team.members.rank) return;
+  LLPacket* const mine = team.inbox(step.number) + (broadcast ? 0 : team.members.rank * plan.count);
+  plan.for_each(group, team.members.size, [&](unsigned member, unsigned packet) {
+    const unsigned at = (call.scatters() ? member * plan.bytes : 0) + 16 * packet;
+    send_packet(team.at(member, mine + packet),
+                load_part(call.source.local + at, plan.bytes_in(packet)), step.flag());
+  });
+}
+
+template <class Group>
+ONESIDE_INLINE void receive_packets(Group group, const Team& team, Step step, PacketPlan plan,
+                                    NoReducer) {
+  const LLPacket* const inbox = team.inbox(step.number);
+  const unsigned senders = step.call.gathers() ? team.members.size : 1;
+  plan.for_each(group, senders, [&](unsigned sender, unsigned packet) {
+    const LLPacket* const at = inbox + sender * plan.count + packet;
+    Vector data = {};
+    poll_until(
+        [&](uint64_t&) {
+          expect_arrivals(team, step);
+          return open_packet(peek_packet(at), step.flag(), data);
+        },
+        [&] { return step.awaited(at); });
+    store_part(step.call.dest.local + sender * plan.bytes + 16 * packet, data,
+               plan.bytes_in(packet));
+  });
+}
+
+template <class Group, class AnyReducer>
+ONESIDE_INLINE void receive_packets(Group group, const Team& team, Step step, PacketPlan plan,
+                                    AnyReducer reducer) {
+  const int senders = team.members.size;
+  ONESIDE_NO_UNROLL
+  for (unsigned packet = group.rank(); packet < plan.count; packet += group.size()) {
+    const LLPacket* at = team.inbox(step.number) + packet;
+    Vector total = {};
+    // Two senders at a time halve the trips to memory; more would cost registers.
+    ONESIDE_NO_UNROLL
+    for (int sender = 0; sender < senders; sender += 2, at += 2 * plan.count) {
+      const bool both = sender + 1 < senders;
+      Vector first = {};
+      Vector second = {};
+      poll_until(
+          [&](uint64_t&) {
+            expect_arrivals(team, step);
+            const LLPacket packets[2] = {peek_packet(at),
+                                         peek_packet(at + (both ? plan.count : 0))};
+            const bool has_first = open_packet(packets[0], step.flag(), first);
+            return open_packet(packets[1], step.flag(), second) && has_first;
+          },
+          [&] { return step.awaited(at); });
+      total = sender == 0 ? first : reducer(total, first);
+      if (both) total = reducer(total, second);
+    }
+    store_part(step.call.dest.local + 16 * packet, total, plan.bytes_in(packet));
+  }
+}
+
+/// For a call that moves data and fits_ll().
+template <class Group, class AnyReducer>
+ONESIDE_INLINE void run_ll(Group group, const Team& team, const Collective& call,
+                           AnyReducer reducer) {
+  const Step step{team.next_step, call};
+  const PacketPlan plan(call);
+  send_arrivals(from_the_end(group), team, step);
+  send_packets(group, team, step, plan);
+  group.sync();
+  receive_packets(group, team, step, plan, reducer);
+  await_arrivals(from_the_end(group), team, step);
+  group.sync();
+  finish_step(group, team, step.number);
+}
+
+}  // namespace oneside

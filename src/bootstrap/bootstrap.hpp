@@ -1,0 +1,86 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "bootstrap/rendezvous.hpp"
+
+namespace oneside {
+
+/// Random, the same on every PE of a job, and told to nobody else.
+using JobKey = std::array<uint8_t, 16>;
+
+/// All the PEs of one job, before and beside any heap or transport.
+///
+/// The exchanges are collective, for one thread at a time, and throw Errc::peer_lost if a PE ends.
+class Bootstrap {
+ public:
+  /// Returns once every PE has come. After `timeout` (0 is for ever) throws Errc::timeout, listing
+  /// those who have not.
+  ///
+  /// With an `island_size`, PEs share an island only if `pe / island_size` is the same for them.
+  /// The least that any PE gives holds for all.
+  Bootstrap(const BootstrapInfo& bootstrap_info, Seconds timeout, int island_size = 0);
+
+  int pe() const { return pe_; }
+  int n_pes() const { return n_pes_; }
+  const JobKey& key() const { return key_; }
+
+  /// Until this is called, an exchange that outlasts the timeout throws Errc::timeout.
+  void record_waits(WaitPolicy::Record record) { set_wait_policy({{}, std::move(record)}); }
+
+  /// Every PE's `mine`, all of one size, in the order of the PEs.
+  void allgather_bytes(std::span<const std::byte> mine, std::span<std::byte> all);
+
+  template <class T>
+  std::vector<T> allgather(const T& mine) {
+    std::vector<T> all(n_pes_);
+    allgather_bytes(bytes_of(mine), std::as_writable_bytes(std::span(all)));
+    return all;
+  }
+
+  /// Every PE's `mine`, of whatever size, in the order of the PEs.
+  std::vector<std::vector<std::byte>> allgather_blobs(std::span<const std::byte> mine);
+
+  /// The PEs on this node. A network namespace counts as a node.
+  LocalGroup& node() { return gathered_.node; }
+  /// The PEs that this one may map: a run of consecutive PEs of its node.
+  LocalGroup& island() { return narrower_ ? *narrower_ : node(); }
+
+  /// Nodes and islands are numbered from 0, in the order of their first PEs.
+  int node_of(int pe) const { return layout().node_of[pe]; }
+  int island_of(int pe) const { return islands_[pe]; }
+  int n_nodes() const { return layout().n_nodes(); }
+  int n_islands() const { return islands_.back() + 1; }
+
+  const JobLayout& layout() const { return gathered_.layout; }
+
+  /// A TCP connection to a node next to this one in the layout's tree.
+  struct ControlConnection {
+    int node;
+    Socket socket;
+  };
+  /// Gives every PE of this node the same lines, which carry nothing yet: that to the parent
+  /// first, if there is one. Collective over the node, and for one caller.
+  std::vector<ControlConnection> share_lines();
+
+  Descriptor broadcast(const Descriptor& file) { return island().broadcast(file); }
+  std::vector<Descriptor> exchange(const Descriptor& mine) { return island().exchange(mine); }
+
+ private:
+  void set_wait_policy(WaitPolicy policy);
+  void form_islands(int island_size, Seconds timeout);
+
+  int pe_;
+  int n_pes_;
+  Gathered gathered_;
+  std::optional<LocalGroup> narrower_;
+  std::vector<int> islands_;  ///< By PE.
+  JobKey key_{};
+  WaitPolicy policy_;
+};
+
+}  // namespace oneside

@@ -1,0 +1,84 @@
+#include "bootstrap/credentials.hpp"
+
+#include <sys/random.h>
+
+#include <algorithm>
+#include <bit>
+#include <charconv>
+#include <random>
+
+#include "platform/error.hpp"
+
+namespace oneside {
+
+JobCredentials JobCredentials::random() {
+  JobCredentials token;
+  if (::getentropy(&token, sizeof token) != 0) fail_errno("draw a key for the job");
+  return token;
+}
+
+JobCredentials JobCredentials::derived_from(std::string_view facts) {
+  // The standard fixes this mixing, so PEs built with different compilers agree.
+  std::seed_seq mixer(facts.begin(), facts.end());
+  std::array<uint32_t, sizeof(JobCredentials)> words{};
+  mixer.generate(words.begin(), words.end());
+  JobCredentials token;
+  std::copy_n(words.begin(), token.name.size(), token.name.begin());
+  std::copy_n(words.rbegin(), token.key.size(), token.key.begin());
+  return token;
+}
+
+std::string JobCredentials::spelling() const {
+  std::string text;
+  for (const auto& half : {name, key}) {
+    for (const uint8_t byte : half) text += fmt::format("{:02x}", byte);
+  }
+  return text;
+}
+
+std::optional<JobCredentials> JobCredentials::parse(std::string_view text) {
+  if (text.size() != 2 * sizeof(JobCredentials)) return std::nullopt;
+  JobCredentials token;
+  const char* digits = text.data();
+  for (auto* half : {&token.name, &token.key}) {
+    for (uint8_t& byte : *half) {
+      if (std::from_chars(digits, digits + 2, byte, 16).ptr != digits + 2) return std::nullopt;
+      digits += 2;
+    }
+  }
+  return token;
+}
+
+uint64_t JobCredentials::sign(std::span<const uint64_t> words) const {
+  const auto [low, high] = std::bit_cast<std::array<uint64_t, 2>>(key);
+  uint64_t a = low ^ 0x736f6d6570736575;
+  uint64_t b = high ^ 0x646f72616e646f6d;
+  uint64_t c = low ^ 0x6c7967656e657261;
+  uint64_t d = high ^ 0x7465646279746573;
+  const auto mix = [](uint64_t& sum, uint64_t& turned, int bits) {
+    sum += turned;
+    turned = std::rotl(turned, bits) ^ sum;
+  };
+  const auto stir = [&](int rounds) {
+    for (int round = 0; round < rounds; ++round) {
+      mix(a, b, 13);
+      mix(c, d, 16);
+      a = std::rotl(a, 32);
+      mix(c, b, 17);
+      mix(a, d, 21);
+      c = std::rotl(c, 32);
+    }
+  };
+  const auto absorb = [&](uint64_t word) {
+    d ^= word;
+    stir(2);
+    a ^= word;
+  };
+  for (const uint64_t word : words) absorb(word);
+  absorb(uint64_t{words.size_bytes()} << 56);
+  c ^= 0xff;
+  stir(4);
+  return a ^ b ^ c ^ d;
+}
+
+}  // namespace oneside

@@ -1,0 +1,97 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "diagnostics/pe_state.hpp"
+
+namespace oneside {
+
+/// Why a job ends.
+struct AbortReason {
+  int status;
+  bool explained;  ///< By a PE. Otherwise `oneside run` knows more, and says it.
+  int author;      ///< The PE that came to it.
+
+  /// As one word, which is never 0.
+  uint32_t pack() const;
+  static AbortReason unpack(uint32_t word);
+};
+
+/// All that a bulletin has on one PE, for the bulletin of another node.
+struct StatusUpdate {
+  int pe;
+  uint32_t exit_status;
+  Clock::time_point sent;  ///< Like the times in `state`, by the sender's clock.
+  PeState state;
+  FinalSteps final_steps;
+};
+
+/// Shared memory where each PE of a job posts its state, for the others and for `oneside inspect`.
+/// Each node has one, with copies of what the PEs elsewhere have posted.
+/// No method waits for another process, which may be stopped or dead. This is only a view.
+class StatusTable {
+ public:
+  /// The name of the memory file, as /proc shows it.
+  static constexpr const char* kLabel = "oneside-bulletin";
+  static size_t slot_bytes();
+
+  /// Makes a new job's zeros its bulletin, on each PE.
+  StatusTable(char* memory, int my_pe, int n_pes);
+  /// Nothing unless `memory` holds a bulletin of this version.
+  static std::optional<StatusTable> of_running_job(std::span<char> memory);
+
+  int my_pe() const { return my_pe_; }
+  int n_pes() const { return n_pes_; }
+
+  /// From now on the PE counts as gone once the calling thread is, however that comes about.
+  void arrive();
+  /// By the same thread.
+  void depart(PeLiveness presence);
+  void mark_halted();
+  /// The process has called exit().
+  void note_exit(int status);
+  std::optional<int> own_exit_status() const;
+  bool has_called_exit(int pe) const;
+  void post(const WaitSnapshot& sighting);
+  void post_final_steps(const FinalSteps& steps);
+
+  /// Finds out whether `pe` has gone, which state_of() then shows to all.
+  PeLiveness probe(int pe);
+  /// Whether a PE has gone without finalizing.
+  bool anyone_gone() const;
+  PeLiveness presence(int pe) const;
+  PeState state_of(int pe) const;
+  std::vector<PeState> all_states() const;
+
+  /// Nothing if the PE has not exited, or the team is beyond those that are recorded.
+  std::optional<StepCounts> final_steps(int pe, int team) const;
+
+  void place_elsewhere(int pe, std::string_view host);
+  bool is_elsewhere(int pe) const;
+  /// Changes when the PE comes, calls exit() or goes.
+  uint32_t standing_of(int pe) const;
+  StatusUpdate copy_out(int pe) const;
+  /// For one caller at a time.
+  void copy_in(StatusUpdate posting);
+  /// The PE's process is over. That is no news if it had finalized.
+  void mark_gone(int pe);
+
+  /// The first conclusion stands. Returns whether this is it.
+  bool conclude(AbortReason conclusion);
+  std::optional<AbortReason> conclusion() const;
+  /// True for one caller only, and only if no report has been made since `wait_began`.
+  bool claim_report(Clock::time_point wait_began);
+
+ private:
+  struct Slot;
+  StatusTable(char* memory, int n_pes) : memory_(memory), my_pe_(-1), n_pes_(n_pes) {}
+  Slot& slot(int pe) const;
+  void post_for(int pe, const WaitSnapshot& sighting);
+
+  char* memory_;
+  int my_pe_;
+  int n_pes_;
+};
+
+}  // namespace oneside

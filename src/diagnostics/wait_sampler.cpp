@@ -1,0 +1,151 @@
+#include "diagnostics/wait_sampler.hpp"
+
+#include "diagnostics/format.hpp"
+#include "oneside/primitives/barrier.hpp"
+#include "runtime/job.hpp"
+
+#if ONESIDE_WITH_CUDA
+#include "runtime/gpu/gpu_engine.hpp"
+#endif
+
+namespace oneside {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// A longer gap between looks means that the process was stopped, which is no part of a wait.
+constexpr auto kLongestGap = 2s;
+
+/// Its owner may be writing it; the caller then finds `since` changed and drops the copy.
+__attribute__((no_sanitize("thread"))) WaitRecord copy_of(const WaitRecord& live) {
+  const WaitRecord copy = live;
+  complete_stores();
+  return copy;
+}
+
+int team_at([[maybe_unused]] const Job& job, const void* address, [[maybe_unused]] bool on_gpu) {
+#if ONESIDE_WITH_CUDA
+  if (on_gpu) return job.gpu() != nullptr ? job.gpu()->owner_of(address) : kNoTeam;
+#endif
+  return job.teams().owner_of(address);
+}
+
+/// Whether `address` is where PEs meet that have no team yet.
+bool in_lobby(const Job& job, const void* address) {
+  const Team world = job.teams().on_cpu(kWorldTeam);
+  return address_of(address) + TeamRendezvous::kBytes - address_of(world.area) <
+         static_cast<uint64_t>(world.stride);
+}
+
+/// Fills in what `awaited` tells. Returns false if it is another job's.
+bool describe(const Job& job, const WaitInfo& awaited, Wait& wait) {
+  if (awaited.kind == WaitKind::other) {
+    if (awaited.address != &job) return false;
+    wait.subject = {reinterpret_cast<const char*>(awaited.wanted)};
+  } else if (awaited.kind != WaitKind::collective) {
+    if (!wait.on_gpu && !place_of(job, awaited.address)) return false;
+    wait.subject = {word_condition(job, awaited)};
+  } else if (const int team = team_at(job, awaited.address, wait.on_gpu); team != kNoTeam) {
+    wait.subject = {collective_terms(awaited.code, awaited.extent)};
+    wait.digest = static_cast<uint32_t>(awaited.wanted);
+    wait.step.team = team;
+    wait.step.key = job.teams().number_on(team, 0);
+    wait.step.number = static_cast<uint32_t>(awaited.wanted >> 32);
+    // Islands may be at different steps of one collective.
+    if (const auto first =
+            wait.on_gpu ? std::nullopt : job.teams().first_step_at(awaited.address)) {
+      wait.step.number = Step{*first, {}}.flag();
+      wait.step.for_gpu = job.teams().is_for_gpu(awaited.address);
+    }
+    const Members members = job.teams().members_or_none(team);
+    for (int member = 0; member < members.size; ++member) wait.step.members.set(members.pe(member));
+  } else {
+    if (!in_lobby(job, awaited.address)) return false;
+    wait.subject = {"the other members of the new team"};
+  }
+  return true;
+}
+
+std::optional<Wait> interpret(const Job& job, const WaitRecord& record, bool on_gpu) {
+  Wait wait{};
+  wait.on_gpu = on_gpu;
+  wait.in_program_kernel = on_gpu && record.awaited.call == nullptr;
+  wait.call = {record.awaited.call != nullptr ? record.awaited.call : ""};
+  wait.block = record.block;
+  wait.thread = record.thread;
+  wait.threads = 1;
+  if (!describe(job, record.awaited, wait)) return std::nullopt;
+  return wait;
+}
+
+void merge(std::vector<Wait>& waits, const Wait& wait) {
+  const auto like = std::ranges::find_if(waits, [&](const Wait& other) {
+    return other.call == wait.call && other.subject == wait.subject &&
+           (wait.step.team < 0 ? other.on_gpu == wait.on_gpu : other.at_step_of(wait));
+  });
+  if (like == waits.end()) return waits.push_back(wait);
+  ++like->threads;
+  like->since = std::min(like->since, wait.since);
+  if (std::tie(wait.block, wait.thread) < std::tie(like->block, like->thread)) {
+    like->block = wait.block;
+    like->thread = wait.thread;
+  }
+}
+
+}  // namespace
+
+void WaitSampler::read(const WaitTable& wait_table, bool on_gpu, KnownRecords& known,
+                       std::vector<Wait>& waits) {
+  for (unsigned i = 0; i < kWaitRecords; ++i) {
+    const WaitRecord& live = wait_table.records[i];
+    const uint64_t since = load(live.since);
+    if (since == 0) continue;
+    const WaitRecord record = copy_of(live);
+    if (load(live.since) != since) continue;
+    std::optional<Wait>& wait = known[i].wait;
+    if (std::exchange(known[i].since, since) != since) {
+      wait = interpret(job_, record, on_gpu);
+      if (wait) wait->since = now_;
+    } else if (wait) {
+      wait->since += time_stopped_;
+    }
+    if (!wait) continue;
+    if (record.awaited.kind < WaitKind::collective) {
+      wait->seen = {word_value(record.awaited.code, record.seen)};
+    }
+    merge(waits, *wait);
+  }
+}
+
+WaitSnapshot WaitSampler::look(const WaitTable* gpu) {
+  const Clock::time_point before = std::exchange(now_, Clock::now());
+  time_stopped_ = now_ - before > kLongestGap ? now_ - before : Clock::duration{};
+
+  std::vector<Wait> waits;
+  read(Waiter::wait_table(), false, on_cpu_, waits);
+  if (gpu != nullptr) read(*gpu, true, on_gpu_, waits);
+  std::ranges::sort(waits, {}, [](const Wait& wait) {
+    return std::tuple(wait.step.team < 0, wait.on_gpu, wait.since, wait.subject.view());
+  });
+
+  WaitSnapshot sighting{};
+  sighting.when = now_;
+  sighting.last_collective = {job_.last_collective()};
+  for (const Wait& wait : waits) {
+    if (sighting.count < WaitSnapshot::kMostWaits) {
+      sighting.listed[sighting.count++] = wait;
+    } else {
+      sighting.unlisted_threads += wait.threads;
+    }
+  }
+  return sighting;
+}
+
+Blocked::Blocked(const Job& job, const char* call, const char* what)
+    : index_(record_wait(kUnrecorded, awaiting_other(job, call, what), 0)) {}
+
+Blocked::~Blocked() {
+  if (index_ != kUnrecorded) withdraw_wait(index_);
+}
+
+}  // namespace oneside

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace oneside {
+
+struct JobExit {
+  int status = 0;
+  std::string reason;  ///< Empty if there is nothing to add to what the PEs said.
+};
+
+/// Works out, from events in the order seen, whether a job must end and who is the cause.
+class ExitTracker {
+ public:
+  explicit ExitTracker(int n_pes) : follower_(n_pes) {}
+
+  /// A cause outside the PEs, or one that a PE has already explained. The first cause stands.
+  void conclude(JobExit verdict);
+  /// `pe` is ending only because another did.
+  void follows(int pe);
+  void ended(int pe, int wait_status);
+
+  bool must_end() const { return cause_ || any_follower_; }
+  /// The PEs that have ended, in that order.
+  const std::vector<int>& departed() const { return departed_; }
+  JobExit verdict() const;
+
+ private:
+  std::vector<bool> follower_;
+  bool any_follower_ = false;
+  std::vector<int> departed_;
+  std::optional<JobExit> cause_;
+};
+
+/// "<who> exited with status 3", or "<who> was killed by ...".
+JobExit verdict_on(const std::string& who, int wait_status);
+
+}  // namespace oneside

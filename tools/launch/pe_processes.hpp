@@ -1,0 +1,44 @@
+#pragma once
+
+#include <map>
+
+#include "launch/control_server.hpp"
+#include "launch/job_directory.hpp"
+#include "launch/output.hpp"
+
+namespace oneside {
+
+/// The processes that are a job's PEs, whether this process starts them or mpirun does.
+class PeProcesses {
+ public:
+  PeProcesses(OutputRelay& relay, ControlServer& switchboard, ExitTracker& inquest);
+
+  /// Starts the PEs, and stops early once `interrupt` is readable.
+  void start(const LaunchPlan& plan, int node_size, JobDirectory& directory, int interrupt);
+
+  /// Tells the inquest what the PEs have said, and which have ended. Never blocks.
+  void hear();
+
+  /// Each running PE, by the process group that it leads.
+  std::map<pid_t, int> running() const;
+  void signal(int signal) const;
+  bool mpirun_is_running() const { return mpirun_ != 0; }
+  bool all_ended() const { return children_.empty() && mpirun_ == 0; }
+
+  /// Kills the PEs and lets mpirun learn of it. Call it until mpirun has ended.
+  void dismiss();
+
+ private:
+  Streams streams_of(int pe, const OutputRelay::Inlets& inlets) const;
+
+  OutputRelay& relay_;
+  ControlServer& switchboard_;
+  ExitTracker& inquest_;
+  Descriptor no_input_;
+  std::map<pid_t, int> children_;
+  pid_t mpirun_ = 0;
+  /// For the PEs that mpirun has yet to start.
+  std::map<int, OutputRelay::Inlets> unclaimed_;
+};
+
+}  // namespace oneside
