@@ -27,7 +27,7 @@ endfunction()
 
 # support/ holds what the suites share. The rest mirrors the tree.
 foreach(suite IN ITEMS support platform topology bootstrap bootstrap/launchers heap primitives
-    api/nvshmem api/shmem network diagnostics io tools/launch tools/doctor tools/bench python
+    api/nvshmem api/shmem proxy runtime diagnostics io tools/launch tools/doctor tools/bench python
     examples bench install deploy)
   add_subdirectory(${suite})
 endforeach()

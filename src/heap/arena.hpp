@@ -26,15 +26,15 @@ class Arena {
 
   /// Puts memory behind `bytes` at `offset` in every PE's heap, within the capacity. Collective;
   /// it throws on all PEs or on none.
-  virtual void back(size_t offset, size_t bytes) = 0;
+  virtual void commit(size_t offset, size_t bytes) = 0;
 
   /// Maps each PE's `buffer`, which it made with cuMemCreate, at one symmetric place outside the
   /// heap. Collective; it throws on all PEs or on none.
   virtual char* register_buffer(void* buffer, size_t bytes) = 0;
   /// Undoes register_buffer() on this PE.
   virtual void unregister_buffer(const void* address, size_t bytes) = 0;
-  /// Whether `bytes` at `address` lie in an adopted buffer.
-  virtual bool adopted(const void* address, size_t bytes) const = 0;
+  /// Whether `bytes` at `address` lie in a registered buffer.
+  virtual bool is_registered(const void* address, size_t bytes) const = 0;
 
  protected:
   static constexpr size_t kMostAlignment = GiB;

@@ -146,7 +146,7 @@ void GpuArena::create(char* address, size_t bytes) {
   });
 }
 
-void GpuArena::back(size_t offset, size_t bytes) { create(layout_.base + offset, bytes); }
+void GpuArena::commit(size_t offset, size_t bytes) { create(layout_.base + offset, bytes); }
 
 char* GpuArena::register_buffer(void* buffer, size_t bytes) {
   if (bytes == 0 || bytes % layout_.granule != 0) {
@@ -180,7 +180,7 @@ void GpuArena::unregister_buffer(const void* address, size_t bytes) {
   chunks_.erase(chunk);
 }
 
-bool GpuArena::adopted(const void* address, size_t bytes) const {
+bool GpuArena::is_registered(const void* address, size_t bytes) const {
   const auto* const begin = static_cast<const char*>(address);
   const std::lock_guard lock(chunks_mutex_);
   auto chunk = chunks_.upper_bound(begin);

@@ -18,13 +18,13 @@ class GpuArena final : public Arena {
   /// Collective. `own_bytes` are backed at once, just below the heap.
   GpuArena(Bootstrap& bootstrap, CUcontext context, CUdevice device, size_t own_bytes);
 
-  void back(size_t offset, size_t bytes) override;
+  void commit(size_t offset, size_t bytes) override;
 
   char* own() const { return own_; }
 
   char* register_buffer(void* buffer, size_t bytes) override;
   void unregister_buffer(const void* address, size_t bytes) override;
-  bool adopted(const void* address, size_t bytes) const override;
+  bool is_registered(const void* address, size_t bytes) const override;
 
  private:
   /// One PE's memory mapped at one place.
@@ -65,7 +65,7 @@ class GpuArena final : public Arena {
   CUdevice device_;
   Reservation reservation_;
   char* own_ = nullptr;
-  mutable std::mutex chunks_mutex_;  ///< Any thread may ask adopted().
+  mutable std::mutex chunks_mutex_;  ///< Any thread may ask is_registered().
   std::map<const char*, Chunk> chunks_;
   RangeAllocator user_region_room_;
 };

@@ -15,10 +15,10 @@ class HostArena final : public Arena {
   /// Collective.
   explicit HostArena(Bootstrap& bootstrap);
 
-  void back(size_t /*offset*/, size_t /*bytes*/) override {}
+  void commit(size_t /*offset*/, size_t /*bytes*/) override {}
   char* register_buffer(void* buffer, size_t bytes) override;
   void unregister_buffer(const void* address, size_t bytes) override;
-  bool adopted(const void* /*address*/, size_t /*bytes*/) const override { return false; }
+  bool is_registered(const void* /*address*/, size_t /*bytes*/) const override { return false; }
 
  private:
   std::optional<SharedSegment> segment_;

@@ -6,9 +6,9 @@
 
 #include "bootstrap/bootstrap.hpp"
 #include "heap/heap.hpp"
-#include "network/far_address.hpp"
 #include "runtime/engine.hpp"
 #include "runtime/teams.hpp"
+#include "transport/remote_address.hpp"
 
 namespace oneside {
 

@@ -23,7 +23,7 @@ Symmetric Job::find_outside_heap(const void* address, size_t bytes) const {
   if (offset < statics_.bytes && bytes <= statics_.bytes - offset) {
     return {statics_.shared.local + offset, statics_.shared.stride};
   }
-  if (bound() && arena_->adopted(address, bytes)) {
+  if (bound() && arena_->is_registered(address, bytes)) {
     return {const_cast<char*>(static_cast<const char*>(address)), heap_start_.stride};
   }
   return {};
@@ -33,7 +33,7 @@ std::optional<Job::Copy> Job::copy_at(Symmetric object, const void* address) con
   if (object.local == nullptr) return std::nullopt;
   const auto stride = static_cast<uint64_t>(object.stride);
   if (network::is_far(address) && network() != nullptr) {
-    const network::Far far = network::Far::of(address);
+    const network::RemoteAddress far = network::RemoteAddress::of(address);
     const uint64_t offset = address_of(heap_network_->proxy().own(far)) - address_of(object.local);
     return offset < stride ? std::optional(Copy{far.pe, offset}) : std::nullopt;
   }

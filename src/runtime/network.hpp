@@ -1,10 +1,10 @@
 #pragma once
 
-#include "network/collectives.hpp"
-#include "network/crew.hpp"
-#include "network/route.hpp"
-#include "network/ucx_tls.hpp"
-#include "runtime/network_route.hpp"
+#include "collectives/across_islands.hpp"
+#include "proxy/worker_pool.hpp"
+#include "runtime/select_nic.hpp"
+#include "transport/nic_selection.hpp"
+#include "transport/ucx/ucx_tls.hpp"
 
 namespace oneside {
 
@@ -16,8 +16,8 @@ class Network {
   /// What it needs if that memory is a GPU's.
   struct Gpu {
     RdmaFacts facts;
-    std::unique_ptr<network::Copier> proxy_copier;
-    std::unique_ptr<network::Copier> collective_copier;
+    std::unique_ptr<network::GpuCopyQueue> proxy_copier;
+    std::unique_ptr<network::GpuCopyQueue> collective_copier;
     FifoMemory* fifo;
     int64_t heap_stride;
   };
@@ -36,25 +36,26 @@ class Network {
   template <class Start>
   void perform(const char* call, Start start) {
     network::Pending pending;
-    proxy_->submit([&](network::Requests& requests) { start(requests, pending.done()); },
-                   network::Proxy::Haste::now, call);
+    proxy_->submit([&](network::RmaInitiator& requests) { start(requests, pending.done()); },
+                   network::Proxy::FlushPolicy::now, call);
     pending.wait(awaiting(call));
   }
-  uint64_t atomic(const char* call, const Atomic& atomic, network::Far word);
+  uint64_t atomic(const char* call, const Atomic& atomic, network::RemoteAddress word);
   void fence(const char* call) { proxy_->fence(awaiting(call)); }
   void quiet(const char* call) { proxy_->quiet(awaiting(call)); }
-  void run(const network::Roster& roster, const Collective& call);
+  void run(const network::TeamTopology& topology, const Collective& call);
 
  private:
   WaitInfo awaiting(const char* call) const;
-  std::unique_ptr<network::Transport> connect(const network::Route& route, network::Copier* copier,
+  std::unique_ptr<network::MessageChannel> connect(const network::NicSelection& route,
+                                              network::GpuCopyQueue* copier,
                                               network::GpuAccess gpu_access);
   void run_for_kernel(network::FifoConsumer::PostedCollective& posted, int64_t stride);
 
   Job& job_;
   std::unique_ptr<network::Proxy> proxy_;
   std::unique_ptr<network::Collectives> collectives_;
-  network::Crew crew_;
+  network::WorkerPool workers_;
 };
 
 }  // namespace oneside

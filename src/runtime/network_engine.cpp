@@ -3,12 +3,12 @@
 namespace oneside {
 
 using network::Done;
-using network::Far;
 using network::is_far;
 using network::Location;
 using network::Payload;
 using network::Proxy;
-using network::Requests;
+using network::RemoteAddress;
+using network::RmaInitiator;
 
 namespace {
 
@@ -24,28 +24,29 @@ void NetworkEngine::put(const Call& call, void* to, const void* from, size_t byt
                         const Signal* signal, Mode mode) {
   const Location source = network_.proxy().locate(from);
   const bool copied = !source.on_gpu && bytes <= kMostCopiedBytes;
-  const auto start = [&](Requests& requests, const Done& done) {
-    requests.put(Far::of(to), copied ? Payload::copy_of(from, bytes) : Payload{source, bytes},
-                 done);
-    if (signal != nullptr) requests.atomic(update_of(*signal), Far::of(signal->word));
+  const auto start = [&](RmaInitiator& requests, const Done& done) {
+    requests.put(RemoteAddress::of(to),
+                 copied ? Payload::copy_of(from, bytes) : Payload{source, bytes}, done);
+    if (signal != nullptr) requests.atomic(update_of(*signal), RemoteAddress::of(signal->word));
     if (call.on_stream) requests.fence();
   };
   if (!copied && !may_overlap(call, mode)) return network_.perform(call.name, start);
   const bool can_wait = may_overlap(call, mode) && signal == nullptr;
-  network_.proxy().submit([&](Requests& requests) { start(requests, nullptr); },
-                          can_wait ? Proxy::Haste::soon : Proxy::Haste::now, call.name);
+  network_.proxy().submit([&](RmaInitiator& requests) { start(requests, nullptr); },
+                          can_wait ? Proxy::FlushPolicy::batch : Proxy::FlushPolicy::now,
+                          call.name);
 }
 
 void NetworkEngine::copy(const Call& call, void* to, const void* from, size_t bytes, Mode mode) {
   if (is_far(to)) return put(call, to, from, bytes, nullptr, mode);
   if (!is_far(from)) return mapped_.copy(call, to, from, bytes, mode);
   const Location dest = network_.proxy().locate(to);
-  const auto start = [&](Requests& requests, const Done& done) {
-    requests.get(dest, Far::of(from), bytes, done);
+  const auto start = [&](RmaInitiator& requests, const Done& done) {
+    requests.get(dest, RemoteAddress::of(from), bytes, done);
   };
   if (!may_overlap(call, mode)) return network_.perform(call.name, start);
-  network_.proxy().submit([&](Requests& requests) { start(requests, nullptr); }, Proxy::Haste::soon,
-                          call.name);
+  network_.proxy().submit([&](RmaInitiator& requests) { start(requests, nullptr); },
+                          Proxy::FlushPolicy::batch, call.name);
 }
 
 void NetworkEngine::copy(const Call& call, const Strided& s) {
@@ -58,12 +59,12 @@ void NetworkEngine::copy(const Call& call, const Strided& s) {
   constexpr int64_t kBatch = 1024;
   const auto count = static_cast<int64_t>(s.count);
   for (int64_t first = 0; first < count; first += kBatch) {
-    network_.perform(call.name, [&](Requests& requests, const Done& done) {
+    network_.perform(call.name, [&](RmaInitiator& requests, const Done& done) {
       for (int64_t i = first; i < std::min(count, first + kBatch); ++i) {
         char* const to = static_cast<char*>(s.to) + i * s.to_stride * s.width;
         char* const from = Location::on_host(s.from).address + i * s.from_stride * s.width;
-        puts ? requests.put(Far::of(to), {{from, on_gpu}, s.width}, done)
-             : requests.get({to, on_gpu}, Far::of(from), s.width, done);
+        puts ? requests.put(RemoteAddress::of(to), {{from, on_gpu}, s.width}, done)
+             : requests.get({to, on_gpu}, RemoteAddress::of(from), s.width, done);
       }
     });
   }
@@ -79,13 +80,14 @@ void NetworkEngine::put_with_signal(const Call& call, void* to, const void* from
 
 uint64_t NetworkEngine::atomic(const Call& call, const Atomic& atomic, void* word) {
   if (!is_far(word)) return mapped_.atomic(call, atomic, word);
-  return network_.atomic(call.name, atomic, Far::of(word));
+  return network_.atomic(call.name, atomic, RemoteAddress::of(word));
 }
 
 void NetworkEngine::update(const Call& call, const Atomic& atomic, void* word) {
   if (!is_far(word)) return mapped_.update(call, atomic, word);
-  network_.proxy().submit([&](Requests& requests) { requests.atomic(atomic, Far::of(word)); },
-                          Proxy::Haste::now, call.name);
+  network_.proxy().submit(
+      [&](RmaInitiator& requests) { requests.atomic(atomic, RemoteAddress::of(word)); },
+      Proxy::FlushPolicy::now, call.name);
 }
 
 void NetworkEngine::fence(const Call& call) {

@@ -4,8 +4,8 @@
 #include <array>
 #include <cstring>
 
+#include "collectives/on_cpu.hpp"
 #include "platform/error.hpp"
-#include "runtime/cpu_collectives.hpp"
 #include "runtime/network.hpp"
 
 namespace oneside {
@@ -35,7 +35,7 @@ Teams::Teams(Bootstrap& bootstrap, int most_teams, int node_size)
       rendezvous_(segment_, bootstrap.pe(), bootstrap.n_pes()),
       taken_(capacity_),
       contexts_(capacity_),
-      rosters_(capacity_ + 1) {
+      topologies_(capacity_ + 1) {
   open_predefined(node_size == 0 ? bootstrap.n_pes() : node_size);
   bootstrap.allgather(char{});  // No PE may write to an area before its owner has cleared it.
 }
@@ -71,13 +71,13 @@ void Teams::connect(Network& network) {
 void Teams::run(int team, const Collective& call) const {
   TeamArea& own = area(team);
   if (!own.spans_islands()) return run_on_cpu(own, static_cast<int64_t>(segment_.stride()), call);
-  run_across_islands(team, rosters_[team].front(), call);
+  run_across_islands(team, topologies_[team].front(), call);
 }
 
-void Teams::run_across_islands(int team, const network::Roster& roster,
+void Teams::run_across_islands(int team, const network::TeamTopology& topology,
                                const Collective& call) const {
-  network_->run(roster, call);
-  store(area(team).steps_taken, load(roster.area->steps_taken));  // Reports look for it there.
+  network_->run(topology, call);
+  store(area(team).steps_taken, load(topology.area->steps_taken));  // Reports look for it there.
 }
 
 int Teams::number_on(int team, int member) const {
@@ -162,26 +162,27 @@ void Teams::lay_out(int team, const Plan& plan) {
   const bool mapped = std::ranges::all_of(plan.pes, [&](int pe) { return segment_.has(pe); });
   area(team).inbox_packets = mapped ? inbox_packets_ : 0;
   describe(area(team), plan);
-  rosters_[team].clear();
+  topologies_[team].clear();
   if (!mapped) lay_out_islands(team, plan);
 }
 
 void Teams::lay_out_islands(int team, const Plan& plan) {
-  network::Roster roster(area(team).members(), [&](int pe) { return bootstrap_.island_of(pe); });
-  Plan neighbours{{}, roster.my_place};
-  for (const int rank : roster.neighbours()) {
+  network::TeamTopology topology(area(team).members(),
+                                 [&](int pe) { return bootstrap_.island_of(pe); });
+  Plan neighbours{{}, topology.island_rank};
+  for (const int rank : topology.neighbours()) {
     neighbours.pes.push_back(plan.pes[rank]);
     if (!plan.shifts.empty()) neighbours.shifts.push_back(plan.shifts[rank]);
   }
-  roster.channel = team;
-  for (const int shift : plan.shifts) roster.channels.push_back(team + shift);
-  roster.stride = static_cast<int64_t>(segment_.stride());
+  topology.channel = team;
+  for (const int shift : plan.shifts) topology.channels.push_back(team + shift);
+  topology.stride = static_cast<int64_t>(segment_.stride());
   for (int index = 0; index < kIslandAreas; ++index) {
-    roster.area = island_areas(team) + index;
-    describe(*roster.area, neighbours);
-    // Far apart, so that a report never takes a step of the one for a step of the other.
-    roster.area->steps_taken = index << 30;
-    rosters_[team].push_back(roster);
+    topology.area = island_areas(team) + index;
+    describe(*topology.area, neighbours);
+    // RemoteAddress apart, so that a report never takes a step of the one for a step of the other.
+    topology.area->steps_taken = index << 30;
+    topologies_[team].push_back(topology);
   }
 }
 
@@ -211,8 +212,8 @@ void Teams::reduce_with_own_numbers(int team, const Collective& call) const {
   const Team known = on_cpu(team);
   if (known.spans_islands()) {
     // Members that each count as an island touch only their own buffers.
-    const network::Roster& usual = rosters_[team].front();
-    network::Roster alone(known.members, [](int pe) { return pe; });
+    const network::TeamTopology& usual = topologies_[team].front();
+    network::TeamTopology alone(known.members, [](int pe) { return pe; });
     alone.channel = usual.channel;
     alone.channels = usual.channels;
     alone.area = usual.area;

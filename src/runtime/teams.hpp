@@ -6,8 +6,8 @@
 #include <span>
 #include <vector>
 
+#include "collectives/team_topology.hpp"
 #include "heap/shared_segment.hpp"
-#include "network/roster.hpp"
 #include "oneside/primitives/collective.hpp"
 #include "runtime/team_rendezvous.hpp"
 
@@ -62,7 +62,7 @@ class Teams {
   void run(int team, const Collective& call) const;
   /// For a team that spans islands: its members in collectives on GPU memory, which may run at the
   /// same time as those on host memory.
-  const network::Roster& gpu_roster(int team) const { return rosters_[team].back(); }
+  const network::TeamTopology& gpu_topology(int team) const { return topologies_[team].back(); }
 
   /// The team whose area in host memory holds `address`, or kNoTeam.
   int owner_of(const void* address) const;
@@ -122,7 +122,8 @@ class Teams {
   void lay_out_islands(int team, const Plan& plan);
   void open(int team, const Plan& plan);
   void close(int team);
-  void run_across_islands(int team, const network::Roster& roster, const Collective& call) const;
+  void run_across_islands(int team, const network::TeamTopology& topology,
+                          const Collective& call) const;
   bool has_one_number(int team) const;
   void reduce_with_own_numbers(int team, const Collective& call) const;
   void reduce(const char* call, int team, Operator op, std::span<uint64_t> values) const;
@@ -147,7 +148,7 @@ class Teams {
   std::vector<int> contexts_;
   Network* network_ = nullptr;
   /// By team: for host and for GPU memory if it spans islands, else none.
-  std::vector<std::vector<network::Roster>> rosters_;
+  std::vector<std::vector<network::TeamTopology>> topologies_;
   std::function<void(int, const TeamArea&)> mirror_;
 };
 

@@ -20,7 +20,7 @@ class GpuOfSize final : public Arena {
     layout_ = {reinterpret_cast<char*>(64 * GiB), 64 * GiB, 16 * GiB, 2 * MiB, 512, GiB};
   }
 
-  void back(size_t offset, size_t bytes) override {
+  void commit(size_t offset, size_t bytes) override {
     EXPECT_EQ(offset, backed);
     EXPECT_EQ(bytes % layout_.granule, 0U);
     if (offset + bytes > memory_) fail(Errc::no_memory, "the GPU is full");
@@ -28,7 +28,7 @@ class GpuOfSize final : public Arena {
   }
   char* register_buffer(void*, size_t) override { return nullptr; }
   void unregister_buffer(const void*, size_t) override {}
-  bool adopted(const void*, size_t) const override { return false; }
+  bool is_registered(const void*, size_t) const override { return false; }
 
   size_t backed = 0;
 

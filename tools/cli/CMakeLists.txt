@@ -1,7 +1,7 @@
 add_executable(oneside_cli
   main.cpp bench_command.cpp doctor_command.cpp info_command.cpp inspect_command.cpp run_command.cpp)
 target_link_libraries(oneside_cli PRIVATE
-  oneside_bench_plan oneside_doctor oneside_launch oneside_network oneside_report CLI11::CLI11)
+  oneside_bench_plan oneside_doctor oneside_launch oneside_transport oneside_report CLI11::CLI11)
 # Nothing here is hot, and CLI11 is slow to optimise.
 target_compile_options(oneside_cli PRIVATE -O0)
 set_target_properties(oneside_cli PROPERTIES OUTPUT_NAME oneside)

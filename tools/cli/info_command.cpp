@@ -1,11 +1,11 @@
 #include <fmt/core.h>
 
 #include "cli/commands.hpp"
-#include "network/route.hpp"
 #include "platform/log.hpp"
 #include "platform/settings.hpp"
 #include "topology/gpus.hpp"
 #include "topology/resources.hpp"
+#include "transport/nic_selection.hpp"
 
 namespace oneside {
 namespace {

@@ -28,7 +28,7 @@ ONESIDE_INLINE bool proxy_reaches(const void* local) {
   return address_of(local) - address_of(oneside_device_state.heap) < oneside_device_state.heap_span;
 }
 
-ONESIDE_INLINE bool is_carried(const void* local, size_t bytes) {
+ONESIDE_INLINE bool is_inline(const void* local, size_t bytes) {
   return bytes <= FifoMemory::kPayloadBytes || !proxy_reaches(local);
 }
 
@@ -38,12 +38,12 @@ template <class Group>
 ONESIDE_OUTLINE void put(Group group, void* dest, const void* source, size_t bytes, int pe,
                          Mode mode, Signal signal = {}) {
   require_pe(pe);
-  const bool carried = is_carried(source, bytes);
-  const bool awaited = is_mapped(pe) || (!carried && mode == Mode::blocking);
+  const bool inlined = is_inline(source, bytes);
+  const bool awaited = is_mapped(pe) || (!inlined && mode == Mode::blocking);
   group.sync();
   fifo().send(
       group, {RequestKind::put, signal.add ? AtomicOp::add : AtomicOp::set, sizeof signal.value,
-              Request::flags_for(carried, awaited), pe, address_of(dest), address_of(source), bytes,
+              Request::flags_for(inlined, awaited), pe, address_of(dest), address_of(source), bytes,
               address_of(signal.word), signal.value, 0});
 }
 
@@ -54,7 +54,7 @@ ONESIDE_OUTLINE void get(Group group, void* dest, const void* source, size_t byt
   const bool awaited = mode == Mode::blocking || !proxy_reaches(dest);
   group.sync();
   fifo().receive(group, {RequestKind::get, AtomicOp::fetch, 0,
-                         Request::flags_for(awaited && is_carried(dest, bytes), awaited), pe,
+                         Request::flags_for(awaited && is_inline(dest, bytes), awaited), pe,
                          address_of(source), address_of(dest), bytes, 0, 0, 0});
 }
 
@@ -79,11 +79,11 @@ ONESIDE_INLINE void collective(Group group, nvshmem_team_t team, const Members& 
   const bool gives = call.kind != CollectiveKind::broadcast || call.root == members.rank;
   const size_t bytes = call.bytes * (call.scatters() ? members.size : 1);
   // In a reduction, other members read the source where it is.
-  const bool carried =
-      call.moves_data() && gives && !call.reduces() && is_carried(call.source.local, bytes);
+  const bool inlined =
+      call.moves_data() && gives && !call.reduces() && is_inline(call.source.local, bytes);
   fifo().send(
-      group, {RequestKind::collective, AtomicOp::fetch, 0, Request::flags_for(carried, false), team,
-              address_of(call.dest.local), address_of(call.source.local), carried ? bytes : 0, 0,
+      group, {RequestKind::collective, AtomicOp::fetch, 0, Request::flags_for(inlined, false), team,
+              address_of(call.dest.local), address_of(call.source.local), inlined ? bytes : 0, 0,
               call.bytes, call.code()});
 }
 

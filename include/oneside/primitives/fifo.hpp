@@ -24,15 +24,15 @@ struct Request {
   uint64_t expected;  ///< Or Collective::code().
 
   /// The local bytes travel in the slot's payload.
-  static constexpr uint8_t kCarried = 1;
+  static constexpr uint8_t kInline = 1;
   /// The thread waits until its buffer is free or filled, or its atomic has been applied.
   static constexpr uint8_t kAwaited = 2;
   /// This is not the last piece of the carried bytes. A signal or a collective goes with the last.
   static constexpr uint8_t kContinued = 4;
 
   ONESIDE_INLINE bool has(uint8_t flag) const { return (flags & flag) != 0; }
-  static ONESIDE_INLINE constexpr uint8_t flags_for(bool carried, bool awaited) {
-    return (carried ? kCarried : 0) | (awaited ? kAwaited : 0);
+  static ONESIDE_INLINE constexpr uint8_t flags_for(bool inlined, bool awaited) {
+    return (inlined ? kInline : 0) | (awaited ? kAwaited : 0);
   }
 };
 

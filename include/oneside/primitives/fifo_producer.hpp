@@ -15,7 +15,7 @@ struct FifoProducer {
   FifoMemory* memory;
   FifoCounters* counters;
 
-  /// Posts anything but a get. A collective returns when it is over. With Request::kCarried the
+  /// Posts anything but a get. A collective returns when it is over. With Request::kInline the
   /// source is free on return, and may be memory that the proxy cannot reach.
   ///
   /// As in receive(), the group has synchronised just before the call, and has again on return.
@@ -101,7 +101,7 @@ struct FifoProducer {
   }
 
   static ONESIDE_INLINE uint64_t last_piece(const Request& request) {
-    const bool cut = request.has(Request::kCarried) && request.bytes != 0;
+    const bool cut = request.has(Request::kInline) && request.bytes != 0;
     return cut ? (request.bytes - 1) / FifoMemory::kPayloadBytes : 0;
   }
 
@@ -129,7 +129,7 @@ struct FifoProducer {
     const bool ends_collective =
         request.kind == RequestKind::collective && !request.has(Request::kContinued);
     fill(slot, request, number);
-    if (request.has(Request::kCarried)) pack(slot, request);
+    if (request.has(Request::kInline)) pack(slot, request);
     if (ends_collective) store(memory->collective_done(request.target), number - 1);
     publish(stamp);
     if (ends_collective) {
@@ -148,7 +148,7 @@ struct FifoProducer {
     publish(stamp);
     if (!request.has(Request::kAwaited)) return;
     await(slot.answered, number);
-    if (request.has(Request::kCarried)) unpack(slot, request);
+    if (request.has(Request::kInline)) unpack(slot, request);
     store(slot.collected, number);
   }
 

@@ -65,7 +65,7 @@ class LocalBuffers {
   static std::shared_ptr<void> enrol(Job& job, void* address, size_t bytes) {
     Network* const network = job.network();
     if (network == nullptr || job.find(address, 1).local != nullptr) return nullptr;
-    network->proxy().enrol({static_cast<char*>(address), bytes});
+    network->proxy().register_memory({static_cast<char*>(address), bytes});
     return {address, [network](void* begin) { network->proxy().withdraw(begin); }};
   }
 

@@ -2,9 +2,9 @@
 
 #include <bit>
 
+#include "collectives/on_cpu.hpp"
 #include "diagnostics/wait_sampler.hpp"
 #include "oneside/primitives/barrier.hpp"
-#include "runtime/cpu_collectives.hpp"
 #include "runtime/network.hpp"
 
 namespace oneside::openshmem {
@@ -84,10 +84,10 @@ void Party::run(const Collective& collective) const {
 // A set has no area for neighbours to meet in, so each member counts as an island.
 void Party::run_across_islands(const Collective& collective) const {
   Network& network = *job_.network();
-  network::Roster roster(members_, [](int pe) { return pe; });
-  roster.channel = address_of(network.proxy().far(0, shared_sync_.local).address());
-  roster.other = awaiting_the_set();
-  network.run(roster, collective);
+  network::TeamTopology topology(members_, [](int pe) { return pe; });
+  topology.channel = address_of(network.proxy().far(0, shared_sync_.local).address());
+  topology.other = awaiting_the_set();
+  network.run(topology, collective);
 }
 
 WaitInfo Party::awaiting_the_set() const {

@@ -9,8 +9,8 @@
 #include "oneside/primitives/check_state.hpp"
 #include "oneside/primitives/run_collective.hpp"
 #include "platform/error.hpp"
-#include "runtime/gpu/gpu_copier.hpp"
 #include "runtime/gpu/kernel_launch.hpp"
+#include "runtime/gpu/proxy_copy_queue.hpp"
 #include "runtime/module_registry.hpp"
 
 namespace oneside {

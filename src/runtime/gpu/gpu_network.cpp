@@ -3,22 +3,22 @@
 #include "heap/agreement.hpp"
 #include "platform/log.hpp"
 #include "runtime/gpu/gpu_network_engine.hpp"
-#include "runtime/gpu/shared_context_copier.hpp"
+#include "runtime/gpu/shared_context_copy_queue.hpp"
 #include "runtime/job.hpp"
 
 namespace oneside {
 
 std::unique_ptr<Network> open_gpu_network(Job& job, GpuEngine& gpu) {
   const Device& device = gpu.device();
-  std::unique_ptr<network::Copier> copiers[2];
+  std::unique_ptr<network::GpuCopyQueue> copiers[2];
   all_or_none(job.bootstrap(), [&] {
     if (gpu.proxy_context()) {
       for (auto& copier : copiers)
-        copier = std::make_unique<GpuCopier>(gpu.proxy_context(), device);
+        copier = std::make_unique<ProxyCopyQueue>(gpu.proxy_context(), device);
       return;
     }
     const auto copies = std::make_shared<SharedContextCopies>(gpu);
-    for (auto& copier : copiers) copier = std::make_unique<SharedContextCopier>(copies, device);
+    for (auto& copier : copiers) copier = std::make_unique<SharedContextCopyQueue>(copies, device);
     if (job.settings().debug) {
       say(fmt::format("PE {}: the GPU allows no second CUDA context, so the proxy shares the first",
                       job.my_pe()));

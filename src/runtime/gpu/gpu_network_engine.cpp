@@ -4,15 +4,15 @@
 
 namespace oneside {
 
-using network::Far;
 using network::is_far;
+using network::RemoteAddress;
 
-Far GpuNetworkEngine::owner_of(const void* word) const {
+RemoteAddress GpuNetworkEngine::owner_of(const void* word) const {
   const Job::Copy copy = job_.copy_at(job_.heap_start(), word).value_or(Job::Copy{});
-  return {copy.pe, network::spot_at(network::Segment::heap, copy.offset)};
+  return {copy.pe, network::segment_offset(network::Segment::heap, copy.offset)};
 }
 
-bool GpuNetworkEngine::kernel_carries(int pe, const void* local, size_t bytes) const {
+bool GpuNetworkEngine::kernel_inlines(int pe, const void* local, size_t bytes) const {
   if (!network_.proxy().locate(local).on_gpu) return false;
   return bytes <= FifoMemory::kPayloadBytes || !network_.proxy().serves(pe, local, bytes);
 }
@@ -20,14 +20,14 @@ bool GpuNetworkEngine::kernel_carries(int pe, const void* local, size_t bytes) c
 void GpuNetworkEngine::post_transfer(const Call& call, void* to, const void* from, size_t bytes,
                                      const Signal& signal) {
   const bool gets = is_far(from);
-  const Far far = Far::of(gets ? from : bytes != 0 ? to : signal.word);
+  const RemoteAddress far = RemoteAddress::of(gets ? from : bytes != 0 ? to : signal.word);
   const void* const local = gets ? to : from;
-  const bool carried = bytes == 0 || kernel_carries(far.pe, local, bytes);
-  gpu_.post(
-      call,
-      {gets ? RequestKind::get : RequestKind::put, update_of(signal).op, sizeof signal.value,
-       Request::flags_for(carried, gets || !carried), far.pe, own_address(far), address_of(local),
-       bytes, signal.word != nullptr ? own_address(Far::of(signal.word)) : 0, signal.value, 0});
+  const bool inlined = bytes == 0 || kernel_inlines(far.pe, local, bytes);
+  gpu_.post(call, {gets ? RequestKind::get : RequestKind::put, update_of(signal).op,
+                   sizeof signal.value, Request::flags_for(inlined, gets || !inlined), far.pe,
+                   own_address(far), address_of(local), bytes,
+                   signal.word != nullptr ? own_address(RemoteAddress::of(signal.word)) : 0,
+                   signal.value, 0});
 }
 
 void GpuNetworkEngine::copy_through_host(const Call& call, void* to, const void* from,
@@ -44,7 +44,8 @@ void GpuNetworkEngine::copy_through_host(const Call& call, void* to, const void*
 void GpuNetworkEngine::copy(const Call& call, void* to, const void* from, size_t bytes, Mode mode) {
   if (!is_far(to) && !is_far(from)) return gpu_.copy(call, to, from, bytes, mode);
   if (call.on_stream) return post_transfer(call, to, from, bytes, {});
-  if (!network_.proxy().serves(Far::of(is_far(to) ? to : from).pe, is_far(to) ? from : to, bytes))
+  if (!network_.proxy().serves(RemoteAddress::of(is_far(to) ? to : from).pe, is_far(to) ? from : to,
+                               bytes))
     return copy_through_host(call, to, from, bytes);
   NetworkEngine::copy(call, to, from, bytes, mode);
 }
@@ -54,7 +55,7 @@ void GpuNetworkEngine::copy(const Call& call, const Strided& s) {
   if (!puts && !is_far(s.from)) return gpu_.copy(call, s);
   const void* const local = puts ? s.from : s.to;
   if (call.on_stream && gpu_.kernels_reach(local)) {
-    const Far far = Far::of(puts ? s.to : s.from);
+    const RemoteAddress far = RemoteAddress::of(puts ? s.to : s.from);
     Strided own = s;
     if (puts) own.to = network_.proxy().own(far);
     if (!puts) own.from = network_.proxy().own(far);
@@ -67,7 +68,7 @@ void GpuNetworkEngine::copy(const Call& call, const Strided& s) {
     }
     return;
   }
-  if (network_.proxy().serves(Far::of(puts ? s.to : s.from).pe, local, s.width))
+  if (network_.proxy().serves(RemoteAddress::of(puts ? s.to : s.from).pe, local, s.width))
     return NetworkEngine::copy(call, s);
   network::Bytes packed(s.count * s.width);
   NetworkEngine::copy(call, {packed.data(), s.from, 1, s.from_stride, s.count, s.width});
@@ -79,7 +80,7 @@ void GpuNetworkEngine::put_with_signal(const Call& call, void* to, const void* f
   const bool far = is_far(signal.word);
   if (!far && !signal.add) return gpu_.put_with_signal(call, to, from, bytes, signal, mode);
   if (far && call.on_stream) return post_transfer(call, to, from, bytes, signal);
-  if (far && network_.proxy().serves(Far::of(signal.word).pe, from, bytes)) {
+  if (far && network_.proxy().serves(RemoteAddress::of(signal.word).pe, from, bytes)) {
     return NetworkEngine::put_with_signal(call, to, from, bytes, signal, mode);
   }
   if (bytes != 0) copy(call, to, from, bytes, Mode::blocking);
@@ -88,7 +89,7 @@ void GpuNetworkEngine::put_with_signal(const Call& call, void* to, const void* f
 
 uint64_t GpuNetworkEngine::atomic(const Call& call, const Atomic& atomic, void* word) {
   if (!is_far(word) && is_load_or_store(atomic.op)) return gpu_.atomic(call, atomic, word);
-  const Far far = owner_of(word);
+  const RemoteAddress far = owner_of(word);
   if (call.on_stream && atomic.op != AtomicOp::fetch) {
     // Later calls to a mapped PE do not pass through the proxy, and could overtake this one.
     gpu_.post(call, {RequestKind::atomic, atomic.op, atomic.width,
@@ -138,7 +139,7 @@ void GpuNetworkEngine::collective(const Call& call, int team, const Collective& 
     gpu_.copy(call, copied.data(), source, bytes, Mode::blocking);
     reachable.source.local = copied.data();
   }
-  network_.run(job_.teams().gpu_roster(team), reachable);
+  network_.run(job_.teams().gpu_topology(team), reachable);
 }
 
 }  // namespace oneside

@@ -29,9 +29,11 @@ class GpuNetworkEngine final : public NetworkEngine {
 
  private:
   /// Whose word it is, whether mapped or far.
-  network::Far owner_of(const void* word) const;
-  uint64_t own_address(network::Far far) const { return address_of(network_.proxy().own(far)); }
-  bool kernel_carries(int pe, const void* local, size_t bytes) const;
+  network::RemoteAddress owner_of(const void* word) const;
+  uint64_t own_address(network::RemoteAddress far) const {
+    return address_of(network_.proxy().own(far));
+  }
+  bool kernel_inlines(int pe, const void* local, size_t bytes) const;
   /// With no `signal.word`, a plain put or get.
   void post_transfer(const Call& call, void* to, const void* from, size_t bytes,
                      const Signal& signal);

@@ -195,7 +195,7 @@ void GpuEngine::finish_deferred() {
 
 void GpuEngine::post(const Call& call, const Request& request) {
   const size_t pieces =
-      request.has(Request::kCarried) ? request.bytes / FifoMemory::kPayloadBytes : 0;
+      request.has(Request::kInline) ? request.bytes / FifoMemory::kPayloadBytes : 0;
   submit(call, Mode::blocking,
          [&](CUstream stream) { launch(kernels_.post, 1, threads_for(pieces), stream, request); });
 }

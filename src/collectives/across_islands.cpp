@@ -1,0 +1,191 @@
+// The collectives across islands that only move data. reductions.cpp has the others.
+
+#include "collectives/across_islands.hpp"
+
+#include <algorithm>
+
+#include "collectives/hierarchical.hpp"
+#include "platform/error.hpp"
+
+namespace oneside::network {
+namespace {
+
+bool overlap(const char* a, size_t a_bytes, const char* b, size_t b_bytes) {
+  return address_of(a) < address_of(b) + b_bytes && address_of(b) < address_of(a) + a_bytes;
+}
+
+/// The source may be any memory, so a member first puts it where its neighbours can read it.
+void place_own(HierarchicalCollective& c, size_t offset) {
+  const Location to = c.dest(c.rank()) + offset;
+  Location from = c.source(c.rank());
+  if (to.address == from.address) return;
+  Bytes saved;
+  if (overlap(to.address, c.call.bytes, from.address, c.call.bytes)) {
+    saved = c.read(from, c.call.bytes);
+    from = Location::on_host(saved.data());
+  }
+  c.copy_locally([&](LocalMemoryOps& memory_ops) { memory_ops.copy(to, from, c.call.bytes); });
+}
+
+/// Copies a part of `from`'s destination to those of its neighbours, other than `except`.
+void spread(HierarchicalCollective& c, LocalMemoryOps& memory_ops, int from, Span part,
+            int except = -1) {
+  for (const int member : c.topology.neighbours()) {
+    if (member == from || member == except) continue;
+    memory_ops.copy(c.dest(member) + part.begin, c.dest(from) + part.begin, part.size);
+  }
+}
+
+/// A small broadcast or fcollect: each island gives its members' blocks, and gets everyone's.
+void share_in_messages(HierarchicalCollective& c) {
+  const size_t block = c.call.bytes;
+  const auto gives = [&](int member) { return c.call.gathers() || member == c.call.root; };
+  const auto offset_of = [&](int member) { return c.call.gathers() ? member * block : 0; };
+  if (gives(c.rank())) place_own(c, offset_of(c.rank()));
+  c.island_barrier();
+  if (c.topology.island_rank == 0) {
+    Bytes ours(std::ranges::count_if(c.topology.neighbours(), gives) * block);
+    c.copy_locally([&](LocalMemoryOps& memory_ops) {
+      char* to = ours.data();
+      for (const int member : c.topology.neighbours()) {
+        if (!gives(member)) continue;
+        memory_ops.copy(Location::on_host(to), c.dest(member) + offset_of(member), block);
+        to += block;
+      }
+    });
+    Bytes all = c.combine(std::move(ours), [](Bytes& total, const Bytes& next) {
+      total.insert(total.end(), next.begin(), next.end());
+    });
+    Bytes by_rank(block * (c.call.gathers() ? c.topology.members.size : 1));
+    all.resize(by_rank.size());
+    const char* from = all.data();
+    for (const std::vector<int>& island : c.topology.islands) {
+      for (const int member : island) {
+        if (gives(member))
+          std::copy_n(std::exchange(from, from + block), block, &by_rank[offset_of(member)]);
+      }
+    }
+    c.write_to_neighbours(0, by_rank);
+  }
+  c.island_barrier();
+}
+
+/// Each rail takes its slice down a binomial tree of the islands, a piece at a time.
+void broadcast(HierarchicalCollective& c) {
+  constexpr size_t kPieceBytes = 4 * MiB;
+  const TeamTopology& topology = c.topology;
+  const int root = c.call.root;
+  if (c.rank() == root) place_own(c, 0);
+  c.barrier();
+  const int count = c.island_count();
+  const auto has_root = [&](const std::vector<int>& island) {
+    return std::ranges::count(island, root);
+  };
+  const auto origin =
+      static_cast<int>(std::ranges::find_if(topology.islands, has_root) - topology.islands.begin());
+  const int depth = (topology.my_island - origin + count) % count;
+  const auto rail_at = [&](int place) {
+    return c.member_of((origin + place) % count, topology.island_rank);
+  };
+  const auto to_parent = static_cast<int>(std::bit_floor<unsigned>(depth));
+  const int holder = depth == 0 ? root : c.rank();
+  const Span slice = topology.island_rank < topology.rails
+                         ? part_of(c.call.bytes, topology.island_rank, topology.rails)
+                         : Span{};
+  for (size_t at = 0; at < slice.size; at += kPieceBytes) {
+    const Span piece{slice.begin + at, std::min(kPieceBytes, slice.size - at)};
+    if (depth != 0) {
+      c.receive(rail_at(depth - to_parent));
+    } else if (c.rank() != root) {
+      c.copy_locally([&](LocalMemoryOps& memory_ops) {
+        memory_ops.copy(c.dest(c.rank()) + piece.begin, c.dest(root) + piece.begin, piece.size);
+      });
+    }
+    for (int step = std::max(1, 2 * to_parent); depth + step < count; step *= 2) {
+      c.put(rail_at(depth + step), piece.begin, c.dest(c.rank()) + piece.begin, piece.size);
+      c.send(rail_at(depth + step));
+    }
+    c.copy_locally(
+        [&](LocalMemoryOps& memory_ops) { spread(c, memory_ops, c.rank(), piece, holder); });
+  }
+  c.island_barrier();
+}
+
+/// Each member gives its block to one member of every other island, who hands it round there.
+void fcollect(HierarchicalCollective& c) {
+  const TeamTopology& topology = c.topology;
+  const size_t block = c.call.bytes;
+  const auto hand_round = [&](int member) {
+    c.copy_locally([&](LocalMemoryOps& memory_ops) {
+      spread(c, memory_ops, c.rank(), {member * block, block});
+    });
+  };
+  place_own(c, c.rank() * block);
+  c.barrier();
+  for (int step = 1; step < c.island_count(); ++step) {
+    const int member = c.member_of((topology.my_island + step) % c.island_count(), c.rank());
+    c.put(member, c.rank() * block, c.dest(c.rank()) + c.rank() * block, block);
+    c.send(member);
+  }
+  hand_round(c.rank());
+  for (int step = c.island_count() - 1; step > 0; --step) {
+    for (const int member : topology.islands[(topology.my_island + step) % c.island_count()]) {
+      if (c.member_of(topology.my_island, member) != c.rank()) continue;
+      c.receive(member);
+      hand_round(member);
+    }
+  }
+  c.island_barrier();
+}
+
+/// No two members get the same bytes, so every block goes straight to its member.
+void alltoall(HierarchicalCollective& c, Bytes& saved) {
+  const Members& members = c.topology.members;
+  const size_t block = c.call.bytes;
+  const size_t whole = members.size * block;
+  Location from = c.source(c.rank());
+  if (overlap(c.call.dest.local, whole, from.address, whole)) {
+    saved = c.read(from, whole);
+    from = Location::on_host(saved.data());
+  }
+  const auto for_each_remote = [&](auto act) {
+    for (int place = 1; place < members.size; ++place) {
+      const int member = members.after(place);
+      if (!std::ranges::binary_search(c.topology.neighbours(), member)) act(member);
+    }
+  };
+  c.barrier();
+  for_each_remote([&](int member) {
+    c.put(member, c.rank() * block, from + member * block, block);
+    c.send(member);
+  });
+  c.copy_locally([&](LocalMemoryOps& memory_ops) {
+    for (const int member : c.topology.neighbours()) {
+      memory_ops.copy(c.dest(member) + c.rank() * block, from + member * block, block);
+    }
+  });
+  for_each_remote([&](int member) { c.receive(member); });
+  c.island_barrier();
+}
+
+}  // namespace
+
+void Collectives::run(const TeamTopology& topology, const Collective& call, Reducer reducer) {
+  Bytes saved_source;
+  HierarchicalCollective collective(*this, topology, call);
+  if (!call.moves_data()) {
+    collective.barrier();
+  } else if (call.reduces()) {
+    call.scatters() ? reducescatter(collective, reducer) : allreduce(collective, reducer);
+  } else if (call.scatters()) {
+    alltoall(collective, saved_source);
+  } else if (call.bytes * (call.gathers() ? topology.members.size : 1) <=
+             HierarchicalCollective::kSmallBytes) {
+    share_in_messages(collective);
+  } else {
+    call.gathers() ? fcollect(collective) : broadcast(collective);
+  }
+  collective.finish();
+}
+
+}  // namespace oneside::network

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "oneside/primitives/team.hpp"
+#include "oneside/primitives/wait_table.hpp"
+
+namespace oneside::network {
+
+/// The members of a collective that spans islands, as one of them sees them.
+struct TeamTopology {
+  /// Members with the same `island_of(pe)` map each other.
+  TeamTopology(const Members& all, const std::function<int(int pe)>& island_of);
+
+  const std::vector<int>& neighbours() const { return islands[my_island]; }
+  uint64_t channel_of(int member) const { return channels.empty() ? channel : channels[member]; }
+
+  Members members;
+  /// The ranks in each island, ascending; the islands are in the order of their first ranks.
+  std::vector<std::vector<int>> islands;
+  int my_island = 0;
+  int island_rank = 0;  ///< In that island.
+  /// The fewest members that an island has. So many of each share the traffic between islands.
+  int rails = 0;
+
+  /// Tells these members' messages from those of collectives that may run at the same time.
+  uint64_t channel = 0;
+  /// By rank, if the members do not all receive on `channel`.
+  std::vector<uint64_t> channels;
+  /// Where this island's members meet, as a team of their own. It may be null if no island has
+  /// two; reports then describe every wait as `other`.
+  TeamArea* area = nullptr;
+  int64_t stride = 0;
+  WaitInfo other{};
+};
+
+}  // namespace oneside::network

@@ -1,0 +1,137 @@
+#pragma once
+
+#include <mutex>
+#include <thread>
+
+#include "platform/descriptor.hpp"
+#include "proxy/fifo_consumer.hpp"
+#include "transport/am/am_receiver.hpp"
+#include "transport/recorded_wait.hpp"
+
+namespace oneside::network {
+
+using StartThread = std::function<std::thread(std::function<void()>)>;
+
+/// A PE's agent on the network. Its thread serves peers and kernels with no help from the program.
+/// Any thread may call it.
+///
+/// With host memory, callers send for themselves and waiting threads receive, which saves waking
+/// another thread. With a GPU's, all work is left to the proxy's thread, since a caller may be
+/// capturing a graph or have another context current.
+class Proxy {
+ public:
+  struct Setup {
+    int my_pe = 0;
+    int n_pes = 0;
+    Key key{};
+    std::unique_ptr<MessageChannel> channel;
+    /// How long the thread keeps polling after its last work, giving way to others.
+    Seconds spin{0};
+    StartThread start_thread;
+    /// Hears, on any thread, of what the job cannot go on after.
+    std::function<void(const std::exception&)> on_failure;
+    /// Describes, for hang reports, a wait in `call` for `what`. Both are literals.
+    std::function<WaitInfo(const char* call, const char* what)> awaiting;
+
+    // For symmetric memory on a GPU.
+    std::unique_ptr<GpuCopyQueue> copies;
+    std::unique_ptr<GdrCopy> gdr;
+    bool direct = false;  ///< Whether the transport may have GPU memory.
+    FifoMemory* fifo = nullptr;
+    FifoConsumer::StartCollective start_collective;
+  };
+
+  explicit Proxy(Setup setup);
+  ~Proxy();
+
+  /// Call before any peer knows of the segment.
+  void set_segment(Segment segment, Extent span);
+
+  // These three register and deregister GPU memory on the calling thread, while the proxy goes on.
+
+  /// Lets peers at a region of a segment.
+  void expose(Extent region) { add_region(region, true); }
+  /// Lets a local buffer be registered with the NIC.
+  void register_memory(Extent buffer) { add_region(buffer, false); }
+  /// Undoes either.
+  void withdraw(const void* begin);
+
+  Location locate(const void* address) const { return memory_.locate(address); }
+  /// Whether to leave a local buffer for `pe` to the proxy. Copying GPU memory outside the heap can
+  /// hold it up for as long as the program is in cudaFree, so that is better done by the caller.
+  bool serves(int pe, const void* address, size_t bytes);
+  /// This PE's copy of what `far` is.
+  char* own(RemoteAddress far) const { return memory_.segments().address_at(far.offset); }
+  /// `pe`'s copy of something in a segment. Throws if it is in none.
+  RemoteAddress far(int pe, const void* address) const;
+
+  /// Whether an operation may wait a little for others to share its message.
+  enum class FlushPolicy { now, batch };
+
+  /// Calls `start(requests)`, once there is room for more. `call` names that wait in a hang report.
+  template <class Start>
+  void submit(Start start, FlushPolicy policy = FlushPolicy::now,
+              const char* call = "a collective") {
+    const std::unique_lock lock = enter_with_room(call);
+    start(requests_);
+    set_off(policy);
+  }
+
+  // These two take in what kernels have posted so far.
+  void fence(const WaitInfo& awaited);
+  void quiet(const WaitInfo& awaited);
+
+  Mailbox& mailbox() { return mailbox_; }
+  void report(const std::exception& error) const { setup_.on_failure(error); }
+
+  /// From now on it is no failure if a peer goes.
+  void expect_departures() { departing_ = true; }
+
+  /// Makes progress on a thread that is waiting anyway, and tells whether there was any to make.
+  bool help();
+  /// Ends all progress, for a process that is exiting.
+  void halt();
+
+ private:
+  class Listener;
+
+  /// The oldest request in the FIFO. Kernels leave it to the proxy to record their waits for it.
+  struct KernelWait {
+    explicit KernelWait(uint32_t request) : number(request) {}
+    uint32_t number;
+    std::chrono::steady_clock::time_point since = std::chrono::steady_clock::now();
+    std::optional<RecordedWait> op;
+  };
+
+  std::unique_lock<std::mutex> enter(const char* call);
+  std::unique_lock<std::mutex> enter_with_room(const char* call);
+  void add_region(Extent extent, bool symmetric);
+  void watch_kernels();
+  void set_off(FlushPolicy policy);
+  void wake() const;
+  void catch_up_with_kernels(const WaitInfo& awaited);
+  bool turn();
+  void serve();
+  void sleep(std::unique_lock<std::mutex>& lock, std::chrono::nanoseconds idle);
+
+  Setup setup_;
+  AmMemory memory_;
+  Mailbox mailbox_;
+  AmSender sender_;
+  RmaInitiator requests_;
+  AmReceiver receiver_;
+  std::optional<FifoConsumer> fifo_;
+  std::optional<KernelWait> kernel_wait_;
+
+  std::mutex mutex_;
+  std::atomic<int> callers_ = 0;  ///< That want the mutex; the thread lets them have it.
+  std::atomic<bool> helped_ = false;
+  std::atomic<bool> asleep_ = false;
+  std::atomic<bool> departing_ = false;
+  std::atomic<bool> stopping_ = false;
+  bool told_of_bad_key_ = false;
+  Descriptor bell_;
+  std::thread thread_;
+};
+
+}  // namespace oneside::network

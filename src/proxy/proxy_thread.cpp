@@ -1,0 +1,134 @@
+// How a Proxy makes progress, and how it rests.
+
+#include <poll.h>
+#include <sys/eventfd.h>
+
+#include <algorithm>
+
+#include "platform/error.hpp"
+#include "platform/log.hpp"
+#include "proxy/proxy.hpp"
+
+namespace oneside::network {
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+
+/// A peer's next request usually follows within this, so the thread keeps its core so long.
+constexpr auto kBriefSpin = 40us;
+/// While waiting threads do the work, the thread only looks this often whether they still do.
+constexpr auto kStandBack = 500us;
+/// A kernel cannot wake the thread, so with a FIFO this bounds its sleep.
+constexpr std::chrono::nanoseconds kLongestNap = 1ms;
+constexpr std::chrono::nanoseconds kLongestSleep = 100ms;
+/// A kernel's wait is recorded after this, as a thread's own is.
+constexpr auto kLongWait = 2ms;
+
+}  // namespace
+
+class Proxy::Listener final : public MessageChannel::Listener {
+ public:
+  explicit Listener(Proxy& proxy) : proxy_(proxy) {}
+
+  void arrived(Bytes message, std::unique_ptr<MessageChannel::RendezvousRequest> request) override {
+    if (proxy_.receiver_.add(std::move(message), std::move(request))) return;
+    if (std::exchange(proxy_.told_of_bad_key_, true)) return;
+    say(fmt::format("PE {}: dropped a message that lacks this job's key; later ones go unreported",
+                    proxy_.setup_.my_pe));
+  }
+
+  void lost(int pe, const std::string& why, bool cut_short) override {
+    proxy_.sender_.note_loss(pe);
+    if (proxy_.departing_ || !(cut_short || proxy_.requests_.needs(pe))) return;
+    proxy_.report(Error(Errc::peer_lost, fmt::format("lost the connection to PE {}: {}", pe, why)));
+  }
+
+ private:
+  Proxy& proxy_;
+};
+
+bool Proxy::turn() {
+  if (stopping_) return false;
+  try {
+    Listener listener(*this);
+    bool worked = setup_.channel->progress(listener);
+    worked = receiver_.work() || worked;
+    worked = (fifo_ && fifo_->work()) || worked;
+    worked = sender_.pump() || worked;
+    memory_.memory_ops().finish();
+    if (fifo_) watch_kernels();
+    return worked;
+  } catch (const std::exception& error) {
+    report(error);
+    return true;
+  }
+}
+
+void Proxy::watch_kernels() {
+  const std::optional<uint32_t> oldest = fifo_->oldest_waiting();
+  if (!oldest) {
+    kernel_wait_.reset();
+  } else if (!kernel_wait_ || kernel_wait_->number != *oldest) {
+    kernel_wait_.emplace(*oldest);
+  } else if (!kernel_wait_->op && Clock::now() - kernel_wait_->since >= kLongWait) {
+    kernel_wait_->op.emplace(
+        setup_.awaiting("a kernel's or a stream's call", "a peer to answer through the network"));
+  }
+}
+
+bool Proxy::help() {
+  if (setup_.copies || callers_ != 0) return false;
+  helped_.store(true, std::memory_order_relaxed);
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  return lock && turn();
+}
+
+void Proxy::halt() {
+  stopping_ = true;
+  // A turn may be stuck in the driver, behind the very kernels that the exit is to stop.
+  for (const auto limit = Clock::now() + 200ms; Clock::now() < limit; std::this_thread::yield()) {
+    if (std::unique_lock(mutex_, std::try_to_lock)) return;
+  }
+}
+
+void Proxy::serve() {
+  if (setup_.copies) setup_.copies->attach_thread();
+  for (Clock::time_point last_work; !stopping_;) {
+    if (helped_.exchange(false, std::memory_order_relaxed)) {
+      std::this_thread::sleep_for(kStandBack);
+      continue;
+    }
+    std::unique_lock lock(mutex_, std::defer_lock);
+    if (callers_ != 0 || !lock.try_lock()) {
+      // With host memory, the caller is doing this thread's work.
+      setup_.copies ? std::this_thread::yield() : std::this_thread::sleep_for(kStandBack);
+      continue;
+    }
+    if (turn()) last_work = Clock::now();
+    const auto idle = Clock::now() - last_work;
+    if (idle < kBriefSpin) continue;
+    if (idle >= setup_.spin) {
+      sleep(lock, idle);
+      continue;
+    }
+    lock.unlock();
+    std::this_thread::yield();
+  }
+}
+
+void Proxy::sleep(std::unique_lock<std::mutex>& lock, std::chrono::nanoseconds idle) {
+  const int traffic = stopping_ ? -1 : setup_.channel->prepare_to_sleep();
+  if (traffic < 0) return;
+  const std::chrono::nanoseconds limit =
+      fifo_ || !requests_.is_idle() ? std::min(idle / 16, kLongestNap) : kLongestSleep;
+  asleep_ = true;
+  lock.unlock();
+  pollfd events[] = {{bell_.get(), POLLIN, 0}, {traffic, POLLIN, 0}};
+  const timespec timeout{0, limit.count()};
+  ::ppoll(events, 2, &timeout, nullptr);
+  asleep_ = false;
+  if (eventfd_t rings = 0; events[0].revents != 0) ::eventfd_read(bell_.get(), &rings);
+}
+
+}  // namespace oneside::network

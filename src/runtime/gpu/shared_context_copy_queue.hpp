@@ -1,0 +1,81 @@
+#pragma once
+
+#include <future>
+#include <mutex>
+
+#include "runtime/gpu/gpu_engine.hpp"
+#include "runtime/gpu/proxy_copy_queue.hpp"
+
+namespace oneside {
+
+/// The proxy's copies where it has to share the program's CUDA context.
+///
+/// There, a call into the driver blocks while the program is in cudaMemcpy, cudaFree or a lazy
+/// module load, which may be waiting for a kernel that waits for the proxy. So other threads make
+/// the calls, and only ones that do no harm by coming late. Meanwhile the copy is on offer to the
+/// threads that wait in Oneside. A write that no kernel takes falls to a stream's stores of single
+/// words, which need no SM and which only the module load blocks.
+///
+/// Each copy is done on return. Any thread may call.
+class SharedContextCopies {
+ public:
+  explicit SharedContextCopies(const GpuEngine& gpu);
+
+  void read(char* to, const char* from, size_t bytes);
+  void write(char* to, const char* from, size_t bytes);
+
+ private:
+  /// A stream, and one call at a time that uses it from another thread.
+  class Errand {
+   public:
+    explicit Errand(const Device& device) : device_(device), stream_(create_stream()) {}
+    ~Errand();
+    /// Throws what the last call threw.
+    bool is_idle();
+    /// It is idle again once the stream has done what `enqueue` gives it.
+    void start(std::function<void(CUstream)> enqueue);
+    CUstream stream() const { return stream_.get(); }
+
+   private:
+    const Device& device_;
+    OwnedStream stream_;
+    std::future<void> call_;
+  };
+
+  const char* read_words(const char* from, size_t bytes);
+  bool write_by_kernel(char* to, const char* from, size_t bytes);
+  void store_words(char* to, const char* from, size_t bytes);
+  void post(char* to, const char* from, size_t bytes);
+  bool withdraw();
+
+  const GpuEngine& gpu_;
+  CopyOffer& offer_;
+  uint32_t number_ = 0;
+  // Pinned. Each is only ever touched by the kernels or by the copy engine, however late.
+  std::shared_ptr<char> for_kernels_;
+  std::shared_ptr<char> for_engine_;
+  Errand launches_;
+  Errand reads_;
+  Errand stores_;
+  std::mutex mutex_;
+};
+
+/// A GpuCopyQueue that makes those. Several may share them.
+class SharedContextCopyQueue final : public ProxyCopyQueue {
+ public:
+  SharedContextCopyQueue(std::shared_ptr<SharedContextCopies> copies, const Device& device)
+      : ProxyCopyQueue({device.context(), [](CUcontext) {}}, device), copies_(std::move(copies)) {}
+
+  void copy_to_gpu(char* to, const char* pinned, size_t bytes) override {
+    copies_->write(to, pinned, bytes);
+  }
+  void copy_from_gpu(char* pinned, const char* from, size_t bytes) override {
+    copies_->read(pinned, from, bytes);
+  }
+  void finish() override {}
+
+ private:
+  std::shared_ptr<SharedContextCopies> copies_;
+};
+
+}  // namespace oneside

@@ -1,0 +1,11 @@
+# The proxy, with the transport below it and the collectives above, among threads and against mocks
+# of the GPU, the NIC and GDRCopy. ThreadSanitizer sees every side of these.
+oneside_unit_test(proxy
+  SOURCES fifo_test.cpp proxy_job.cpp proxy_test.cpp ../collectives/hierarchical_test.cpp
+    ../transport/flow_test.cpp ../transport/nic_selection_test.cpp ../transport/wire_test.cpp
+  LIBRARIES oneside_collectives)
+set_source_files_properties(proxy_job.cpp PROPERTIES COMPILE_OPTIONS -O1)
+add_library(mock_gdrapi MODULE ../transport/mock_gdrapi.cpp)
+set_target_properties(mock_gdrapi PROPERTIES
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+add_dependencies(proxy_test mock_gdrapi)

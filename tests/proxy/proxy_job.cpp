@@ -1,0 +1,150 @@
+#include "proxy/proxy_job.hpp"
+
+#include <filesystem>
+
+#include "platform/dynamic_library.hpp"
+#include "transport/mock_gdrapi.hpp"
+
+namespace oneside::testing {
+
+using namespace network;
+
+std::string name_of(const ::testing::TestParamInfo<Path>& info) {
+  return std::array{"host", "staged", "staged_with_gdrcopy", "direct",
+                    "direct_with_gdrcopy"}[static_cast<int>(info.param)];
+}
+
+std::string mock_gdrapi() {
+  return std::filesystem::read_symlink("/proc/self/exe").replace_filename("libmock_gdrapi.so");
+}
+
+namespace {
+
+/// Sends the mock GDRCopy's writes to `memory`. One job at a time can have them.
+void connect_gdrapi(MockMemory& memory) {
+  static MockMemory* current = nullptr;
+  current = &memory;
+  *static_cast<GdrHooks*>(DynamicLibrary(mock_gdrapi()).find("mock_gdr_hooks")) = {
+      [](char* to, const char* from, size_t bytes) {
+        current->writes_to(to).write(RemoteWrites::Writer::gdrcopy, to, from, bytes);
+      },
+      ProgramContext::enter};
+}
+
+}  // namespace
+
+FifoMemory* ProxyJob::Pe::fifo_start() {
+  return reinterpret_cast<FifoMemory*>(
+      round_up(address_of(fifo_memory.data()), alignof(FifoMemory)));
+}
+
+void ProxyJob::Pe::perform(const std::function<void(RmaInitiator&, const Done&)>& start) const {
+  Pending pending;
+  proxy->submit([&](RmaInitiator& requests) { start(requests, pending.done()); });
+  pending.wait({});
+}
+
+ProxyJob::ProxyJob(int n_pes, Path path, uint32_t first_request) : memory_(n_pes), pes_(n_pes) {
+  const bool has_gdrcopy = path == Path::staged_with_gdrcopy || path == Path::direct_with_gdrcopy;
+  if (has_gdrcopy) connect_gdrapi(memory_);
+  std::vector<std::unique_ptr<MockChannel>> nics;
+  std::vector<std::vector<std::byte>> addresses;
+  addresses.reserve(n_pes);
+  for (int pe = 0; pe < n_pes; ++pe) {
+    addresses.push_back(nics.emplace_back(std::make_unique<MockChannel>(memory_))->address());
+  }
+  for (const auto& nic : nics) nic->connect(addresses);
+  for (int number = 0; number < n_pes; ++number) {
+    Pe& pe = pes_[number];
+    const auto make_copies = [&] {
+      return path == Path::host ? nullptr
+                                : std::make_unique<MockCopyQueue>(memory_, number, pe.counts);
+    };
+    pe.bytes = behind(memory_.of(number));
+    pe.heap = path == Path::host ? pe.bytes : memory_.of(number);
+    pe.nic = nics[number].get();
+    pe.writes = &memory_.writes_to(pe.bytes);
+    pe.fifo_memory.resize((FifoMemory::bytes(8) + alignof(FifoMemory)) / sizeof(uint64_t));
+    pe.counters = {first_request, first_request};
+    pe.fifo_start()->retired = first_request;
+    std::ranges::fill(pe.fifo_start()->stamps, first_request);
+
+    Proxy::Setup setup;
+    setup.my_pe = number;
+    setup.n_pes = n_pes;
+    setup.key = kKey;
+    setup.channel = std::move(nics[number]);
+    setup.start_thread = [](std::function<void()> body) {
+      return std::thread([body = std::move(body)] {
+        ProgramContext::is_forbidden = true;
+        body();
+      });
+    };
+    setup.awaiting = [this](const char* call, const char* what) {
+      return WaitInfo{this, address_of(what), 0, 0, WaitKind::other, call};
+    };
+    setup.on_failure = [this](const std::exception& error) {
+      const std::lock_guard lock(mutex_);
+      failures_.emplace_back(error.what());
+    };
+    setup.copies = make_copies();
+    if (has_gdrcopy) setup.gdr = std::make_unique<GdrCopy>(mock_gdrapi());
+    setup.direct = path == Path::direct || path == Path::direct_with_gdrcopy;
+    setup.fifo = pe.fifo_start();
+    setup.start_collective = [&pe](auto posted) { pe.on_collective(std::move(posted)); };
+    pe.proxy = std::make_unique<Proxy>(std::move(setup));
+    pe.proxy->set_segment(Segment::heap, {pe.heap, 2 * kHeapBytes});
+    // In two regions, as a heap that has grown.
+    pe.proxy->expose({pe.heap, 4 * MiB});
+    pe.proxy->expose({pe.heap + 4 * MiB, kHeapBytes - 4 * MiB});
+    pe.collectives = std::make_unique<Collectives>(*pe.proxy, make_copies());
+  }
+}
+
+ProxyJob::~ProxyJob() {
+  for (Pe& pe : pes_) pe.proxy->halt();
+  pes_.clear();
+  EXPECT_THAT(failures_, ::testing::IsEmpty());
+}
+
+// Its owner may be writing a record, but only ever with literals.
+__attribute__((no_sanitize("thread"))) bool ProxyJob::shows_wait_in(std::string_view call) const {
+  for (const WaitRecord& op : Waiter::wait_table().records) {
+    if (load(op.since) == 0 || op.awaited.address != this) continue;
+    if (const char* const name = op.awaited.call; name != nullptr && name == call) return true;
+  }
+  return false;
+}
+
+std::string ProxyJob::next_failure() {
+  std::string failure;
+  eventually([&] {
+    const std::lock_guard lock(mutex_);
+    if (failures_.empty()) return false;
+    failure = failures_.front();
+    failures_.pop_front();
+    return true;
+  });
+  return failure;
+}
+
+bool eventually(const std::function<bool()>& condition) {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(60);
+  for (Waiter waiter; !condition(); waiter.pause()) {
+    if (std::chrono::steady_clock::now() > deadline) return false;
+  }
+  return true;
+}
+
+Bytes noise(size_t count, unsigned seed) {
+  Bytes bytes(count + 8);
+  uint64_t state = seed;
+  for (size_t at = 0; at < count; at += 8) {
+    state = state * 6364136223846793005U + 1442695040888963407U;
+    std::memcpy(bytes.data() + at, &state, 8);
+  }
+  bytes.resize(count);
+  return bytes;
+}
+
+}  // namespace oneside::testing

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <gmock/gmock.h>
+
+#include "collectives/across_islands.hpp"
+#include "oneside/primitives/fifo_producer.hpp"
+#include "proxy/worker_pool.hpp"
+#include "transport/mock_channel.hpp"
+
+namespace oneside::testing {
+
+/// How bytes get to and from a PE's heap.
+enum class Path { host, staged, staged_with_gdrcopy, direct, direct_with_gdrcopy };
+
+std::string name_of(const ::testing::TestParamInfo<Path>& info);
+
+/// Proxies in one process, with heaps on mock GPUs or on the host, joined by mock NICs.
+class ProxyJob {
+ public:
+  static constexpr size_t kHeapBytes = 32 * MiB;
+  static constexpr network::Key kKey{1, 2, 3};
+
+  struct Pe {
+    char* heap = nullptr;   ///< As the proxy knows it.
+    char* bytes = nullptr;  ///< As a test reads and writes it.
+    std::vector<uint64_t> fifo_memory;
+    FifoCounters counters{};
+    MockCopyQueue::Counts counts;
+    MockChannel* nic = nullptr;
+    RemoteWrites* writes = nullptr;
+    std::unique_ptr<network::Proxy> proxy;
+    std::unique_ptr<network::Collectives> collectives;
+    network::FifoConsumer::StartCollective on_collective;
+
+    FifoMemory* fifo_start();
+    FifoProducer fifo() { return {fifo_start(), &counters}; }
+    uint64_t& word(size_t index) const { return reinterpret_cast<uint64_t*>(bytes)[index]; }
+
+    /// Calls `start(requests, done)`, and waits for all that hold `done`.
+    void perform(
+        const std::function<void(network::RmaInitiator&, const network::Done&)>& start) const;
+  };
+
+  /// Its FIFO's first request has the number after `first_request`.
+  ProxyJob(int n_pes, Path path, uint32_t first_request = 0);
+  ~ProxyJob();
+
+  static int64_t stride() { return MockMemory::kGpuStride; }
+  Pe& operator[](int pe) { return pes_[pe]; }
+  static network::RemoteAddress far(int pe, size_t offset) {
+    return {pe, network::segment_offset(network::Segment::heap, offset)};
+  }
+
+  /// Whether a hang report would now show a wait in `call`.
+  bool shows_wait_in(std::string_view call) const;
+
+  /// The next that a proxy has reported, or "" if none comes soon.
+  std::string next_failure();
+
+ private:
+  MockMemory memory_;
+  std::mutex mutex_;
+  std::deque<std::string> failures_;
+  std::deque<Pe> pes_;
+};
+
+/// Waits until `condition` holds, and tells whether it came to in time.
+bool eventually(const std::function<bool()>& condition);
+
+network::Bytes noise(size_t count, unsigned seed);
+
+/// The path of the mock libgdrapi.
+std::string mock_gdrapi();
+
+inline const auto kEveryPath = ::testing::Values(
+    Path::host, Path::staged, Path::staged_with_gdrcopy, Path::direct, Path::direct_with_gdrcopy);
+
+}  // namespace oneside::testing

@@ -1,0 +1,282 @@
+// The proxy's promises, on every path to a heap.
+
+#include "platform/error.hpp"
+#include "proxy/proxy_job.hpp"
+
+namespace oneside::testing {
+namespace {
+
+using namespace network;
+using ::testing::HasSubstr;
+
+bool holds(const char* memory, const Bytes& wanted) {
+  return std::memcmp(memory, wanted.data(), wanted.size()) == 0;
+}
+
+void put_from_heap(ProxyJob::Pe& pe, size_t from, RemoteAddress to, size_t bytes) {
+  pe.perform([&](RmaInitiator& requests, const Done& done) {
+    requests.put(to, {pe.proxy->locate(pe.heap + from), bytes}, done);
+    requests.quiet(done);
+  });
+}
+
+class Proxies : public ::testing::TestWithParam<Path> {
+ protected:
+  ProxyJob job{3, GetParam()};
+};
+INSTANTIATE_TEST_SUITE_P(, Proxies, kEveryPath, name_of);
+
+TEST_P(Proxies, PutAndGetEverySizeAcrossRegions) {
+  constexpr size_t kAt = 4 * MiB - 1001;
+  for (const size_t size : {size_t{1}, size_t{8}, size_t{4097}, kMostEagerBytes,
+                            kMostEagerBytes + 1, MiB + 3, 11 * MiB}) {
+    const Bytes data = noise(size, size);
+    std::memcpy(job[0].bytes + 3, data.data(), size);
+    put_from_heap(job[0], 3, job.far(1, kAt), size);
+    EXPECT_TRUE(holds(job[1].bytes + kAt, data)) << size;
+    EXPECT_EQ(job[1].bytes[kAt + size], 0) << size;
+
+    Bytes on_host(size);
+    job[2].perform([&](RmaInitiator& requests, const Done& done) {
+      requests.get(Location::on_host(on_host.data()), job.far(1, kAt), size, done);
+      requests.get(job[2].proxy->locate(job[2].heap + 5), job.far(1, kAt), size);
+      requests.quiet(done);
+    });
+    EXPECT_TRUE(on_host == data && holds(job[2].bytes + 5, data)) << size;
+  }
+}
+
+TEST_P(Proxies, ASignalFollowsItsDataAndAFenceOrdersLargePuts) {
+  constexpr size_t kSize = 600 * KiB;
+  const Bytes first = noise(kSize, 1);
+  for (uint64_t round = 1; round <= 20; ++round) {
+    const Bytes second = noise(kSize, 1 + round);
+    job[0].perform([&](RmaInitiator& requests, const Done& done) {
+      requests.put(job.far(1, 64), {Location::on_host(first.data()), kSize}, done);
+      requests.fence();
+      requests.put(job.far(1, 64), {Location::on_host(second.data()), kSize}, done);
+      requests.atomic({AtomicOp::add, 8, 1}, job.far(1, 0));
+    });
+    ASSERT_TRUE(eventually([&] { return load(job[1].word(0)) == round; }));
+    ASSERT_TRUE(holds(job[1].bytes + 64, second)) << round;
+  }
+}
+
+TEST_P(Proxies, NoGpuSeesAFlagBeforeItsData) {
+  // Each size goes by another of GDRCopy, the copy engine and the NIC.
+  constexpr std::array kSizes{size_t{16}, size_t{4 * KiB}, size_t{20 * KiB}, size_t{100 * KiB}};
+  enum Flag { kSet, kAdd, kFencedPut, kFencedLargePut, kFlags };
+  constexpr size_t kRoom = 256 * KiB;
+  const Bytes data = noise(kRoom / 2, 1);
+  const std::vector<uint64_t> ones(kRoom / 32, 1);
+  const auto data_at = [&](size_t round) { return round * kRoom + kRoom / 2; };
+  const auto has_flag = [&](size_t round) { return load(job[1].word(round * kRoom / 8)) == 1; };
+  const auto has_data = [&](size_t round) {
+    return std::memcmp(job[1].bytes + data_at(round), data.data(), kSizes[round / kFlags]) == 0;
+  };
+  std::atomic<size_t> current = 0;
+  job[1].writes->observer = [&] {
+    EXPECT_TRUE(!has_flag(current) || has_data(current)) << "round " << current;
+  };
+  for (size_t round = 0; round < kSizes.size() * kFlags; ++round) {
+    current = round;
+    const RemoteAddress flag = job.far(1, round * kRoom);
+    job[0].perform([&](RmaInitiator& requests, const Done& done) {
+      requests.put(job.far(1, data_at(round)),
+                   {Location::on_host(data.data()), kSizes[round / kFlags]});
+      if (const size_t kind = round % kFlags; kind == kSet || kind == kAdd) {
+        requests.atomic({kind == kSet ? AtomicOp::set : AtomicOp::add, 8, 1}, flag);
+      } else {
+        requests.fence();
+        requests.put(flag,
+                     {Location::on_host(ones.data()), kind == kFencedPut ? 8 : 8 * ones.size()});
+      }
+      requests.quiet(done);
+    });
+    EXPECT_TRUE(has_flag(round) && has_data(round)) << "after the quiet of round " << round;
+  }
+  EXPECT_EQ(job[1].writes->across_paths, 0);
+  job[1].proxy->halt();
+}
+
+TEST_P(Proxies, EveryTicketIsDrawnOnceAlsoByTheOwner) {
+  constexpr int kEach = 200;
+  std::vector<uint64_t> tickets(3 * kEach);
+  {
+    std::vector<std::jthread> threads;
+    threads.reserve(3);
+    for (int pe = 0; pe < 3; ++pe) {
+      threads.emplace_back([&, pe] {
+        job[pe].perform([&](RmaInitiator& requests, const Done& done) {
+          for (int i = 0; i < kEach; ++i) {
+            requests.atomic({AtomicOp::add, 8, 1}, job.far(1, 8), done, &tickets[pe * kEach + i]);
+            if (i % 3 == 0) requests.atomic({AtomicOp::add, 4, 2}, job.far(1, 16), done);
+          }
+        });
+      });
+    }
+  }
+  std::ranges::sort(tickets);
+  for (size_t i = 0; i < tickets.size(); ++i) ASSERT_EQ(tickets[i], i);
+  EXPECT_EQ(job[1].word(1), 3 * kEach);
+  EXPECT_EQ(job[1].word(2), 3 * 2 * divide_up(kEach, 3));
+}
+
+TEST_P(Proxies, AllMaySendLargePutsToEachOtherAtOnce) {
+  constexpr size_t kSize = 10 * MiB;
+  for (int pe = 0; pe < 3; ++pe) std::memcpy(job[pe].bytes, noise(kSize, pe).data(), kSize);
+  {
+    std::vector<std::jthread> threads;
+    threads.reserve(6);
+    for (int pair = 0; pair < 6; ++pair) {
+      threads.emplace_back([&, pe = pair / 2, step = 1 + pair % 2] {
+        put_from_heap(job[pe], 0, job.far((pe + step) % 3, step * kSize), kSize);
+      });
+    }
+  }
+  for (int pe = 0; pe < 3; ++pe) {
+    EXPECT_TRUE(holds(job[pe].bytes + kSize, noise(kSize, (pe + 2) % 3)));
+    EXPECT_TRUE(holds(job[pe].bytes + 2 * kSize, noise(kSize, (pe + 1) % 3)));
+  }
+}
+
+TEST_P(Proxies, SmallPutsShareAMessage) {
+  job[0].perform([&](RmaInitiator& requests, const Done& done) {
+    for (uint64_t i = 0; i < 1000; ++i) requests.put(job.far(1, 8 * i), Payload::copy_of(&i, 8));
+    requests.quiet(done);
+  });
+  EXPECT_EQ(job[1].word(999), 999);
+  EXPECT_EQ(job[0].nic->messages, 1);
+}
+
+TEST(Paths, DirectTransfersCopyNothingAndRegisterOnce) {
+  ProxyJob job(2, Path::direct);
+  for (int round = 0; round < 3; ++round) put_from_heap(job[0], 0, job.far(1, 0), 2 * MiB);
+  EXPECT_EQ(job[0].counts.copies + job[1].counts.copies, 0);
+  // The heap has two regions.
+  EXPECT_EQ(job[0].nic->registrations, 2);
+  EXPECT_EQ(job[1].nic->registrations, 2);
+  EXPECT_EQ(job[1].counts.nic_flushes, 6);
+}
+
+TEST(Paths, GpuMemoryThatTheNicRefusesIsStaged) {
+  ProxyJob job(2, Path::direct);
+  job[1].nic->refuses_gpu_memory = true;
+  job[1].proxy->withdraw(job[1].heap);
+  job[1].proxy->expose({job[1].heap, 4 * MiB});
+  std::memcpy(job[0].bytes, noise(2 * MiB, 1).data(), 2 * MiB);
+  put_from_heap(job[0], 0, job.far(1, 0), 2 * MiB);
+  EXPECT_TRUE(holds(job[1].bytes, noise(2 * MiB, 1)));
+  EXPECT_EQ(job[0].counts.copies, 0);
+  EXPECT_EQ(job[1].counts.copies, 2);
+}
+
+TEST(Paths, GpuMemoryIsStagedOnAConnectionWithNoRdma) {
+  ProxyJob job(2, Path::direct);
+  char* const buffer = job[0].heap + 2 * ProxyJob::kHeapBytes - MiB;
+  job[0].proxy->set_segment(Segment::heap, {job[0].heap, ProxyJob::kHeapBytes});
+  EXPECT_FALSE(job[0].proxy->serves(1, buffer, MiB));
+  job[0].proxy->register_memory({buffer, MiB});
+  EXPECT_TRUE(job[0].proxy->serves(1, buffer, MiB));
+
+  job[0].nic->has_rdma = job[1].nic->has_rdma = false;
+  EXPECT_FALSE(job[0].proxy->serves(1, buffer, MiB));
+  std::memcpy(job[0].bytes, noise(MiB, 1).data(), MiB);
+  put_from_heap(job[0], 0, job.far(1, 0), MiB);
+  EXPECT_TRUE(holds(job[1].bytes, noise(MiB, 1)));
+  EXPECT_EQ(job[1].counts.nic_flushes, 0);
+}
+
+/// Calls `change`, which must enter the program's context, while that is busy, and shows that the
+/// proxy of PE 1 serves a peer meanwhile.
+void expect_service_during(ProxyJob& job, const std::function<void()>& change) {
+  const int calls = ProgramContext::calls;
+  ProgramContext::is_busy = true;
+  const std::jthread caller(change);
+  EXPECT_TRUE(eventually([&] { return ProgramContext::calls > calls; }));
+  EXPECT_TRUE(job.shows_wait_in("a registration of memory"));
+  const uint64_t before = job[1].word(0);
+  job[0].proxy->submit([&](RmaInitiator& requests) {
+    requests.put(job.far(1, MiB), {job[0].proxy->locate(job[0].heap), MiB});
+    requests.atomic({AtomicOp::add, 8, 1}, job.far(1, 0));
+  });
+  EXPECT_TRUE(eventually([&] { return load(job[1].word(0)) == before + 1; }));
+  ProgramContext::is_busy = false;
+}
+
+TEST(Registrations, ThatWaitForTheDriverDoNotHoldUpTheProxy) {
+  for (const Path path : {Path::staged_with_gdrcopy, Path::direct}) {
+    ProxyJob job(2, path);
+    const Extent growth{job[1].heap + ProxyJob::kHeapBytes, 2 * MiB};
+    expect_service_during(job, [&] { job[1].proxy->expose(growth); });
+    expect_service_during(job, [&] { job[1].proxy->withdraw(growth.begin); });
+  }
+}
+
+TEST(Registrations, ThatATransferStillUsesAreDroppedByTheCaller) {
+  ProxyJob job(2, Path::direct);
+  job[1].nic->is_stopped = true;
+  job[0].proxy->submit([&](RmaInitiator& requests) {
+    requests.put(job.far(1, 0), {job[0].proxy->locate(job[0].heap), MiB});
+  });
+  ASSERT_TRUE(eventually([&] { return job[0].nic->rendezvous_bytes == MiB; }));
+  const int calls = ProgramContext::calls;
+  std::jthread caller([&] { job[0].proxy->withdraw(job[0].heap); });
+  EXPECT_TRUE(eventually([&] { return job.shows_wait_in("a registration of memory"); }));
+  EXPECT_EQ(ProgramContext::calls, calls);
+  job[1].nic->is_stopped = false;
+  caller.join();
+  EXPECT_EQ(ProgramContext::calls, calls + 1);
+}
+
+/// The copies that a small put, an atomic and a get make at their target.
+int copies_for_small_accesses() {
+  ProxyJob job(2, Path::staged_with_gdrcopy);
+  const uint64_t five = 5;
+  uint64_t seen = 0;
+  job[0].perform([&](RmaInitiator& requests, const Done& done) {
+    requests.put(job.far(1, 6 * MiB), Payload::copy_of(&five, 8));
+    requests.atomic({AtomicOp::add, 8, 2}, job.far(1, 6 * MiB));
+    requests.get(Location::on_host(&seen), job.far(1, 6 * MiB), 8, done);
+  });
+  EXPECT_EQ(seen, 7);
+  return job[1].counts.copies;
+}
+
+TEST(Paths, SmallAccessesUseGdrCopyWhileItHasRoom) {
+  EXPECT_EQ(copies_for_small_accesses(), 0);
+  ::setenv("MOCK_GDR", "no-room", 1);
+  EXPECT_EQ(copies_for_small_accesses(), 4);
+  ::setenv("MOCK_GDR", "no-driver", 1);
+  EXPECT_THAT([] { GdrCopy{mock_gdrapi()}; },
+              ::testing::ThrowsMessage<Error>(HasSubstr("/dev/gdrdrv")));
+  ::unsetenv("MOCK_GDR");
+}
+
+TEST(RegistrationCache, DropsTheLeastRecentlyUsedAndWhatIsUnmapped) {
+  std::array<char, 30> memory{};
+  RegistrationCache<int> cache(20);
+  int made = 0;
+  const auto find = [&](int block) {
+    return *cache.find({memory.data() + 10 * block, 10},
+                       [&](Extent) { return std::make_shared<int>(++made); });
+  };
+  EXPECT_EQ((std::vector{find(0), find(1), find(0), find(2), find(0), find(1)}),
+            (std::vector{1, 2, 1, 3, 1, 4}));
+  cache.forget({memory.data(), 10});
+  EXPECT_EQ((std::vector{find(1), find(0)}), (std::vector{4, 5}));
+}
+
+TEST(Losses, MatterOnlyIfThePeerIsNeeded) {
+  ProxyJob job(3, Path::host);
+  job[2].proxy->halt();
+  uint64_t never = 0;
+  job[0].proxy->submit(
+      [&](RmaInitiator& requests) { requests.get(Location::on_host(&never), job.far(2, 0), 8); });
+  job[0].nic->cut(1);
+  job[0].nic->cut(2);
+  EXPECT_EQ(job.next_failure(), "lost the connection to PE 2: cut");
+}
+
+}  // namespace
+}  // namespace oneside::testing
