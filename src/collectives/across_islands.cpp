@@ -1,4 +1,4 @@
-// The collectives across islands that only move data. reductions.cpp has the others.
+// The collectives across islands that only move data. hierarchical_reduce.cpp has the others.
 
 #include "collectives/across_islands.hpp"
 

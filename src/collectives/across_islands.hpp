@@ -3,6 +3,7 @@
 #include "collectives/team_topology.hpp"
 #include "oneside/primitives/cpu/reduce.hpp"
 #include "proxy/proxy.hpp"
+#include "transport/local_memory_ops.hpp"
 
 namespace oneside::network {
 
@@ -12,16 +13,16 @@ namespace oneside::network {
 /// A CPU thread runs them, whoever made the call, so they need no room on a GPU.
 class Collectives {
  public:
-  /// The `copier` is for these alone, and null in a job with no GPU.
+  /// The `copies` are for these alone, and null in a job with no GPU.
   Collectives(Proxy& proxy, std::unique_ptr<GpuCopyQueue> copies)
       : proxy_(proxy), copies_(std::move(copies)), memory_ops_(copies_.get()) {}
 
-  /// As run_collective(). Threads may run collectives of different channels at once.
+  /// As run_collective(). Threads may run collectives of different tags at once.
   void run(const TeamTopology& topology, const Collective& call, Reducer reducer);
 
   Proxy& proxy() const { return proxy_; }
 
-  /// Calls `copy(mover)`, and returns when its copies are done.
+  /// Calls `copy(memory_ops)`, and returns when its copies are done.
   template <class Copy>
   void copy_locally(Copy copy) {
     std::unique_lock lock(mutex_, std::defer_lock);

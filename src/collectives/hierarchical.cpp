@@ -5,11 +5,10 @@
 namespace oneside::network {
 
 Location HierarchicalCollective::at(Symmetric buffer, int member) const {
-  return {buffer.at(topology.members.distance(member)), owner_.proxy().locate(buffer.local).on_gpu};
+  return {buffer.at(topology.distances[member]), owner_.proxy().locate(buffer.local).on_gpu};
 }
 
 WaitInfo HierarchicalCollective::awaited() const {
-  if (topology.area == nullptr) return topology.other;
   return Step{load(topology.area->steps_taken), call}.awaited(topology.area);
 }
 
@@ -30,14 +29,13 @@ void HierarchicalCollective::write_to_neighbours(size_t offset, const Bytes& byt
 }
 
 void HierarchicalCollective::island_barrier() {
-  if (topology.area == nullptr) return;
   const Team neighbours(topology.area, topology.stride);
   dissemination_barrier(Thread{}, neighbours, {neighbours.next_step + barriers_++, call});
 }
 
 void HierarchicalCollective::finish() {
   outgoing_.wait(awaited());
-  if (TeamArea* const area = topology.area) store(area->steps_taken, area->steps_taken + barriers_);
+  store(topology.area->steps_taken, topology.area->steps_taken + barriers_);
 }
 
 void HierarchicalCollective::barrier() {
@@ -47,17 +45,17 @@ void HierarchicalCollective::barrier() {
 }
 
 void HierarchicalCollective::send(int member, Bytes bytes) {
-  owner_.proxy().submit([&](RmaInitiator& requests) {
-    requests.message(topology.members.pe(member), topology.channel_of(member), subject(),
-                     std::move(bytes), outgoing_.done());
+  submit(Proxy::FlushPolicy::now, [&](Operations& operations) {
+    operations.send(topology.members.pe(member),
+                    {topology.tag_of(member), subject(), std::move(bytes)}, outgoing_.done());
   });
 }
 
 Bytes HierarchicalCollective::receive(int member, std::optional<size_t> size) {
-  std::optional<Mailbox::Note> message;
+  std::optional<Message> message;
   poll_until(
       [&](uint64_t&) {
-        message = owner_.proxy().mailbox().take(topology.members.pe(member), topology.channel);
+        message = owner_.proxy().mailbox().take(topology.members.pe(member), topology.tag);
         return message.has_value();
       },
       [&] { return awaited(); });
@@ -70,9 +68,7 @@ Bytes HierarchicalCollective::receive(int member, std::optional<size_t> size) {
 
 void HierarchicalCollective::fail_mismatch(int member, uint64_t their_subject) const {
   // The watchdog can say how the calls differ, once they have been seen waiting for long enough.
-  // It knows only teams.
-  const auto limit =
-      std::chrono::steady_clock::now() + std::chrono::seconds(topology.area != nullptr ? 3 : 0);
+  const auto limit = std::chrono::steady_clock::now() + std::chrono::seconds(3);
   for (Backoff backoff; std::chrono::steady_clock::now() < limit;) backoff.again(awaited(), 0);
   const bool only_buffers = their_subject != subject() && (their_subject ^ subject()) << 32 == 0;
   const Error error(
@@ -88,12 +84,10 @@ void HierarchicalCollective::fail_mismatch(int member, uint64_t their_subject) c
 void HierarchicalCollective::put(int member, size_t offset, Location from, size_t bytes) {
   if (bytes == 0) return;
   const RemoteAddress to =
-      owner_.proxy().far(topology.members.pe(member), call.dest.local + offset);
-  owner_.proxy().submit(
-      [&](RmaInitiator& requests) {
-        requests.put(to, {from, bytes}, outgoing_.done());
-      },
-      Proxy::FlushPolicy::batch);
+      owner_.proxy().remote(topology.members.pe(member), call.dest.local + offset);
+  submit(Proxy::FlushPolicy::batch, [&](Operations& operations) {
+    operations.put(to, {from, bytes}, outgoing_.done());
+  });
 }
 
 Bytes HierarchicalCollective::combine(Bytes mine, const Merge& merge, int span) {

@@ -57,6 +57,10 @@ class HierarchicalCollective {
   void finish();
 
  private:
+  template <class Start>
+  void submit(Proxy::FlushPolicy policy, Start start) {
+    owner_.proxy().submit(start, policy, "a collective", Channel::collectives);
+  }
   Location at(Symmetric buffer, int member) const;
   WaitInfo awaited() const;
   /// The digest of the buffers, and below it that of the rest of the call.

@@ -78,7 +78,7 @@ void allreduce(HierarchicalCollective& c, Reducer reducer) {
   } else if (bytes > HierarchicalCollective::kSmallBytes &&
              c.topology.island_rank < c.topology.rails) {
     const Span slice = part_of(bytes, c.topology.island_rank, c.topology.rails);
-    const size_t most = kMostRendezvousBytes / 2 * std::min(c.island_count(), 32);
+    const size_t most = Message::kMostBytes / 2 * std::min(c.island_count(), 32);
     for (size_t at = 0; at < slice.size; at += most) {
       allreduce_piece(c, reducer, {slice.begin + at, std::min(most, slice.size - at)});
     }
@@ -90,7 +90,7 @@ void allreduce(HierarchicalCollective& c, Reducer reducer) {
 void reducescatter(HierarchicalCollective& c, Reducer reducer) {
   const TeamTopology& topology = c.topology;
   const size_t block = c.call.bytes;
-  const size_t most = kMostRendezvousBytes / std::bit_ceil<size_t>(divide_up(c.island_count(), 16));
+  const size_t most = Message::kMostBytes / std::bit_ceil<size_t>(divide_up(c.island_count(), 16));
   c.island_barrier();
   for (size_t at = 0; at < block; at += most) {
     const size_t bytes = std::min(most, block - at);

@@ -16,10 +16,4 @@ Reducer cpu_reducer(const Collective& call) {
   return call.reduces() ? reducer_for(call.reduction) : Reducer{nullptr};
 }
 
-void do_share_on_cpu(const Members& members, const Collective& call) {
-  if (call.reduces())
-    return do_share(Thread{}, SingleBlock{}, members, call, reducer_for(call.reduction), 0);
-  do_share(Thread{}, SingleBlock{}, members, call, NoReducer{}, 0);
-}
-
 }  // namespace oneside

@@ -13,8 +13,4 @@ void run_on_cpu(TeamArea& area, int64_t stride, const Collective& call);
 /// The loop of `call`, or none if it reduces nothing.
 Reducer cpu_reducer(const Collective& call);
 
-/// This PE's work in a collective among PEs that have no TeamArea. The caller makes them meet
-/// before and after it. Not for a broadcast or a reducescatter, which may take two phases.
-void do_share_on_cpu(const Members& members, const Collective& call);
-
 }  // namespace oneside

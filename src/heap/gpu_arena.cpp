@@ -43,8 +43,9 @@ GpuArena::Reservation::~Reservation() {
   if (start != 0) cuda().cuMemAddressFree(start, bytes);
 }
 
-GpuArena::GpuArena(Bootstrap& bootstrap, CUcontext context, CUdevice device, size_t own_bytes)
-    : bootstrap_(bootstrap), context_(context), device_(device) {
+GpuArena::GpuArena(Bootstrap& bootstrap, PathTable paths, CUcontext context, CUdevice device,
+                   size_t own_bytes)
+    : bootstrap_(bootstrap), paths_(std::move(paths)), context_(context), device_(device) {
   const ContextScope scope(context_);
   const CUmemAllocationProp wanted = properties();
   size_t granule = 0;
@@ -67,7 +68,7 @@ void GpuArena::reserve(size_t own_bytes, size_t memory) {
        capacity = round_up(capacity / 2, kMostAlignment)) {
     Reservation attempt;
     const size_t stride = below + 2 * capacity;
-    attempt.bytes = stride * bootstrap_.island().size() + kMostAlignment;
+    attempt.bytes = stride * paths_.island().size() + kMostAlignment;
     try {
       all_or_none(bootstrap_, [&] {
         check_cuda(cuda().cuMemAddressReserve(&attempt.start, attempt.bytes, 0, 0, 0),
@@ -80,7 +81,7 @@ void GpuArena::reserve(size_t own_bytes, size_t memory) {
     reservation_.start = std::exchange(attempt.start, 0);
     reservation_.bytes = attempt.bytes;
     layout_.base = reinterpret_cast<char*>(round_up(reservation_.start, kMostAlignment)) +
-                   bootstrap_.island().rank() * stride + below;
+                   paths_.island_rank() * stride + below;
     layout_.stride = stride;
     layout_.capacity = capacity;
     own_ = layout_.base - own_bytes;
@@ -97,7 +98,7 @@ CUmemAllocationProp GpuArena::properties() const {
   // Without this neither a NIC nor GDRCopy can reach the memory.
   const int rdma =
       device_attribute(device_, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED);
-  result.allocFlags.gpuDirectRDMACapable = bootstrap_.n_islands() > 1 && rdma != 0 ? 1 : 0;
+  result.allocFlags.gpuDirectRDMACapable = !paths_.all_mapped() && rdma != 0 ? 1 : 0;
   return result;
 }
 
@@ -113,21 +114,20 @@ void GpuArena::share(char* address, size_t bytes, Obtain obtain) {
                "share GPU memory, which needs CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR");
     exported = Descriptor(fd);
   });
-  LocalGroup& island = bootstrap_.island();
-  const std::vector<Descriptor> files = island.exchange(exported);
+  LocalGroup& neighbours = bootstrap_.island();
+  const std::vector<Descriptor> files = neighbours.exchange(exported);
   Chunk chunk{bytes, {}};
   all_or_none(bootstrap_, [&] {
-    for (int rank = 0; rank < island.size(); ++rank) {
+    for (const int pe : paths_.island()) {
       MemoryHandle theirs;
-      if (rank != island.rank()) {
-        check_cuda(
-            cuda().cuMemImportFromShareableHandle(
-                &theirs.value, reinterpret_cast<void*>(intptr_t{files[rank].get()}), kHandleType),
-            "open a PE's GPU memory (is its GPU in CUDA_VISIBLE_DEVICES?)");
+      if (pe != paths_.my_pe()) {
+        const intptr_t file = files[neighbours.rank_of(pe)].get();
+        check_cuda(cuda().cuMemImportFromShareableHandle(
+                       &theirs.value, reinterpret_cast<void*>(file), kHandleType),
+                   "open a PE's GPU memory (is its GPU in CUDA_VISIBLE_DEVICES?)");
       }
-      chunk.views.emplace_back(
-          address + (rank - island.rank()) * static_cast<int64_t>(layout_.stride), bytes,
-          rank == island.rank() ? mine.value : theirs.value, device_);
+      chunk.views.emplace_back(address + paths_[pe].distance * static_cast<int64_t>(layout_.stride),
+                               bytes, pe == paths_.my_pe() ? mine.value : theirs.value, device_);
     }
   });
   const std::lock_guard lock(chunks_mutex_);
@@ -150,7 +150,7 @@ void GpuArena::commit(size_t offset, size_t bytes) { create(layout_.base + offse
 
 char* GpuArena::register_buffer(void* buffer, size_t bytes) {
   if (bytes == 0 || bytes % layout_.granule != 0) {
-    fail(Errc::invalid_argument, "{} bytes is no multiple of the GPU's granule, {}", bytes,
+    fail(Errc::invalid_argument, "{} bytes is not a multiple of the GPU's granule, {}", bytes,
          format_size(layout_.granule));
   }
   const std::optional<size_t> offset = user_region_room_.take(bytes, layout_.granule);

@@ -8,6 +8,7 @@
 #include "heap/arena.hpp"
 #include "heap/range_allocator.hpp"
 #include "platform/cuda_driver.hpp"
+#include "topology/path_table.hpp"
 
 namespace oneside {
 
@@ -16,7 +17,8 @@ namespace oneside {
 class GpuArena final : public Arena {
  public:
   /// Collective. `own_bytes` are backed at once, just below the heap.
-  GpuArena(Bootstrap& bootstrap, CUcontext context, CUdevice device, size_t own_bytes);
+  GpuArena(Bootstrap& bootstrap, PathTable paths, CUcontext context, CUdevice device,
+           size_t own_bytes);
 
   void commit(size_t offset, size_t bytes) override;
 
@@ -61,6 +63,7 @@ class GpuArena final : public Arena {
   void create(char* address, size_t bytes);
 
   Bootstrap& bootstrap_;
+  PathTable paths_;
   CUcontext context_;
   CUdevice device_;
   Reservation reservation_;

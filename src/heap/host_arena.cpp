@@ -18,12 +18,8 @@ HostArena::HostArena(Bootstrap& bootstrap) {
     const size_t alignment = std::min(stride, kMostAlignment);
     try {
       segment_.emplace(bootstrap, "oneside-heap", stride, alignment);
-      layout_ = {segment_->slot(bootstrap.pe()),
-                 stride,
-                 std::min(share, stride),
-                 granule,
-                 cache_line,
-                 alignment};
+      layout_ = {
+          segment_->own().local, stride, std::min(share, stride), granule, cache_line, alignment};
     } catch (const Error& error) {
       if (error.code() != Errc::no_memory || stride <= granule) throw;
     }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "bootstrap/bootstrap.hpp"
+#include "oneside/primitives/team.hpp"
 #include "platform/mapping.hpp"
 
 namespace oneside {
@@ -13,16 +14,16 @@ class SharedSegment {
   /// is rounded up to whole pages, and the first slot starts at a multiple of `alignment`.
   SharedSegment(Bootstrap& bootstrap, const char* label, size_t slot_bytes, size_t alignment = 1);
 
-  bool has(int pe) const { return pe >= first_pe_ && offset_of(pe) < mapping_.size(); }
-  char* slot(int pe) const { return mapping_.data() + offset_of(pe); }
+  /// This PE's slot.
+  Symmetric own() const { return {mapping_.data() + offset_, static_cast<int64_t>(stride_)}; }
   size_t stride() const { return stride_; }
   const Descriptor& file() const { return file_; }
-  /// Where a slot is in that.
-  size_t offset_of(int pe) const { return (pe - first_pe_) * stride_; }
+  /// Where this PE's slot is in that.
+  size_t offset() const { return offset_; }
 
  private:
-  int first_pe_;
   size_t stride_;
+  size_t offset_;
   Descriptor file_;
   Mapping mapping_;
 };

@@ -134,10 +134,10 @@ void mark_for_core(size_t least_bytes) {
 /// Fewer bytes of variables all go in a core file.
 constexpr size_t kLeastSparseBytes = 16 * MiB;
 
-void move_home(const ProgramImage& image, const SharedSegment& segment, int pe, bool had_threads) {
+void move_home(const ProgramImage& image, const SharedSegment& segment, bool had_threads) {
   Descriptor file(::fcntl(segment.file().get(), F_DUPFD_CLOEXEC, 0));
   if (!file) fail_errno("keep the static variables' shared memory open");
-  const auto offset = static_cast<off_t>(segment.offset_of(pe));
+  const auto offset = static_cast<off_t>(segment.offset());
   const bool is_large = image.variables_bytes() >= kLeastSparseBytes;
   // Before the pause, whose handler of SIGSEGV may stay.
   if (is_large) call_before_core([] { mark_for_core(1); });
@@ -147,7 +147,8 @@ void move_home(const ProgramImage& image, const SharedSegment& segment, int pe, 
     const WritePause pause(image.variables_begin(), image.variables_bytes(), had_threads);
     for (const Part& part : image.variables()) {
       const ptrdiff_t at = part.begin - image.variables_begin();
-      if (error == 0) error = move_part(part, segment.slot(pe) + at, file.get(), offset + at, used);
+      if (error == 0)
+        error = move_part(part, segment.own().local + at, file.get(), offset + at, used);
     }
   }
   errno = error;
@@ -217,14 +218,13 @@ bool all_run_one_program(Bootstrap& bootstrap) {
 
 StaticVariables::StaticVariables(Bootstrap& bootstrap, bool had_threads)
     : bytes_(all_run_one_program(bootstrap) ? image_.variables_bytes() : 0),
-      pe_(bootstrap.pe()),
       segment_(bootstrap, "oneside-statics", bytes_ != 0 ? bytes_ + image_.relocated().bytes : 1) {
   // This also keeps a quick PE from writing to a slot before its owner has filled it.
   all_or_none(bootstrap, [&] {
     if (bytes_ == 0) return;
     const Part& relocated = image_.relocated();
-    copy_words(segment_.slot(pe_) + bytes_, relocated.begin, relocated.bytes);
-    move_home(image_, segment_, pe_, had_threads);
+    copy_words(segment_.own().local + bytes_, relocated.begin, relocated.bytes);
+    move_home(image_, segment_, had_threads);
   });
 }
 
@@ -232,7 +232,7 @@ char* StaticVariables::copy_of_constant(const void* address) const {
   const Part& relocated = image_.relocated();
   const size_t offset =
       reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(relocated.begin);
-  return offset < relocated.bytes ? segment_.slot(pe_) + bytes_ + offset : nullptr;
+  return offset < relocated.bytes ? segment_.own().local + bytes_ + offset : nullptr;
 }
 
 }  // namespace oneside

@@ -32,7 +32,6 @@ class StaticVariables {
  private:
   ProgramImage image_;
   size_t bytes_;
-  int pe_;
   SharedSegment segment_;
 };
 

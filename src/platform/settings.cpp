@@ -95,18 +95,31 @@ struct BootstrapName {
 
 struct AssumptionList {
   static constexpr std::pair<std::string_view, bool Assumptions::*> names[] = {
+      {"no-peer-access", &Assumptions::no_peer_access},
       {"no-peer-atomics", &Assumptions::no_peer_atomics},
       {"exclusive-process", &Assumptions::exclusive_process}};
+  static constexpr std::string_view kApart = "no-peer-access:";
+
   static Assumptions parse(std::string_view text) {
     Assumptions assumed;
     std::istringstream list{std::string(text)};
     for (std::string item; std::getline(list, item, ',');) {
       const std::string word = normalised(item);
+      if (const size_t dash = word.find('-', kApart.size());
+          word.starts_with(kApart) && dash != std::string::npos) {
+        const Integer pe{0, kMaxPes - 1};
+        const int first = pe.parse(word.substr(kApart.size(), dash - kApart.size()));
+        const int second = pe.parse(word.substr(dash + 1));
+        assumed.apart.insert(std::minmax(first, second));
+        continue;
+      }
       const auto* const found =
           std::ranges::find_if(names, [&](const auto& name) { return name.first == word; });
       if (found == std::end(names)) {
         fail(Errc::invalid_argument,
-             "'{}' is not a valid assumption; list no-peer-atomics or exclusive-process", item);
+             "'{}' is not a valid assumption; list no-peer-access, no-peer-access:PE-PE, "
+             "no-peer-atomics or exclusive-process",
+             item);
       }
       assumed.*found->second = true;
     }
@@ -117,6 +130,8 @@ struct AssumptionList {
     for (const auto& [name, member] : names) {
       if (assumed.*member) list.append(list.empty() ? "" : ",").append(name);
     }
+    for (const auto& [first, second] : assumed.apart)
+      list += fmt::format("{}{}{}-{}", list.empty() ? "" : ",", kApart, first, second);
     return list;
   }
 };
@@ -137,7 +152,8 @@ void for_each_setting(S& s, Visit&& visit) {
         "Most blocks in a host or stream collective; 0 is one for each SM");
   visit(s.mps, Switch{}, {"ONESIDE_MPS"}, "Let `oneside run` start MPS when PEs share a GPU");
   visit(s.assume, AssumptionList{}, {"ONESIDE_ASSUME"},
-        "Take the paths of lesser hardware: no-peer-atomics, exclusive-process");
+        "Take the paths of lesser hardware: no-peer-access, no-peer-access:PE-PE, no-peer-atomics, "
+        "exclusive-process");
 
   visit(s.file_pinned, Size{}, {"ONESIDE_FILE_PINNED"},
         "Most host memory that a process pins for file transfers; 8M or more");
@@ -162,6 +178,8 @@ void for_each_setting(S& s, Visit&& visit) {
         "Reach every other PE through the network, even on this node");
   visit(s.island_size, Integer{0, kMaxPes}, {"ONESIDE_ISLAND_SIZE"},
         "Let only groups of this many consecutive PEs map each other; 0 is no limit");
+  visit(s.transport, Text{}, {"ONESIDE_TRANSPORT"},
+        "Insist on this transport for PEs that are not mapped: auto or ucx");
   visit(s.hca_list, Text{}, {"ONESIDE_HCA_LIST", "NVSHMEM_HCA_LIST"},
         "The NICs to choose from, as name[:port],...; ^ excludes");
   visit(s.hca_pe_mapping, Text{}, {"ONESIDE_HCA_PE_MAPPING", "NVSHMEM_HCA_PE_MAPPING"},
@@ -172,7 +190,7 @@ void for_each_setting(S& s, Visit&& visit) {
   visit(s.gdrcopy_library, Text{}, {"ONESIDE_GDRCOPY_LIBRARY"},
         "The libgdrapi to load, if not the system's; none to do without");
   visit(s.gpu_direct, SwitchOrAuto{}, {"ONESIDE_GPU_DIRECT"},
-        "Hand GPU memory to UCX and do not stage it: auto, 0 or 1");
+        "Hand GPU memory to the transport and do not stage it: auto, 0 or 1");
   visit(s.proxy_spin, Time{}, {"ONESIDE_PROXY_SPIN"},
         "How long the network's thread keeps polling after its last work");
 

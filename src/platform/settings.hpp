@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -20,8 +21,10 @@ enum class Choice { automatic, off, on };
 /// What to take the hardware to lack, whatever it reports. A job then takes the paths that such
 /// hardware gets, which is how they are tested.
 struct Assumptions {
-  bool no_peer_atomics = false;    ///< As between GPUs on PCIe.
-  bool exclusive_process = false;  ///< A GPU in that compute mode allows one CUDA context.
+  bool no_peer_access = false;          ///< As between GeForce GPUs.
+  std::set<std::pair<int, int>> apart;  ///< Pairs of PEs that have none, the lower first.
+  bool no_peer_atomics = false;         ///< As between GPUs on PCIe.
+  bool exclusive_process = false;       ///< A GPU in that compute mode allows one CUDA context.
 };
 
 /// Everything that the environment can set. settings.cpp names and explains each field.
@@ -46,6 +49,7 @@ struct Settings {
 
   bool network = false;
   int island_size = 0;
+  std::string transport = "auto";
   std::string hca_list;
   std::string hca_pe_mapping;
   std::string hca_prefix;

@@ -14,12 +14,12 @@ char* pointer_at(uint64_t address) { return reinterpret_cast<char*>(address); }
 
 bool FifoConsumer::work() {
   int count = 0;
-  for (; count < kBatch && !requests_.is_full(); ++count) {
+  for (; count < kBatch && !operations_.is_full(); ++count) {
     const uint32_t number = taken_.load(std::memory_order_relaxed) + 1;
     const uint64_t stamp = load(fifo_.stamps[number % FifoMemory::kSlots]);
     if (static_cast<uint32_t>(stamp) != number) break;
     if (const uint32_t fences = stamp >> 32; std::exchange(fences_, fences) != fences) {
-      requests_.fence();
+      operations_.fence();
     }
     taken_.store(number, std::memory_order_release);
     start(fifo_.slots[number % FifoMemory::kSlots], number);
@@ -56,8 +56,8 @@ std::optional<uint32_t> FifoConsumer::oldest_waiting() const {
   return number;
 }
 
-RemoteAddress FifoConsumer::far(const Request& request, uint64_t address, size_t bytes) const {
-  const std::optional<SegmentOffset> offset = memory_.segments().offset_of(pointer_at(address));
+RemoteAddress FifoConsumer::remote(const Request& request, uint64_t address, size_t bytes) const {
+  const std::optional<SegmentOffset> offset = memory_.offset_of(pointer_at(address));
   if (!offset || !memory_.find(*offset, bytes)) {
     fail(Errc::invalid_argument,
          "a kernel gave {} bytes at {:#x} as memory of PE {}, but they are not symmetric; pass "
@@ -77,14 +77,14 @@ void FifoConsumer::start(FifoMemory::Slot& slot, uint32_t number) {
     case RequestKind::put: return start_put(slot, done);
     case RequestKind::get:
       if (request.bytes == 0) return;
-      return requests_.get(request.has(Request::kInline)
-                               ? Location::on_host(slot.payload)
-                               : memory_.locate(pointer_at(request.local)),
-                           far(request, request.remote, request.bytes), request.bytes, done);
+      return operations_.get(request.has(Request::kInline)
+                                 ? Location::on_host(slot.payload)
+                                 : memory_.locate(pointer_at(request.local)),
+                             remote(request, request.remote, request.bytes), request.bytes, done);
     case RequestKind::atomic:
-      return requests_.atomic({request.op, request.width, request.operand, request.expected},
-                              far(request, request.word, request.width), done, slot.payload);
-    case RequestKind::quiet: return requests_.quiet(done);
+      return operations_.atomic({request.op, request.width, request.operand, request.expected},
+                                remote(request, request.word, request.width), done, slot.payload);
+    case RequestKind::quiet: return operations_.flush(done);
     case RequestKind::collective: return start_collective(slot, number);
   }
 }
@@ -92,16 +92,17 @@ void FifoConsumer::start(FifoMemory::Slot& slot, uint32_t number) {
 void FifoConsumer::start_put(const FifoMemory::Slot& slot, const Done& done) {
   const Request& request = slot.request;
   if (request.bytes != 0) {
-    requests_.put(far(request, request.remote, request.bytes),
-                  request.has(Request::kInline)
-                      ? Payload::copy_of(slot.payload, request.bytes)
-                      : Payload{memory_.locate(pointer_at(request.local)), request.bytes},
-                  done);
+    operations_.put(remote(request, request.remote, request.bytes),
+                    request.has(Request::kInline)
+                        ? Payload::copy_of(slot.payload, request.bytes)
+                        : Payload{memory_.locate(pointer_at(request.local)), request.bytes},
+                    done);
   }
   if (request.word == 0 || request.has(Request::kContinued)) return;
   // With no bytes, the signal is all that the thread can be waiting for.
-  requests_.atomic({request.op, request.width, request.operand},
-                   far(request, request.word, request.width), request.bytes == 0 ? done : nullptr);
+  operations_.atomic({request.op, request.width, request.operand},
+                     remote(request, request.word, request.width),
+                     request.bytes == 0 ? done : nullptr);
 }
 
 void FifoConsumer::start_collective(const FifoMemory::Slot& slot, uint32_t number) {

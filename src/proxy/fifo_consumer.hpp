@@ -1,10 +1,11 @@
 #pragma once
 
+#include <map>
 #include <unordered_map>
 
 #include "oneside/primitives/collective.hpp"
 #include "oneside/primitives/fifo.hpp"
-#include "transport/am/rma_initiator.hpp"
+#include "proxy/operations.hpp"
 
 namespace oneside::network {
 
@@ -20,8 +21,12 @@ class FifoConsumer {
   /// Must not wait for the collective.
   using StartCollective = std::function<void(PostedCollective)>;
 
-  FifoConsumer(FifoMemory& fifo, AmMemory& memory, RmaInitiator& requests, StartCollective start)
-      : fifo_(fifo), memory_(memory), requests_(requests), start_collective_(std::move(start)) {}
+  FifoConsumer(FifoMemory& fifo, const SymmetricMemory& memory, Operations operations,
+               StartCollective start)
+      : fifo_(fifo),
+        memory_(memory),
+        operations_(operations),
+        start_collective_(std::move(start)) {}
 
   /// Takes a batch of requests, unless too many are under way, and frees the slots that it can.
   /// Tells whether there were any. Throws for a kernel's mistake.
@@ -38,12 +43,12 @@ class FifoConsumer {
   void start(FifoMemory::Slot& slot, uint32_t number);
   void start_put(const FifoMemory::Slot& slot, const Done& done);
   void start_collective(const FifoMemory::Slot& slot, uint32_t number);
-  RemoteAddress far(const Request& request, uint64_t address, size_t bytes) const;
+  RemoteAddress remote(const Request& request, uint64_t address, size_t bytes) const;
   void retire();
 
   FifoMemory& fifo_;
-  AmMemory& memory_;
-  RmaInitiator& requests_;
+  const SymmetricMemory& memory_;
+  Operations operations_;
   StartCollective start_collective_;
   std::atomic<uint32_t> taken_ = load(fifo_.retired);
   uint32_t retired_ = taken_;

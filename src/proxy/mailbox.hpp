@@ -4,34 +4,30 @@
 #include <mutex>
 #include <optional>
 
-#include "transport/am/message_channel.hpp"
+#include "transport/transport.hpp"
 
 namespace oneside::network {
 
-/// What the members of a collective send each other. Any thread may call.
+/// Messages that have come, until their collectives take them. Any thread may call.
 class Mailbox {
  public:
-  struct Note {
-    uint64_t subject;
-    Bytes bytes;
-  };
-
-  void post(int pe, uint64_t channel, Note message) {
+  void post(int pe, Message message) {
     const std::lock_guard lock(mutex_);
-    notes_.emplace(std::pair(pe, channel), std::move(message));
+    const uint64_t tag = message.tag;
+    messages_.emplace(std::pair(pe, tag), std::move(message));
   }
 
-  /// The oldest that `pe` sent on `channel`.
-  std::optional<Note> take(int pe, uint64_t channel) {
+  /// The oldest that `pe` sent with `tag`.
+  std::optional<Message> take(int pe, uint64_t tag) {
     const std::lock_guard lock(mutex_);
-    const auto oldest = notes_.lower_bound({pe, channel});
-    if (oldest == notes_.end() || oldest->first != std::pair(pe, channel)) return std::nullopt;
-    return std::move(notes_.extract(oldest).mapped());
+    const auto oldest = messages_.lower_bound({pe, tag});
+    if (oldest == messages_.end() || oldest->first != std::pair(pe, tag)) return std::nullopt;
+    return std::move(messages_.extract(oldest).mapped());
   }
 
  private:
   std::mutex mutex_;
-  std::multimap<std::pair<int, uint64_t>, Note> notes_;
+  std::multimap<std::pair<int, uint64_t>, Message> messages_;
 };
 
 }  // namespace oneside::network

@@ -15,15 +15,12 @@ constexpr const char* kRegistering = "a registration of memory";
 }  // namespace
 
 Proxy::Proxy(Setup setup)
-    : setup_(std::move(setup)),
-      memory_(*setup_.channel, setup_.copies.get(), std::move(setup_.gdr), setup_.direct),
-      sender_(*setup_.channel, memory_, setup_.key, setup_.my_pe, setup_.n_pes),
-      requests_(sender_),
-      receiver_({memory_, sender_, requests_, mailbox_}, setup_.key, setup_.n_pes),
-      bell_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
+    : setup_(std::move(setup)), bell_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
   if (!bell_) fail_errno("start the network's thread");
-  if (setup_.fifo != nullptr)
-    fifo_.emplace(*setup_.fifo, memory_, requests_, setup_.start_collective);
+  if (setup_.fifo != nullptr) {
+    fifo_.emplace(*setup_.fifo, *setup_.memory, Operations(*setup_.transport, Channel::program),
+                  setup_.start_collective);
+  }
   thread_ = setup_.start_thread([this] { serve(); });
   add_live_proxy(*this);
 }
@@ -33,7 +30,9 @@ Proxy::~Proxy() {
   stopping_ = true;
   wake();
   thread_.join();
-  setup_.channel->close();
+  // In this order, no transfer needs a registration that has gone, nor one of those its transport.
+  setup_.transport->close();
+  registrations_.clear();
 }
 
 void Proxy::wake() const { ::eventfd_write(bell_.get(), 1); }
@@ -60,40 +59,54 @@ std::unique_lock<std::mutex> Proxy::enter_with_room(const char* call) {
   for (Backoff backoff;;
        backoff.again(setup_.awaiting(call, "a peer to take what this PE has sent it"), 0)) {
     std::unique_lock lock = enter(call);
-    if (!requests_.is_full()) return lock;
+    if (!setup_.transport->is_full()) return lock;
     set_off(FlushPolicy::now);
   }
 }
 
 void Proxy::set_off(FlushPolicy policy) {
-  if (setup_.copies) {
+  if (on_gpu_) {
     if (asleep_.exchange(false)) wake();
   } else if (policy == FlushPolicy::now || asleep_) {
-    sender_.pump();
+    setup_.transport->start_queued();
   }
 }
 
 void Proxy::set_segment(Segment segment, Extent span) {
   const std::unique_lock lock = enter(kRegistering);
-  memory_.segments().set(segment, span);
+  setup_.memory->set_segment(segment, span);
 }
 
-void Proxy::add_region(Extent extent, bool symmetric) {
+Blob Proxy::add_region(Extent extent, bool symmetric) {
   const Uninterrupted uninterrupted;
   const RecordedWait wait(setup_.awaiting(kRegistering, "the driver"));
-  AmMemory::Region region = memory_.prepare(extent, symmetric);
+  std::unique_ptr<Registration> registration = setup_.transport->register_memory(extent, symmetric);
+  Blob key = registration->remote_key();
   const std::unique_lock lock = enter(kRegistering);
-  memory_.add(std::move(region));
+  setup_.transport->attach(*registration);
+  registrations_.emplace(extent.begin, std::move(registration));
+  if (symmetric) setup_.memory->exposed().add(extent);
+  return key;
 }
 
-void Proxy::withdraw(const void* begin) {
+void Proxy::add_remote_keys(const void* begin, const std::vector<Blob>& keys) {
+  const SegmentOffset start = remote(0, begin).offset;
+  const std::unique_lock lock = enter(kRegistering);
+  setup_.transport->add_remote_keys(start, keys);
+}
+
+void Proxy::deregister(const void* begin) {
   const Uninterrupted uninterrupted;
   const RecordedWait wait(setup_.awaiting(kRegistering, "its transfers and the driver"));
-  // With a GPU the mutex is free only between turns, when the LocalMemoryOps has finished.
-  AmMemory::Region region;  // It outlives the lock.
+  // With a GPU the mutex is free only between turns, when the proxy's own copies have finished.
+  std::unique_ptr<Registration> registration;  // It outlives the lock.
   std::unique_lock lock = enter(kRegistering);
-  region = memory_.remove(begin);
-  for (Waiter waiter; region.registration.use_count() > 1 && !stopping_;) {
+  auto entry = registrations_.extract(begin);
+  if (!entry) return;
+  registration = std::move(entry.mapped());
+  setup_.memory->exposed().remove(begin);
+  setup_.transport->detach(*registration);
+  for (Waiter waiter; registration->is_in_use() && !stopping_;) {
     lock.unlock();
     waiter.pause();
     lock = enter(kRegistering);
@@ -102,14 +115,14 @@ void Proxy::withdraw(const void* begin) {
 
 bool Proxy::serves(int pe, const void* address, size_t bytes) {
   const Location location = locate(address);
-  if (!location.on_gpu || memory_.segments().offset_of(address)) return true;
-  if (!setup_.direct || bytes <= kMostEagerBytes) return false;
+  if (!location.on_gpu || setup_.memory->offset_of(address)) return true;
+  if (!setup_.transport->capabilities().gpu_direct) return false;
   const std::unique_lock lock = enter("a transfer");
-  return memory_.for_channel(pe, location, bytes).has_value();
+  return setup_.transport->moves_in_place(pe, location, bytes);
 }
 
-RemoteAddress Proxy::far(int pe, const void* address) const {
-  if (const std::optional<SegmentOffset> offset = memory_.segments().offset_of(address))
+RemoteAddress Proxy::remote(int pe, const void* address) const {
+  if (const std::optional<SegmentOffset> offset = setup_.memory->offset_of(address))
     return {pe, *offset};
   fail(Errc::invalid_argument, "{} is not a symmetric address; pass memory from the heap", address);
 }
@@ -125,13 +138,13 @@ void Proxy::catch_up_with_kernels(const WaitInfo& awaited) {
 void Proxy::fence(const WaitInfo& awaited) {
   catch_up_with_kernels(awaited);
   const std::unique_lock lock = enter(awaited.call);
-  requests_.fence();
+  setup_.transport->fence(Channel::program);
 }
 
 void Proxy::quiet(const WaitInfo& awaited) {
   catch_up_with_kernels(awaited);
   Pending pending;
-  submit([&](RmaInitiator& requests) { requests.quiet(pending.done()); }, FlushPolicy::now,
+  submit([&](Operations& operations) { operations.flush(pending.done()); }, FlushPolicy::now,
          awaited.call);
   pending.wait(awaited);
 }

@@ -5,8 +5,8 @@
 
 #include "platform/descriptor.hpp"
 #include "proxy/fifo_consumer.hpp"
-#include "transport/am/am_receiver.hpp"
-#include "transport/recorded_wait.hpp"
+#include "proxy/mailbox.hpp"
+#include "transport/gdrcopy.hpp"
 
 namespace oneside::network {
 
@@ -21,10 +21,9 @@ using StartThread = std::function<std::thread(std::function<void()>)>;
 class Proxy {
  public:
   struct Setup {
-    int my_pe = 0;
-    int n_pes = 0;
-    Key key{};
-    std::unique_ptr<MessageChannel> channel;
+    std::unique_ptr<SymmetricMemory> memory;
+    std::unique_ptr<GdrCopy> gdr;  ///< Null, or what the transport was opened with.
+    std::unique_ptr<Transport> transport;
     /// How long the thread keeps polling after its last work, giving way to others.
     Seconds spin{0};
     StartThread start_thread;
@@ -34,9 +33,6 @@ class Proxy {
     std::function<WaitInfo(const char* call, const char* what)> awaiting;
 
     // For symmetric memory on a GPU.
-    std::unique_ptr<GpuCopyQueue> copies;
-    std::unique_ptr<GdrCopy> gdr;
-    bool direct = false;  ///< Whether the transport may have GPU memory.
     FifoMemory* fifo = nullptr;
     FifoConsumer::StartCollective start_collective;
   };
@@ -49,31 +45,34 @@ class Proxy {
 
   // These three register and deregister GPU memory on the calling thread, while the proxy goes on.
 
-  /// Lets peers at a region of a segment.
-  void expose(Extent region) { add_region(region, true); }
+  /// Lets peers at a region of a segment. They need the result for add_remote_keys().
+  Blob expose(Extent region) { return add_region(region, true); }
   /// Lets a local buffer be registered with the NIC.
-  void register_memory(Extent buffer) { add_region(buffer, false); }
+  void register_buffer(Extent buffer) { add_region(buffer, false); }
   /// Undoes either.
-  void withdraw(const void* begin);
+  void deregister(const void* begin);
 
-  Location locate(const void* address) const { return memory_.locate(address); }
+  /// What expose() gave each PE for its copy of the region at `begin`.
+  void add_remote_keys(const void* begin, const std::vector<Blob>& keys);
+
+  Location locate(const void* address) const { return setup_.memory->locate(address); }
   /// Whether to leave a local buffer for `pe` to the proxy. Copying GPU memory outside the heap can
   /// hold it up for as long as the program is in cudaFree, so that is better done by the caller.
   bool serves(int pe, const void* address, size_t bytes);
-  /// This PE's copy of what `far` is.
-  char* own(RemoteAddress far) const { return memory_.segments().address_at(far.offset); }
   /// `pe`'s copy of something in a segment. Throws if it is in none.
-  RemoteAddress far(int pe, const void* address) const;
+  RemoteAddress remote(int pe, const void* address) const;
 
   /// Whether an operation may wait a little for others to share its message.
   enum class FlushPolicy { now, batch };
 
-  /// Calls `start(requests)`, once there is room for more. `call` names that wait in a hang report.
+  /// Calls `start(operations)`, once there is room for more. `call` names that wait in a hang
+  /// report.
   template <class Start>
-  void submit(Start start, FlushPolicy policy = FlushPolicy::now,
-              const char* call = "a collective") {
+  void submit(Start start, FlushPolicy policy = FlushPolicy::now, const char* call = "a collective",
+              Channel channel = Channel::program) {
     const std::unique_lock lock = enter_with_room(call);
-    start(requests_);
+    Operations operations(*setup_.transport, channel);
+    start(operations);
     set_off(policy);
   }
 
@@ -105,7 +104,7 @@ class Proxy {
 
   std::unique_lock<std::mutex> enter(const char* call);
   std::unique_lock<std::mutex> enter_with_room(const char* call);
-  void add_region(Extent extent, bool symmetric);
+  Blob add_region(Extent extent, bool symmetric);
   void watch_kernels();
   void set_off(FlushPolicy policy);
   void wake() const;
@@ -115,11 +114,9 @@ class Proxy {
   void sleep(std::unique_lock<std::mutex>& lock, std::chrono::nanoseconds idle);
 
   Setup setup_;
-  AmMemory memory_;
+  bool on_gpu_ = setup_.memory->copies() != nullptr;
+  std::map<const void*, std::unique_ptr<Registration>> registrations_;
   Mailbox mailbox_;
-  AmSender sender_;
-  RmaInitiator requests_;
-  AmReceiver receiver_;
   std::optional<FifoConsumer> fifo_;
   std::optional<KernelWait> kernel_wait_;
 
@@ -129,7 +126,6 @@ class Proxy {
   std::atomic<bool> asleep_ = false;
   std::atomic<bool> departing_ = false;
   std::atomic<bool> stopping_ = false;
-  bool told_of_bad_key_ = false;
   Descriptor bell_;
   std::thread thread_;
 };

@@ -6,7 +6,6 @@
 #include <algorithm>
 
 #include "platform/error.hpp"
-#include "platform/log.hpp"
 #include "proxy/proxy.hpp"
 
 namespace oneside::network {
@@ -27,20 +26,14 @@ constexpr auto kLongWait = 2ms;
 
 }  // namespace
 
-class Proxy::Listener final : public MessageChannel::Listener {
+class Proxy::Listener final : public Transport::Listener {
  public:
   explicit Listener(Proxy& proxy) : proxy_(proxy) {}
 
-  void arrived(Bytes message, std::unique_ptr<MessageChannel::RendezvousRequest> request) override {
-    if (proxy_.receiver_.add(std::move(message), std::move(request))) return;
-    if (std::exchange(proxy_.told_of_bad_key_, true)) return;
-    say(fmt::format("PE {}: dropped a message that lacks this job's key; later ones go unreported",
-                    proxy_.setup_.my_pe));
-  }
+  void received(int pe, Message message) override { proxy_.mailbox_.post(pe, std::move(message)); }
 
-  void lost(int pe, const std::string& why, bool cut_short) override {
-    proxy_.sender_.note_loss(pe);
-    if (proxy_.departing_ || !(cut_short || proxy_.requests_.needs(pe))) return;
+  void lost(int pe, const std::string& why) override {
+    if (proxy_.departing_) return;
     proxy_.report(Error(Errc::peer_lost, fmt::format("lost the connection to PE {}: {}", pe, why)));
   }
 
@@ -52,11 +45,8 @@ bool Proxy::turn() {
   if (stopping_) return false;
   try {
     Listener listener(*this);
-    bool worked = setup_.channel->progress(listener);
-    worked = receiver_.work() || worked;
-    worked = (fifo_ && fifo_->work()) || worked;
-    worked = sender_.pump() || worked;
-    memory_.memory_ops().finish();
+    bool worked = fifo_ && fifo_->work();
+    worked = setup_.transport->progress(listener) || worked;
     if (fifo_) watch_kernels();
     return worked;
   } catch (const std::exception& error) {
@@ -78,7 +68,7 @@ void Proxy::watch_kernels() {
 }
 
 bool Proxy::help() {
-  if (setup_.copies || callers_ != 0) return false;
+  if (on_gpu_ || callers_ != 0) return false;
   helped_.store(true, std::memory_order_relaxed);
   const std::unique_lock lock(mutex_, std::try_to_lock);
   return lock && turn();
@@ -93,7 +83,7 @@ void Proxy::halt() {
 }
 
 void Proxy::serve() {
-  if (setup_.copies) setup_.copies->attach_thread();
+  if (on_gpu_) setup_.memory->copies()->attach_thread();
   for (Clock::time_point last_work; !stopping_;) {
     if (helped_.exchange(false, std::memory_order_relaxed)) {
       std::this_thread::sleep_for(kStandBack);
@@ -102,7 +92,7 @@ void Proxy::serve() {
     std::unique_lock lock(mutex_, std::defer_lock);
     if (callers_ != 0 || !lock.try_lock()) {
       // With host memory, the caller is doing this thread's work.
-      setup_.copies ? std::this_thread::yield() : std::this_thread::sleep_for(kStandBack);
+      on_gpu_ ? std::this_thread::yield() : std::this_thread::sleep_for(kStandBack);
       continue;
     }
     if (turn()) last_work = Clock::now();
@@ -118,10 +108,10 @@ void Proxy::serve() {
 }
 
 void Proxy::sleep(std::unique_lock<std::mutex>& lock, std::chrono::nanoseconds idle) {
-  const int traffic = stopping_ ? -1 : setup_.channel->prepare_to_sleep();
+  const int traffic = stopping_ ? -1 : setup_.transport->prepare_to_sleep();
   if (traffic < 0) return;
   const std::chrono::nanoseconds limit =
-      fifo_ || !requests_.is_idle() ? std::min(idle / 16, kLongestNap) : kLongestSleep;
+      fifo_ || !setup_.transport->is_idle() ? std::min(idle / 16, kLongestNap) : kLongestSleep;
   asleep_ = true;
   lock.unlock();
   pollfd events[] = {{bell_.get(), POLLIN, 0}, {traffic, POLLIN, 0}};

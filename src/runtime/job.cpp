@@ -11,16 +11,25 @@
 #include "runtime/check/checked_engine.hpp"
 #include "runtime/cpu_engine.hpp"
 #include "runtime/module_registry.hpp"
-#include "runtime/network_engine.hpp"
+#include "runtime/paths.hpp"
+#include "runtime/proxy_engine.hpp"
+#include "runtime/router.hpp"
 #include "topology/gpus.hpp"
 #include "topology/resources.hpp"
+#include "transport/provider.hpp"
 
 #if ONESIDE_WITH_CUDA
-#include "runtime/gpu/gpu_network_engine.hpp"
+#include "runtime/gpu/gpu_proxy_engine.hpp"
 #endif
 
 namespace oneside {
 namespace {
+
+/// Of two limits, where 0 is none.
+template <class T>
+T stricter(T a, T b) {
+  return a == 0 || b == 0 ? std::max(a, b) : std::min(a, b);
+}
 
 /// Agrees on what the PEs must have in common, and returns the settings that the job runs under.
 Settings agree_on_settings(Bootstrap& bootstrap, Memory memory, Settings settings) {
@@ -29,27 +38,30 @@ Settings agree_on_settings(Bootstrap& bootstrap, Memory memory, Settings setting
     int max_teams;
     Memory memory;
     int check;
+    int island_size;
   };
-  const Terms mine{settings.heap_limit, settings.max_teams, memory, settings.check};
+  if (settings.network) settings.island_size = 1;
+  const Terms mine{settings.heap_limit, settings.max_teams, memory, settings.check,
+                   settings.island_size};
   for (const Terms& theirs : bootstrap.allgather(mine)) {
     if (theirs.memory != memory) {
       fail(Errc::invalid_argument,
            "some PEs want a GPU heap and some a host heap; set ONESIDE_CPU alike on all");
     }
-    if (theirs.heap_limit != 0 &&
-        (settings.heap_limit == 0 || theirs.heap_limit < settings.heap_limit)) {
-      settings.heap_limit = theirs.heap_limit;
-    }
+    settings.heap_limit = stricter(settings.heap_limit, theirs.heap_limit);
+    settings.island_size = stricter(settings.island_size, theirs.island_size);
     settings.max_teams = std::max(settings.max_teams, theirs.max_teams);
     settings.check = settings.check || theirs.check != 0;
   }
-  const auto on_my_cpus = std::ranges::count(bootstrap.node().allgather(first_cpu()), first_cpu());
-  // The program and the proxy each want a CPU, and a proxy that polls without one is only in the
-  // way.
-  const int pollers = bootstrap.n_islands() > 1 ? 2 : 1;
-  if (memory == Memory::host && pollers * on_my_cpus > usable_cpus()) settings.proxy_spin = {};
-  Waiter::set_crowded(on_my_cpus > usable_cpus());
   return settings;
+}
+
+/// Has this PE's threads poll only if they have CPUs to do it on.
+void fit_polling(Bootstrap& bootstrap, bool has_host_proxy, Settings& settings) {
+  const auto on_my_cpus = std::ranges::count(bootstrap.node().allgather(first_cpu()), first_cpu());
+  // The program and the proxy each want a CPU, and a proxy that polls without one is in the way.
+  if (has_host_proxy && 2 * on_my_cpus > usable_cpus()) settings.proxy_spin = {};
+  Waiter::set_crowded(on_my_cpus > usable_cpus());
 }
 
 void introduce(const BootstrapInfo& bootstrap_info, const Settings& settings) {
@@ -68,12 +80,13 @@ Job::Job(Memory memory, const BootstrapInfo& bootstrap_info, const Settings& set
     : my_pe_(bootstrap_info.pe),
       n_pes_(bootstrap_info.n_pes),
       memory_(memory),
-      bootstrap_(bootstrap_info, settings.init_timeout,
-                 settings.network ? 1 : settings.island_size),
+      bootstrap_(bootstrap_info, settings.init_timeout),
       settings_(agree_on_settings(bootstrap_, memory, settings)),
-      teams_(bootstrap_, settings_.max_teams, bootstrap_info.node_size) {
-  first_mapped_ = bootstrap_.island().pes().front();
-  mapped_count_ = bootstrap_.island().size();
+      host_paths_(find_host_paths(bootstrap_, settings_, memory == Memory::gpu)),
+      teams_(bootstrap_, host_paths_,
+             {settings_.max_teams, bootstrap_info.node_size, memory == Memory::gpu}) {
+  network::candidate_providers(settings_);  // A misspelt one is an error even with no need of it.
+  fit_polling(bootstrap_, memory == Memory::host && !host_paths_.all_mapped(), settings_);
   introduce(bootstrap_info, settings_);
   watchdog_ = std::make_unique<Watchdog>(*this);
   bootstrap_.record_waits([this] {
@@ -81,16 +94,16 @@ Job::Job(Memory memory, const BootstrapInfo& bootstrap_info, const Settings& set
     return std::make_shared<network::RecordedWait>(
         awaiting_other(*this, call, "the other PEs to answer"));
   });
-  if (mapped_count_ != n_pes_) {
-    host_network_ = std::make_unique<Network>(*this);
+  if (!host_paths_.all_mapped()) {
+    host_network_ = std::make_unique<Network>(*this, host_paths_);
     teams_.connect(*host_network_);
   }
   if (memory == Memory::host) {
     real_engine_ = std::make_unique<CpuEngine>(teams_);
     heap_network_ = host_network_.get();
-    if (host_network_)
-      network_engine_ = std::make_unique<NetworkEngine>(*this, *real_engine_, *host_network_);
-    open_heap(std::make_shared<HostArena>(bootstrap_));
+    plain_ = !host_network_ && !settings_.check;
+    open_heap(std::make_shared<HostArena>(bootstrap_),
+              host_network_ ? std::make_unique<ProxyEngine>(teams_, *host_network_) : nullptr);
     return;
   }
   const GpuSurvey survey = survey_gpus();
@@ -117,24 +130,17 @@ void Job::bind([[maybe_unused]] const char* call) {
   auto gpu = std::make_unique<GpuEngine>(bootstrap_, teams_, settings_);
   gpu_ = gpu.get();
   real_engine_ = std::move(gpu);
-  if (host_network_) {
-    gpu_network_ = open_gpu_network(*this, *gpu_);
-    heap_network_ = gpu_network_.get();
-    network_engine_ = std::make_unique<GpuNetworkEngine>(*this, *gpu_, *gpu_network_);
-  }
-  open_heap(gpu_->arena());
+  paths_ = &gpu_->paths();
+  if (!paths_->all_mapped()) gpu_network_ = open_gpu_network(*this, *gpu_);
+  heap_network_ = gpu_network_.get();
+  open_heap(gpu_->arena(), gpu_network_
+                               ? std::make_unique<GpuProxyEngine>(teams_, *gpu_, *gpu_network_)
+                               : nullptr);
   watchdog_->watch(*gpu_);
 #endif
 }
 
-bool Job::atomics_are_emulated() const {
-#if ONESIDE_WITH_CUDA
-  if (gpu() != nullptr) return gpu_->atomics_are_emulated();
-#endif
-  return false;
-}
-
-void Job::open_heap(const std::shared_ptr<Arena>& arena) {
+void Job::open_heap(const std::shared_ptr<Arena>& arena, std::unique_ptr<RmaEngine> proxied) {
   arena_ = arena;
   heap_.emplace(*arena, settings_.heap_limit, settings_.check);
   heap_start_ = {arena->layout().base, static_cast<int64_t>(arena->layout().stride)};
@@ -142,7 +148,8 @@ void Job::open_heap(const std::shared_ptr<Arena>& arena) {
   if (heap_network_ != nullptr) {
     const size_t span = (gpu_ != nullptr ? 2 : 1) * arena->layout().capacity;
     heap_network_->proxy().set_segment(network::Segment::heap, {heap_start_.local, span});
-    engine_ = network_engine_.get();
+    router_ = std::make_unique<Router>(*paths_, teams_, *engine_, std::move(proxied));
+    engine_ = router_.get();
   }
   if (settings_.check) {
     checked_ = std::make_unique<CheckedEngine>(*this, *engine_, gpu_);
@@ -185,7 +192,7 @@ void Job::finish(const char* call) {
   host_barrier(call, CollectiveKind::finalize);
   expect_departures();
   // No PE may close its connections while another still needs them.
-  if (host_network_) bootstrap_.allgather(char{});
+  if (host_network_ || gpu_network_) bootstrap_.allgather(char{});
   watchdog_->stand_down();
 }
 

@@ -15,6 +15,7 @@ namespace oneside {
 class CheckedEngine;
 class GpuEngine;
 class Network;
+class StaticVariables;
 class Watchdog;
 
 enum class Memory { host, gpu };
@@ -24,6 +25,7 @@ struct StaticSegment {
   const char* begin = nullptr;
   size_t bytes = 0;
   Symmetric shared{};  ///< The same bytes, where every PE's copy is mapped.
+  const StaticVariables* variables = nullptr;
 };
 
 /// One PE's part in a job: its peers, its symmetric memory and its teams.
@@ -72,15 +74,20 @@ class Job {
   /// Null for host memory, and until bound().
   GpuEngine* gpu() const { return bound() ? gpu_ : nullptr; }
 
+  /// The heap's. Until a GPU job is bound, those of its host memory.
+  const PathTable& paths() const { return *paths_; }
+  /// Whether the processor's own loads, stores and fences are all that a call on host memory takes.
+  bool is_plain() const { return plain_; }
   /// Whether atomics on the heap are reads and writes, which a plain store could come between.
-  bool atomics_are_emulated() const;
+  bool atomics_are_emulated() const { return paths_->island_atomics() != AtomicAgent::native; }
 
   /// What reaches the heaps of other islands. Null if there are none, and until bound().
   Network* network() const { return bound() ? heap_network_ : nullptr; }
-  /// Lets other islands at host memory that every PE has. Collective.
-  void share(network::Segment segment, char* begin, size_t bytes);
 
-  void set_static_segment(const StaticSegment& segment) { statics_ = segment; }
+  /// Makes a program's static variables symmetric. Collective.
+  void share_statics(const StaticVariables& variables);
+  /// Call before they go.
+  void forget_statics() { statics_ = {}; }
   const StaticSegment& static_segment() const { return statics_; }
 
   /// `bytes` at `address` as a symmetric object; `local` is null if they are none.
@@ -97,37 +104,38 @@ class Job {
     if (found.local == nullptr) fail_not_symmetric(address, bytes);
     return found;
   }
+  /// Whether the bytes are read-only data of an executable that all PEs run.
+  bool is_constant(const void* address, size_t bytes) const;
+  /// As locate(), but such a constant will do too. One that is the same on all PEs has a stride of
+  /// 0.
+  Symmetric locate_readable(const void* address, size_t bytes) const;
   struct Copy {
     int pe;
     size_t offset;
   };
-  /// Whose copy of `object` holds `address`, near or far, taking each to reach as far as the next.
+  /// Whose copy of `object` is mapped at `address`, taking each to reach as far as the next.
   std::optional<Copy> copy_at(Symmetric object, const void* address) const;
 
   bool has_pe(int pe) const { return static_cast<unsigned>(pe) < static_cast<unsigned>(n_pes_); }
   void check_pe(int pe) const {
     if (!has_pe(pe)) fail_no_pe(pe);
   }
-  /// The PEs of this one's island are `mapped_count()` from `first_mapped()`.
-  int first_mapped() const { return first_mapped_; }
-  int mapped_count() const { return mapped_count_; }
-  bool is_mapped(int pe) const {
-    return static_cast<unsigned>(pe) - first_mapped_ < static_cast<unsigned>(mapped_count_);
+  /// `pe`'s copy of `object`. That of a constant with no stride is this PE's own.
+  Remote remote(Symmetric object, int pe) const {
+    if (object.stride == 0) return {my_pe_, object.local, object.local};
+    const Path& path = (*paths_)[pe];
+    return {pe, object.local, path.mapped ? object.at(path.distance) : nullptr};
   }
-  /// `pe`'s copy of `object`: where it is mapped here, or else its far address.
-  char* copy_of(Symmetric object, int pe) const {
-    return is_mapped(pe) ? object.at(pe - my_pe_) : far_copy_of(object, pe);
+  /// The same for `bytes` at `address`, and it checks `pe`. With no bytes, any address will do.
+  Remote remote(const void* address, size_t bytes, int pe) const {
+    check_pe(pe);
+    return bytes == 0 ? Remote{pe} : remote(locate(address, bytes), pe);
   }
-  /// As copy_of(), for `bytes` at `address`. With no bytes, any address will do.
-  void* remote(const void* address, size_t bytes, int pe) const {
-    if (!is_mapped(pe)) check_pe(pe);
-    return bytes == 0 ? nullptr : copy_of(locate(address, bytes), pe);
-  }
-  /// As remote(), for the first of `count` elements that lie `stride` elements apart.
-  void* remote_strided(const void* address, int64_t stride, size_t count, size_t width,
-                       int pe) const;
-  /// As remote(), for a word that must be aligned.
-  void* remote_word(const void* address, size_t width, int pe) const {
+  /// The same for the first of `count` elements that lie `stride` elements apart.
+  Remote remote_strided(const void* address, int64_t stride, size_t count, size_t width,
+                        int pe) const;
+  /// The same for a word that must be aligned.
+  Remote remote_word(const void* address, size_t width, int pe) const {
     if ((address_of(address) & (width - 1)) != 0) fail_misaligned(address, width);
     return remote(address, width, pe);
   }
@@ -136,14 +144,15 @@ class Job {
   /// Under --check, whether pointer_to() has given out a peer's address.
   bool has_lent_pointers() const { return lent_pointers_; }
 
-  // A failure is said once and gives null on every PE. A size of 0 gives null and meets nobody.
+  // A failure is said once and gives null on every PE. A size of 0 gives null and is not
+  // collective.
   void* allocate(const char* call, size_t bytes, size_t alignment = 1);
   void* allocate_zeroed(const char* call, size_t count, size_t size);
   /// On failure the old allocation stays.
   void* reallocate(const char* call, void* address, size_t bytes);
   void free(const char* call, void* address);
 
-  /// See Arena::adopt. These throw on all PEs or on none.
+  /// See Arena::register_buffer. These throw on all PEs or on none.
   void* register_buffer(const char* call, void* buffer, size_t bytes);
   void unregister_buffer(const char* call, void* address, size_t bytes);
 
@@ -157,28 +166,28 @@ class Job {
     Reduction reduction{};
   };
   /// Checks `request` for a team of `members` and finds its buffers.
-  Collective prepare(const char* call, const Request& request, int members) const;
+  Collective prepare(const char* call, const Request& request, const Members& members) const;
   /// Collective over `team`. A barrier first completes this PE's host calls.
   void collective(const Call& call, int team, const Request& request);
+  /// A barrier of a host job's team that need not complete them.
+  void sync(const char* call, int team);
   /// A barrier on the CPUs that matches only the same `kind`, `value` and `detail`.
   void host_barrier(const char* call, CollectiveKind kind, size_t value = 0, int detail = 0);
 
  private:
   Symmetric find_outside_heap(const void* address, size_t bytes) const;
-  char* far_copy_of(Symmetric object, int pe) const;
-  /// Lets other islands at more of the GPU's or the host's heap. Collective.
-  void expose(char* begin, size_t bytes);
   [[noreturn]] void fail_not_symmetric(const void* address, size_t bytes) const;
   [[noreturn]] void fail_no_pe(int pe) const;
   [[noreturn]] static void fail_misaligned(const void* address, size_t width);
   /// With `old`, as Heap::reallocate.
   void* take(const char* call, size_t bytes, size_t alignment, const void* old = nullptr);
-  void open_heap(const std::shared_ptr<Arena>& arena);
+  /// `proxied` is null if every PE is mapped.
+  void open_heap(const std::shared_ptr<Arena>& arena, std::unique_ptr<RmaEngine> proxied);
 
   int my_pe_;
   int n_pes_;
-  int first_mapped_ = 0;
-  int mapped_count_ = 0;
+  const PathTable* paths_ = &host_paths_;
+  bool plain_ = false;
   Symmetric heap_start_{};
   std::atomic<size_t> heap_size_ = 0;
   StaticSegment statics_;
@@ -187,6 +196,7 @@ class Job {
   pid_t pid_ = ::getpid();
   Bootstrap bootstrap_;
   Settings settings_;
+  PathTable host_paths_;
   Teams teams_;
   std::shared_ptr<Arena> arena_;
   std::unique_ptr<Engine> real_engine_;
@@ -196,7 +206,7 @@ class Job {
   std::unique_ptr<Network> host_network_;
   std::unique_ptr<Network> gpu_network_;
   Network* heap_network_ = nullptr;
-  std::unique_ptr<Engine> network_engine_;
+  std::unique_ptr<Engine> router_;
   std::unique_ptr<CheckedEngine> checked_;
   Engine* engine_ = nullptr;  ///< The outermost of those three.
   mutable std::atomic<bool> lent_pointers_ = false;
@@ -204,6 +214,12 @@ class Job {
   std::atomic<const char*> last_collective_ = "";
   std::unique_ptr<Watchdog> watchdog_;
 };
+
+[[noreturn]] void fail_null(const char* what);
+
+inline void check_local(const void* buffer, size_t bytes) {
+  if (buffer == nullptr && bytes != 0) fail_null("the local buffer");
+}
 
 [[noreturn]] void fail_too_many(size_t count, size_t width);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "heap/static_segment.hpp"
 #include "platform/call_hooks.hpp"
 #include "platform/error.hpp"
 #include "platform/log.hpp"
@@ -11,6 +12,10 @@
 #include "runtime/network.hpp"
 
 namespace oneside {
+
+void fail_null(const char* what) {
+  fail(Errc::invalid_argument, "{} is NULL; pass its address", what);
+}
 
 void fail_too_many(size_t count, size_t width) {
   fail(Errc::invalid_argument,
@@ -29,34 +34,31 @@ Symmetric Job::find_outside_heap(const void* address, size_t bytes) const {
   return {};
 }
 
+bool Job::is_constant(const void* address, size_t bytes) const {
+  return statics_.variables != nullptr && statics_.variables->is_constant(address, bytes);
+}
+
+Symmetric Job::locate_readable(const void* address, size_t bytes) const {
+  if (const Symmetric found = find(address, bytes); found.local != nullptr) return found;
+  if (!is_constant(address, bytes)) fail_not_symmetric(address, bytes);
+  if (char* const copy = statics_.variables->copy_of_constant(address))
+    return {copy, statics_.shared.stride};
+  return {const_cast<char*>(static_cast<const char*>(address)), 0};
+}
+
 std::optional<Job::Copy> Job::copy_at(Symmetric object, const void* address) const {
   if (object.local == nullptr) return std::nullopt;
   const auto stride = static_cast<uint64_t>(object.stride);
-  if (network::is_far(address) && network() != nullptr) {
-    const network::RemoteAddress far = network::RemoteAddress::of(address);
-    const uint64_t offset = address_of(heap_network_->proxy().own(far)) - address_of(object.local);
-    return offset < stride ? std::optional(Copy{far.pe, offset}) : std::nullopt;
-  }
-  const uint64_t from_first = address_of(address) - address_of(object.at(first_mapped_ - my_pe_));
-  if (from_first / stride >= static_cast<uint64_t>(mapped_count_)) return std::nullopt;
-  return Copy{first_mapped_ + static_cast<int>(from_first / stride), from_first % stride};
+  const uint64_t from_first = address_of(address) - address_of(object.at(-paths_->island_rank()));
+  if (from_first / stride >= paths_->island().size()) return std::nullopt;
+  return Copy{paths_->island()[from_first / stride], from_first % stride};
 }
 
-char* Job::far_copy_of(Symmetric object, int pe) const {
-  // Every PE's copy of a constant is the same.
-  return object.stride == 0 ? object.local : heap_network_->proxy().far(pe, object.local).address();
-}
-
-void Job::share(network::Segment segment, char* begin, size_t bytes) {
-  if (!host_network_) return;
-  if (bytes != 0) host_network_->share(segment, {begin, bytes});
-  bootstrap_.allgather(char{});
-}
-
-void Job::expose(char* begin, size_t bytes) {
-  if (heap_network_ == nullptr) return;
-  if (bytes != 0) heap_network_->proxy().expose({begin, bytes});
-  bootstrap_.allgather(char{});  // Or a quick PE's put could come before there is a place for it.
+void Job::share_statics(const StaticVariables& variables) {
+  const SharedSegment& segment = variables.segment();
+  statics_ = {variables.begin(), variables.bytes(), segment.own(), &variables};
+  if (host_network_ && variables.bytes() != 0)
+    host_network_->share(network::Segment::statics, {segment.own().local, segment.stride()});
 }
 
 void Job::fail_not_symmetric(const void* address, size_t bytes) const {
@@ -79,21 +81,23 @@ void Job::fail_misaligned(const void* address, size_t width) {
        width);
 }
 
-void* Job::remote_strided(const void* address, int64_t stride, size_t count, size_t width,
-                          int pe) const {
+Remote Job::remote_strided(const void* address, int64_t stride, size_t count, size_t width,
+                           int pe) const {
   if (count == 0) return remote(address, 0, pe);
   const size_t magnitude = stride < 0 ? -static_cast<size_t>(stride) : stride;
   const size_t reach = total_bytes(count - 1, total_bytes(magnitude, width));
   const size_t below = stride < 0 ? reach : 0;
   const auto* const lowest = reinterpret_cast<const char*>(address_of(address) - below);
-  return static_cast<char*>(remote(lowest, std::max(reach, reach + width), pe)) + below;
+  return remote(lowest, std::max(reach, reach + width), pe) + static_cast<int64_t>(below);
 }
 
 void* Job::pointer_to(const void* address, int pe) const {
-  const Symmetric found = find(address, 1);
-  if (found.local == nullptr || !is_mapped(pe)) return nullptr;
-  if (settings_.check && pe != my_pe_) lent_pointers_ = true;
-  return pe == my_pe_ ? const_cast<void*>(address) : found.at(pe - my_pe_);
+  if (!has_pe(pe) || (find(address, 1).local == nullptr && !is_constant(address, 1)))
+    return nullptr;
+  const Remote theirs = remote(locate_readable(address, 1), pe);
+  if (theirs.pe == my_pe_) return const_cast<void*>(address);
+  if (settings_.check && theirs.mapped != nullptr) lent_pointers_ = true;
+  return theirs.mapped;
 }
 
 void* Job::take(const char* call, size_t bytes, size_t alignment, const void* old) {
@@ -102,8 +106,10 @@ void* Job::take(const char* call, size_t bytes, size_t alignment, const void* ol
         old != nullptr ? heap_->reallocate(old, bytes) : heap_->allocate(bytes, alignment);
     if (const size_t before = heap_size_.exchange(heap_->size()); before != heap_->size()) {
       const size_t granule = arena_->layout().granule;
-      const size_t backed = round_up(before, granule);
-      expose(heap_start_.local + backed, round_up(heap_->size(), granule) - backed);
+      const size_t committed = round_up(before, granule);
+      const size_t added = round_up(heap_->size(), granule) - committed;
+      if (heap_network_ != nullptr && added != 0)
+        heap_network_->expose({heap_start_.local + committed, added});
       if (settings_.debug && my_pe_ == 0) {
         say(fmt::format("{}: each heap grew to {}", call, format_size(heap_->size())));
       }
@@ -166,7 +172,7 @@ void* Job::register_buffer(const char* call, void* buffer, size_t bytes) {
   bind(call);
   host_barrier(call, CollectiveKind::allocate, bytes);
   char* const address = arena_->register_buffer(buffer, bytes);
-  expose(address, bytes);
+  if (heap_network_ != nullptr) heap_network_->expose({address, bytes});
   return address;
 }
 
@@ -174,7 +180,7 @@ void Job::unregister_buffer(const char* call, void* address, size_t bytes) {
   bind(call);
   host_barrier(call, CollectiveKind::free, address_of(address) - address_of(heap_start_.local), 1);
   arena_->unregister_buffer(address, bytes);
-  if (heap_network_ != nullptr) heap_network_->proxy().withdraw(address);
+  if (heap_network_ != nullptr) heap_network_->proxy().deregister(address);
 }
 
 }  // namespace oneside

@@ -2,9 +2,8 @@
 
 #include "collectives/across_islands.hpp"
 #include "proxy/worker_pool.hpp"
-#include "runtime/select_nic.hpp"
-#include "transport/nic_selection.hpp"
-#include "transport/ucx/ucx_tls.hpp"
+#include "topology/gpus.hpp"
+#include "topology/path_table.hpp"
 
 namespace oneside {
 
@@ -16,27 +15,29 @@ class Network {
   /// What it needs if that memory is a GPU's.
   struct Gpu {
     RdmaFacts facts;
-    std::unique_ptr<network::GpuCopyQueue> proxy_copier;
-    std::unique_ptr<network::GpuCopyQueue> collective_copier;
+    std::unique_ptr<network::GpuCopyQueue> proxy_copies;
+    std::unique_ptr<network::GpuCopyQueue> collective_copies;
     FifoMemory* fifo;
     int64_t heap_stride;
   };
 
   /// Collective; it throws on all PEs or on none. No connection is made until it is needed.
-  explicit Network(Job& job, std::optional<Gpu> gpu = std::nullopt);
+  Network(Job& job, const PathTable& paths, std::optional<Gpu> gpu = std::nullopt);
   ~Network();
 
   network::Proxy& proxy() { return *proxy_; }
-  /// Lets peers at a segment that never grows.
+  /// Lets peers at a region of a segment. Collective.
+  void expose(network::Extent region);
+  /// As expose(), for a whole segment that never grows.
   void share(network::Segment segment, network::Extent extent);
 
   // These wait, and `call` names them in a hang report.
 
-  /// Calls `start(requests, done)`, and waits for all that hold `done`.
+  /// Calls `start(operations, done)`, and waits for all that hold `done`.
   template <class Start>
   void perform(const char* call, Start start) {
     network::Pending pending;
-    proxy_->submit([&](network::RmaInitiator& requests) { start(requests, pending.done()); },
+    proxy_->submit([&](network::Operations& operations) { start(operations, pending.done()); },
                    network::Proxy::FlushPolicy::now, call);
     pending.wait(awaiting(call));
   }
@@ -47,9 +48,6 @@ class Network {
 
  private:
   WaitInfo awaiting(const char* call) const;
-  std::unique_ptr<network::MessageChannel> connect(const network::NicSelection& route,
-                                              network::GpuCopyQueue* copier,
-                                              network::GpuAccess gpu_access);
   void run_for_kernel(network::FifoConsumer::PostedCollective& posted, int64_t stride);
 
   Job& job_;

@@ -29,8 +29,13 @@ inline constexpr int kFirstMadeTeam = 6;
 /// Threads may make teams from different parents at once.
 class Teams {
  public:
-  /// Collective, with the same arguments everywhere. `node_size` is 0 for one node.
-  Teams(Bootstrap& bootstrap, int most_teams, int node_size);
+  struct Config {
+    int most_teams;
+    int node_size;  ///< 0 for one node.
+    bool on_gpu;    ///< Whether the heap is.
+  };
+  /// Collective, with the same `config` everywhere. `paths` are the host's.
+  Teams(Bootstrap& bootstrap, const PathTable& paths, const Config& config);
 
   /// For a job of several islands, before any collective. `network` serves host memory.
   void connect(Network& network);
@@ -51,8 +56,10 @@ class Teams {
 
   /// The number that `member` has for the team.
   int number_on(int team, int member) const;
-  /// Sets the reaches of the team's area in other memory, where areas lie `spacing` apart.
-  void set_reaches(int team, TeamArea& copy, int64_t stride, int64_t spacing) const;
+  /// Whether some members cannot map each other's heaps.
+  bool spans_heap_islands(int team) const {
+    return (gpu_paths_ != nullptr ? topologies_[team].gpu : topologies_[team].host).has_value();
+  }
 
   /// In host memory, by the team that has or last had this number.
   uint32_t steps_taken(int team) const { return load(area(team).steps_taken); }
@@ -62,12 +69,14 @@ class Teams {
   void run(int team, const Collective& call) const;
   /// For a team that spans islands: its members in collectives on GPU memory, which may run at the
   /// same time as those on host memory.
-  const network::TeamTopology& gpu_topology(int team) const { return topologies_[team].back(); }
+  const network::TeamTopology& gpu_topology(int team) const {
+    return topologies_[team].gpu.value();
+  }
 
   /// The team whose area in host memory holds `address`, or kNoTeam.
   int owner_of(const void* address) const;
   /// The step at which the present collective began, if `address` is where an island's members of
-  /// a wider team meet.
+  /// a wider team have their barriers.
   std::optional<uint32_t> first_step_at(const void* address) const;
   /// Whether such an address is for the team's collectives on GPU memory.
   bool is_for_gpu(const void* address) const;
@@ -85,9 +94,18 @@ class Teams {
   int gather(const char* call, uint64_t id, int size, int rank);
 
   /// Collective over `team`, on the CPUs: each of `values` becomes the highest that any member has.
-  void highest(const char* call, int team, std::span<uint64_t> values) const {
-    reduce(call, team, Operator::max, values);
+  /// All must pass the same `buffers`.
+  void highest(const char* call, int team, std::span<uint64_t> values, uint32_t buffers = 0) const {
+    reduce(call, team, Operator::max, values, buffers);
   }
+
+  /// The teams of active sets have numbers of their own, and do not count against the program's.
+  static constexpr int kSetTeams = 192;
+  bool is_active_set(int team) const { return team >= first_set_team_; }
+  /// A number for one, with an area that peers may write to from now on. kNoTeam if all are in use.
+  int reserve_for_set();
+  /// `numbers` has, by rank, what that gave each member.
+  void open_set(const Members& members, std::span<const int> numbers);
 
   void destroy(int team);
 
@@ -95,8 +113,20 @@ class Teams {
   int contexts(int team) const { return contexts_.at(team); }
   void set_contexts(int team, int count) { contexts_.at(team) = count; }
 
-  /// Has `mirror` called for every team there is, and for each new one before any member uses it.
-  void mirror_with(std::function<void(int team, const TeamArea& area)> mirror);
+  /// From now on, has `mirror` called for every team there is, for each new one before any member
+  /// uses it, and for each that ends. The shared team becomes this PE's island in `paths`.
+  /// Collective, with a barrier to follow.
+  void bind_gpu(const PathTable& paths, std::function<void(int team)> mirror);
+  void unbind_gpu() { mirror_ = nullptr; }
+
+  /// How the areas lie in one kind of memory.
+  struct AreaLayout {
+    int64_t stride;   ///< Between the PEs of an island.
+    int64_t spacing;  ///< Between one PE's teams.
+    uint32_t inbox_packets;
+  };
+  /// Fills in a zeroed `copy`, unless the team has ended.
+  void describe_on_gpu(int team, TeamArea& copy, const AreaLayout& layout) const;
 
  private:
   /// This PE's place in a team that is to be.
@@ -116,40 +146,54 @@ class Teams {
                                        TeamArea::bytes(inbox_packets_));
   }
   std::optional<Plan> plan(const Members& parent, int start, int stride, int size) const;
-  void describe(TeamArea& area, const Plan& plan) const;
+  Plan plan_of(int team) const;
+  AreaLayout host_layout() const;
+  static void describe(TeamArea& area, const Plan& plan, const PathTable& paths,
+                       const AreaLayout& layout);
   void open_predefined(int node_size);
+  void open_shared(const PathTable& paths);
   void lay_out(int team, const Plan& plan);
-  void lay_out_islands(int team, const Plan& plan);
+  std::optional<network::TeamTopology> lay_out_islands(int team, const Plan& plan, bool for_gpu);
+  void clear(int team);
   void open(int team, const Plan& plan);
   void close(int team);
   void run_across_islands(int team, const network::TeamTopology& topology,
                           const Collective& call) const;
   bool has_one_number(int team) const;
   void reduce_with_own_numbers(int team, const Collective& call) const;
-  void reduce(const char* call, int team, Operator op, std::span<uint64_t> values) const;
+  void reduce(const char* call, int team, Operator op, std::span<uint64_t> values,
+              uint32_t buffers = 0) const;
   bool holds_for_any(const char* call, int team, bool condition) const;
   int lowest_free_on_members(const char* call, int parent, bool is_member) const;
   bool reserve(int team);
-  int reserve_any();
+  int reserve_any(int first, int end);
   void release(int team);
   int create(const char* call, int parent, const std::optional<Plan>& plan);
   int create_with_own_numbers(const char* call, int parent, std::optional<Plan> plan);
 
   const Bootstrap& bootstrap_;
+  const PathTable& paths_;
+  const PathTable* gpu_paths_ = nullptr;
+  int first_set_team_;  ///< The program's own teams lie below it.
   int capacity_;
+  bool has_island_areas_;
   uint32_t inbox_packets_;
   size_t slot_bytes_;
   SharedSegment segment_;
   char* areas_;
   TeamRendezvous rendezvous_;
-  std::mutex lobby_mutex_;
+  std::mutex rendezvous_mutex_;
   mutable std::mutex taken_mutex_;
   std::vector<bool> taken_;
   std::vector<int> contexts_;
   Network* network_ = nullptr;
-  /// By team: for host and for GPU memory if it spans islands, else none.
-  std::vector<std::vector<network::TeamTopology>> topologies_;
-  std::function<void(int, const TeamArea&)> mirror_;
+  /// A team has one for each kind of memory in which it spans islands.
+  struct Topologies {
+    std::optional<network::TeamTopology> host;
+    std::optional<network::TeamTopology> gpu;
+  };
+  std::vector<Topologies> topologies_;
+  std::function<void(int)> mirror_;
 };
 
 }  // namespace oneside

@@ -1,5 +1,17 @@
+# Each is a directory here. They are tried in this order, and the last is the others' fallback.
+set(providers
+  ucx
+)
+
 oneside_layer(transport
-  gdrcopy.cpp local_memory_ops.cpp nic_selection.cpp regions.cpp
-  am/am_memory.cpp am/am_receiver.cpp am/am_sender.cpp am/rma_initiator.cpp)
+  fallback.cpp gdrcopy.cpp local_memory_ops.cpp nic_selection.cpp provider.cpp regions.cpp
+  symmetric_memory.cpp
+  am/am_memory.cpp am/am_receiver.cpp am/am_sender.cpp am/am_transport.cpp am/rma_initiator.cpp)
 target_link_libraries(oneside_transport PUBLIC oneside_topology)
-add_subdirectory(ucx)
+
+foreach(provider IN LISTS providers)
+  add_subdirectory(${provider})
+  string(APPEND listed "ONESIDE_PROVIDER(${provider})\n")
+endforeach()
+file(CONFIGURE OUTPUT providers.inc CONTENT "${listed}")
+target_include_directories(oneside_transport PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -5,20 +5,9 @@
 
 #include "oneside/primitives/atomic.hpp"
 #include "transport/gdrcopy.hpp"
-#include "transport/gpu_copy_queue.hpp"
+#include "transport/symmetric_memory.hpp"
 
 namespace oneside::network {
-
-/// Some memory that this process has mapped.
-struct Location {
-  char* address = nullptr;
-  bool on_gpu = false;
-
-  static Location on_host(const void* address) {
-    return {const_cast<char*>(static_cast<const char*>(address)), false};
-  }
-  Location operator+(size_t offset) const { return {address + offset, on_gpu}; }
-};
 
 /// Copies and atomics by the CPU on host and GPU memory alike, for one thread at a time. They take
 /// effect in the order of the calls, but for writes with no fence() between them. Waiting for a GPU

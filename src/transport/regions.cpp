@@ -4,23 +4,6 @@
 
 namespace oneside::network {
 
-std::optional<SegmentOffset> Segments::offset_of(const void* address) const {
-  for (int segment = 0; segment < kSegments; ++segment) {
-    const Extent& extent = extents_[segment];
-    if (!extent.holds(address, 1)) continue;
-    return segment_offset(static_cast<Segment>(segment),
-                          address_of(address) - address_of(extent.begin));
-  }
-  return std::nullopt;
-}
-
-char* Segments::address_at(SegmentOffset offset) const {
-  const uint64_t segment = offset >> kOffsetBits;
-  const uint64_t within = offset % (uint64_t{1} << kOffsetBits);
-  if (segment >= kSegments || within >= extents_[segment].bytes) return nullptr;
-  return extents_[segment].begin + within;
-}
-
 Extent Regions::remove(const void* begin) {
   const auto node = extents_.extract(begin);
   return node ? node.mapped() : Extent{};

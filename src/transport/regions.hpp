@@ -1,10 +1,9 @@
 #pragma once
 
-#include <array>
 #include <map>
 #include <optional>
 
-#include "transport/remote_address.hpp"
+#include "oneside/primitives/processor.hpp"
 
 namespace oneside::network {
 
@@ -16,20 +15,6 @@ struct Extent {
     const size_t offset = address_of(address) - address_of(begin);
     return offset < bytes && count <= bytes - offset;
   }
-};
-
-/// Where this PE's segments start, and how far each could ever reach. Set at the start of a job.
-class Segments {
- public:
-  void set(Segment segment, Extent extent) { extents_[static_cast<int>(segment)] = extent; }
-
-  /// Nothing if `address` is in no segment.
-  std::optional<SegmentOffset> offset_of(const void* address) const;
-  /// Null if it is in none.
-  char* address_at(SegmentOffset offset) const;
-
- private:
-  std::array<Extent, kSegments> extents_{};
 };
 
 /// Pieces of memory that do not overlap, each of them mapped as one.

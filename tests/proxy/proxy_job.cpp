@@ -38,9 +38,9 @@ FifoMemory* ProxyJob::Pe::fifo_start() {
       round_up(address_of(fifo_memory.data()), alignof(FifoMemory)));
 }
 
-void ProxyJob::Pe::perform(const std::function<void(RmaInitiator&, const Done&)>& start) const {
+void ProxyJob::Pe::perform(const std::function<void(Operations&, const Done&)>& start) const {
   Pending pending;
-  proxy->submit([&](RmaInitiator& requests) { start(requests, pending.done()); });
+  proxy->submit([&](Operations& operations) { start(operations, pending.done()); });
   pending.wait({});
 }
 

@@ -36,9 +36,9 @@ class ProxyJob {
     FifoProducer fifo() { return {fifo_start(), &counters}; }
     uint64_t& word(size_t index) const { return reinterpret_cast<uint64_t*>(bytes)[index]; }
 
-    /// Calls `start(requests, done)`, and waits for all that hold `done`.
+    /// Calls `start(operations, done)`, and waits for all that hold `done`.
     void perform(
-        const std::function<void(network::RmaInitiator&, const network::Done&)>& start) const;
+        const std::function<void(network::Operations&, const network::Done&)>& start) const;
   };
 
   /// Its FIFO's first request has the number after `first_request`.
@@ -47,7 +47,7 @@ class ProxyJob {
 
   static int64_t stride() { return MockMemory::kGpuStride; }
   Pe& operator[](int pe) { return pes_[pe]; }
-  static network::RemoteAddress far(int pe, size_t offset) {
+  static network::RemoteAddress remote(int pe, size_t offset) {
     return {pe, network::segment_offset(network::Segment::heap, offset)};
   }
 

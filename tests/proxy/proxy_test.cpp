@@ -14,9 +14,9 @@ bool holds(const char* memory, const Bytes& wanted) {
 }
 
 void put_from_heap(ProxyJob::Pe& pe, size_t from, RemoteAddress to, size_t bytes) {
-  pe.perform([&](RmaInitiator& requests, const Done& done) {
-    requests.put(to, {pe.proxy->locate(pe.heap + from), bytes}, done);
-    requests.quiet(done);
+  pe.perform([&](Operations& operations, const Done& done) {
+    operations.put(to, {pe.proxy->locate(pe.heap + from), bytes}, done);
+    operations.flush(done);
   });
 }
 
@@ -32,15 +32,15 @@ TEST_P(Proxies, PutAndGetEverySizeAcrossRegions) {
                             kMostEagerBytes + 1, MiB + 3, 11 * MiB}) {
     const Bytes data = noise(size, size);
     std::memcpy(job[0].bytes + 3, data.data(), size);
-    put_from_heap(job[0], 3, job.far(1, kAt), size);
+    put_from_heap(job[0], 3, job.remote(1, kAt), size);
     EXPECT_TRUE(holds(job[1].bytes + kAt, data)) << size;
     EXPECT_EQ(job[1].bytes[kAt + size], 0) << size;
 
     Bytes on_host(size);
-    job[2].perform([&](RmaInitiator& requests, const Done& done) {
-      requests.get(Location::on_host(on_host.data()), job.far(1, kAt), size, done);
-      requests.get(job[2].proxy->locate(job[2].heap + 5), job.far(1, kAt), size);
-      requests.quiet(done);
+    job[2].perform([&](Operations& operations, const Done& done) {
+      operations.get(Location::on_host(on_host.data()), job.remote(1, kAt), size, done);
+      operations.get(job[2].proxy->locate(job[2].heap + 5), job.remote(1, kAt), size);
+      operations.flush(done);
     });
     EXPECT_TRUE(on_host == data && holds(job[2].bytes + 5, data)) << size;
   }
@@ -51,11 +51,11 @@ TEST_P(Proxies, ASignalFollowsItsDataAndAFenceOrdersLargePuts) {
   const Bytes first = noise(kSize, 1);
   for (uint64_t round = 1; round <= 20; ++round) {
     const Bytes second = noise(kSize, 1 + round);
-    job[0].perform([&](RmaInitiator& requests, const Done& done) {
-      requests.put(job.far(1, 64), {Location::on_host(first.data()), kSize}, done);
-      requests.fence();
-      requests.put(job.far(1, 64), {Location::on_host(second.data()), kSize}, done);
-      requests.atomic({AtomicOp::add, 8, 1}, job.far(1, 0));
+    job[0].perform([&](Operations& operations, const Done& done) {
+      operations.put(job.remote(1, 64), {Location::on_host(first.data()), kSize}, done);
+      operations.fence();
+      operations.put(job.remote(1, 64), {Location::on_host(second.data()), kSize}, done);
+      operations.atomic({AtomicOp::add, 8, 1}, job.remote(1, 0));
     });
     ASSERT_TRUE(eventually([&] { return load(job[1].word(0)) == round; }));
     ASSERT_TRUE(holds(job[1].bytes + 64, second)) << round;
@@ -80,18 +80,18 @@ TEST_P(Proxies, NoGpuSeesAFlagBeforeItsData) {
   };
   for (size_t round = 0; round < kSizes.size() * kFlags; ++round) {
     current = round;
-    const RemoteAddress flag = job.far(1, round * kRoom);
-    job[0].perform([&](RmaInitiator& requests, const Done& done) {
-      requests.put(job.far(1, data_at(round)),
-                   {Location::on_host(data.data()), kSizes[round / kFlags]});
+    const RemoteAddress flag = job.remote(1, round * kRoom);
+    job[0].perform([&](Operations& operations, const Done& done) {
+      operations.put(job.remote(1, data_at(round)),
+                     {Location::on_host(data.data()), kSizes[round / kFlags]});
       if (const size_t kind = round % kFlags; kind == kSet || kind == kAdd) {
-        requests.atomic({kind == kSet ? AtomicOp::set : AtomicOp::add, 8, 1}, flag);
+        operations.atomic({kind == kSet ? AtomicOp::set : AtomicOp::add, 8, 1}, flag);
       } else {
-        requests.fence();
-        requests.put(flag,
-                     {Location::on_host(ones.data()), kind == kFencedPut ? 8 : 8 * ones.size()});
+        operations.fence();
+        operations.put(flag,
+                       {Location::on_host(ones.data()), kind == kFencedPut ? 8 : 8 * ones.size()});
       }
-      requests.quiet(done);
+      operations.flush(done);
     });
     EXPECT_TRUE(has_flag(round) && has_data(round)) << "after the quiet of round " << round;
   }
@@ -107,10 +107,11 @@ TEST_P(Proxies, EveryTicketIsDrawnOnceAlsoByTheOwner) {
     threads.reserve(3);
     for (int pe = 0; pe < 3; ++pe) {
       threads.emplace_back([&, pe] {
-        job[pe].perform([&](RmaInitiator& requests, const Done& done) {
+        job[pe].perform([&](Operations& operations, const Done& done) {
           for (int i = 0; i < kEach; ++i) {
-            requests.atomic({AtomicOp::add, 8, 1}, job.far(1, 8), done, &tickets[pe * kEach + i]);
-            if (i % 3 == 0) requests.atomic({AtomicOp::add, 4, 2}, job.far(1, 16), done);
+            operations.atomic({AtomicOp::add, 8, 1}, job.remote(1, 8), done,
+                              &tickets[pe * kEach + i]);
+            if (i % 3 == 0) operations.atomic({AtomicOp::add, 4, 2}, job.remote(1, 16), done);
           }
         });
       });
@@ -130,7 +131,7 @@ TEST_P(Proxies, AllMaySendLargePutsToEachOtherAtOnce) {
     threads.reserve(6);
     for (int pair = 0; pair < 6; ++pair) {
       threads.emplace_back([&, pe = pair / 2, step = 1 + pair % 2] {
-        put_from_heap(job[pe], 0, job.far((pe + step) % 3, step * kSize), kSize);
+        put_from_heap(job[pe], 0, job.remote((pe + step) % 3, step * kSize), kSize);
       });
     }
   }
@@ -141,9 +142,10 @@ TEST_P(Proxies, AllMaySendLargePutsToEachOtherAtOnce) {
 }
 
 TEST_P(Proxies, SmallPutsShareAMessage) {
-  job[0].perform([&](RmaInitiator& requests, const Done& done) {
-    for (uint64_t i = 0; i < 1000; ++i) requests.put(job.far(1, 8 * i), Payload::copy_of(&i, 8));
-    requests.quiet(done);
+  job[0].perform([&](Operations& operations, const Done& done) {
+    for (uint64_t i = 0; i < 1000; ++i)
+      operations.put(job.remote(1, 8 * i), Payload::copy_of(&i, 8));
+    operations.flush(done);
   });
   EXPECT_EQ(job[1].word(999), 999);
   EXPECT_EQ(job[0].nic->messages, 1);
@@ -151,7 +153,7 @@ TEST_P(Proxies, SmallPutsShareAMessage) {
 
 TEST(Paths, DirectTransfersCopyNothingAndRegisterOnce) {
   ProxyJob job(2, Path::direct);
-  for (int round = 0; round < 3; ++round) put_from_heap(job[0], 0, job.far(1, 0), 2 * MiB);
+  for (int round = 0; round < 3; ++round) put_from_heap(job[0], 0, job.remote(1, 0), 2 * MiB);
   EXPECT_EQ(job[0].counts.copies + job[1].counts.copies, 0);
   // The heap has two regions.
   EXPECT_EQ(job[0].nic->registrations, 2);
@@ -162,10 +164,10 @@ TEST(Paths, DirectTransfersCopyNothingAndRegisterOnce) {
 TEST(Paths, GpuMemoryThatTheNicRefusesIsStaged) {
   ProxyJob job(2, Path::direct);
   job[1].nic->refuses_gpu_memory = true;
-  job[1].proxy->withdraw(job[1].heap);
+  job[1].proxy->deregister(job[1].heap);
   job[1].proxy->expose({job[1].heap, 4 * MiB});
   std::memcpy(job[0].bytes, noise(2 * MiB, 1).data(), 2 * MiB);
-  put_from_heap(job[0], 0, job.far(1, 0), 2 * MiB);
+  put_from_heap(job[0], 0, job.remote(1, 0), 2 * MiB);
   EXPECT_TRUE(holds(job[1].bytes, noise(2 * MiB, 1)));
   EXPECT_EQ(job[0].counts.copies, 0);
   EXPECT_EQ(job[1].counts.copies, 2);
@@ -176,13 +178,13 @@ TEST(Paths, GpuMemoryIsStagedOnAConnectionWithNoRdma) {
   char* const buffer = job[0].heap + 2 * ProxyJob::kHeapBytes - MiB;
   job[0].proxy->set_segment(Segment::heap, {job[0].heap, ProxyJob::kHeapBytes});
   EXPECT_FALSE(job[0].proxy->serves(1, buffer, MiB));
-  job[0].proxy->register_memory({buffer, MiB});
+  job[0].proxy->register_buffer({buffer, MiB});
   EXPECT_TRUE(job[0].proxy->serves(1, buffer, MiB));
 
   job[0].nic->has_rdma = job[1].nic->has_rdma = false;
   EXPECT_FALSE(job[0].proxy->serves(1, buffer, MiB));
   std::memcpy(job[0].bytes, noise(MiB, 1).data(), MiB);
-  put_from_heap(job[0], 0, job.far(1, 0), MiB);
+  put_from_heap(job[0], 0, job.remote(1, 0), MiB);
   EXPECT_TRUE(holds(job[1].bytes, noise(MiB, 1)));
   EXPECT_EQ(job[1].counts.nic_flushes, 0);
 }
@@ -196,9 +198,9 @@ void expect_service_during(ProxyJob& job, const std::function<void()>& change) {
   EXPECT_TRUE(eventually([&] { return ProgramContext::calls > calls; }));
   EXPECT_TRUE(job.shows_wait_in("a registration of memory"));
   const uint64_t before = job[1].word(0);
-  job[0].proxy->submit([&](RmaInitiator& requests) {
-    requests.put(job.far(1, MiB), {job[0].proxy->locate(job[0].heap), MiB});
-    requests.atomic({AtomicOp::add, 8, 1}, job.far(1, 0));
+  job[0].proxy->submit([&](Operations& operations) {
+    operations.put(job.remote(1, MiB), {job[0].proxy->locate(job[0].heap), MiB});
+    operations.atomic({AtomicOp::add, 8, 1}, job.remote(1, 0));
   });
   EXPECT_TRUE(eventually([&] { return load(job[1].word(0)) == before + 1; }));
   ProgramContext::is_busy = false;
@@ -209,19 +211,19 @@ TEST(Registrations, ThatWaitForTheDriverDoNotHoldUpTheProxy) {
     ProxyJob job(2, path);
     const Extent growth{job[1].heap + ProxyJob::kHeapBytes, 2 * MiB};
     expect_service_during(job, [&] { job[1].proxy->expose(growth); });
-    expect_service_during(job, [&] { job[1].proxy->withdraw(growth.begin); });
+    expect_service_during(job, [&] { job[1].proxy->deregister(growth.begin); });
   }
 }
 
 TEST(Registrations, ThatATransferStillUsesAreDroppedByTheCaller) {
   ProxyJob job(2, Path::direct);
   job[1].nic->is_stopped = true;
-  job[0].proxy->submit([&](RmaInitiator& requests) {
-    requests.put(job.far(1, 0), {job[0].proxy->locate(job[0].heap), MiB});
+  job[0].proxy->submit([&](Operations& operations) {
+    operations.put(job.remote(1, 0), {job[0].proxy->locate(job[0].heap), MiB});
   });
   ASSERT_TRUE(eventually([&] { return job[0].nic->rendezvous_bytes == MiB; }));
   const int calls = ProgramContext::calls;
-  std::jthread caller([&] { job[0].proxy->withdraw(job[0].heap); });
+  std::jthread caller([&] { job[0].proxy->deregister(job[0].heap); });
   EXPECT_TRUE(eventually([&] { return job.shows_wait_in("a registration of memory"); }));
   EXPECT_EQ(ProgramContext::calls, calls);
   job[1].nic->is_stopped = false;
@@ -234,10 +236,10 @@ int copies_for_small_accesses() {
   ProxyJob job(2, Path::staged_with_gdrcopy);
   const uint64_t five = 5;
   uint64_t seen = 0;
-  job[0].perform([&](RmaInitiator& requests, const Done& done) {
-    requests.put(job.far(1, 6 * MiB), Payload::copy_of(&five, 8));
-    requests.atomic({AtomicOp::add, 8, 2}, job.far(1, 6 * MiB));
-    requests.get(Location::on_host(&seen), job.far(1, 6 * MiB), 8, done);
+  job[0].perform([&](Operations& operations, const Done& done) {
+    operations.put(job.remote(1, 6 * MiB), Payload::copy_of(&five, 8));
+    operations.atomic({AtomicOp::add, 8, 2}, job.remote(1, 6 * MiB));
+    operations.get(Location::on_host(&seen), job.remote(1, 6 * MiB), 8, done);
   });
   EXPECT_EQ(seen, 7);
   return job[1].counts.copies;
@@ -271,8 +273,9 @@ TEST(Losses, MatterOnlyIfThePeerIsNeeded) {
   ProxyJob job(3, Path::host);
   job[2].proxy->halt();
   uint64_t never = 0;
-  job[0].proxy->submit(
-      [&](RmaInitiator& requests) { requests.get(Location::on_host(&never), job.far(2, 0), 8); });
+  job[0].proxy->submit([&](Operations& operations) {
+    operations.get(Location::on_host(&never), job.remote(2, 0), 8);
+  });
   job[0].nic->cut(1);
   job[0].nic->cut(2);
   EXPECT_EQ(job.next_failure(), "lost the connection to PE 2: cut");

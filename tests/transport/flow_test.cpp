@@ -22,8 +22,8 @@ class SlowPeer : public ::testing::TestWithParam<Path> {
   void let_work(int pe) {
     uint64_t word = 0;
     for (int trip = 0; trip < 2; ++trip) {
-      job[2].perform([&](RmaInitiator& requests, const Done& done) {
-        requests.get(Location::on_host(&word), job.far(pe, 8 * MiB), 8, done);
+      job[2].perform([&](Operations& operations, const Done& done) {
+        operations.get(Location::on_host(&word), job.remote(pe, 8 * MiB), 8, done);
       });
     }
   }
@@ -39,9 +39,9 @@ TEST_P(SlowPeer, GetsOneWindowOfPutsAndTheCallerShowsAsWaiting) {
   const std::jthread caller([&] {
     for (uint64_t i = 0; i < kPuts; ++i) {
       job[0].proxy->submit(
-          [&](RmaInitiator& requests) {
-            requests.put(job.far(1, 64), {Location::on_host(data.data()), data.size()});
-            requests.atomic({AtomicOp::add, 8, 1}, job.far(1, 0));
+          [&](Operations& operations) {
+            operations.put(job.remote(1, 64), {Location::on_host(data.data()), data.size()});
+            operations.atomic({AtomicOp::add, 8, 1}, job.remote(1, 0));
           },
           Proxy::FlushPolicy::batch, "the put");
     }
@@ -63,9 +63,9 @@ TEST_P(SlowPeer, HasItsRepliesMadeOnlyAsItTakesThem) {
     job[0].nic->holds_messages = held;
     job[1].nic->is_stopped = true;
     Bytes copy(data.size());
-    job[1].proxy->submit([&](RmaInitiator& requests) {
+    job[1].proxy->submit([&](Operations& operations) {
       for (int i = 0; i < kGets; ++i)
-        requests.get(Location::on_host(copy.data()), job.far(0, 0), copy.size());
+        operations.get(Location::on_host(copy.data()), job.remote(0, 0), copy.size());
     });
     EXPECT_TRUE(eventually([&] { return job[0].nic->bytes_sent > before; }));
     let_work(0);
@@ -80,8 +80,9 @@ TEST_P(SlowPeer, IsAskedForOnlySoManyReplies) {
   const size_t most = most_unanswered(3);
   uint64_t word = 0;
   job[1].nic->is_stopped = true;
-  job[0].proxy->submit([&](RmaInitiator& requests) {
-    for (size_t i = 0; i < 2 * most; ++i) requests.get(Location::on_host(&word), job.far(1, 0), 8);
+  job[0].proxy->submit([&](Operations& operations) {
+    for (size_t i = 0; i < 2 * most; ++i)
+      operations.get(Location::on_host(&word), job.remote(1, 0), 8);
   });
   let_work(0);
   EXPECT_LE(job[0].nic->bytes_sent, most * sizeof(OpHeader) + KiB);
@@ -100,12 +101,12 @@ TEST_P(SlowPeer, TwoThatFloodEachOtherBothFinish) {
     job[pe].nic->is_stopped = true;
   }
   for (const int pe : {0, 1}) {
-    job[pe].proxy->submit([&](RmaInitiator& requests) {
+    job[pe].proxy->submit([&](Operations& operations) {
       for (int i = 0; i < count; ++i) {
-        requests.get(Location::on_host(copies[pe].data()), job.far(1 - pe, MiB), data.size());
-        requests.put(job.far(1 - pe, 0), {Location::on_host(data.data()), data.size()});
+        operations.get(Location::on_host(copies[pe].data()), job.remote(1 - pe, MiB), data.size());
+        operations.put(job.remote(1 - pe, 0), {Location::on_host(data.data()), data.size()});
       }
-      requests.quiet(when_done([&] { ++finished; }));
+      operations.flush(when_done([&] { ++finished; }));
     });
   }
   job[0].nic->is_stopped = job[1].nic->is_stopped = false;

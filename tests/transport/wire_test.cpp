@@ -88,8 +88,8 @@ TEST(WireMessages, AReplyMayNotRunPastWhatWasAsked) {
   for (const auto& [offset, bytes] :
        {std::pair<SegmentOffset, uint32_t>{0, 16}, {4, 8}, {~SegmentOffset{0}, 8}}) {
     Wire wire;
-    wire.job[1].proxy->submit([&](RmaInitiator& requests) {
-      requests.get(Location::on_host(wire.job[1].bytes + 64), ProxyJob::far(0, 0), 8);
+    wire.job[1].proxy->submit([&](Operations& operations) {
+      operations.get(Location::on_host(wire.job[1].bytes + 64), ProxyJob::remote(0, 0), 8);
     });
     wire.send(
         message_of({.kind = OpKind::reply, .bytes = bytes, .offset = offset, .token = 1}, bytes));

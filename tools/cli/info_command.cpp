@@ -1,11 +1,11 @@
 #include <fmt/core.h>
 
 #include "cli/commands.hpp"
+#include "cli/paths_report.hpp"
 #include "platform/log.hpp"
 #include "platform/settings.hpp"
 #include "topology/gpus.hpp"
 #include "topology/resources.hpp"
-#include "transport/nic_selection.hpp"
 
 namespace oneside {
 namespace {
@@ -24,9 +24,7 @@ void print_devices(const GpuSurvey& survey) {
 }
 
 void print_paths(const Settings& settings, const std::vector<Gpu>& gpus) {
-  std::vector<RdmaFacts> facts(gpus.size());
-  for (size_t i = 0; i < gpus.size(); ++i) facts[i] = rdma_facts_of(gpus[i].device);
-  const auto lines = network::describe_paths(settings, discover_topology(), facts);
+  const std::vector<PathLine> lines = describe_paths(settings, gpus);
   fmt::print("\nPaths between PEs\n");
   for (const auto& [subject, words] : lines) fmt::print("  {:<9} {}\n", subject, words);
 }

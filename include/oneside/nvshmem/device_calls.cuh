@@ -15,33 +15,38 @@ template <class Group>
 ONESIDE_INLINE void put(Group group, void* dest, const void* source, size_t count, size_t width,
                         int pe, Mode mode) {
   ONESIDE_IF_CHECKING(checked::check_buffers(group, dest, source, count * width));
-  if (!is_mapped(pe)) return proxied::put(group, dest, source, count * width, pe, mode);
-  ONESIDE_IF_CHECKING(return checked::put(group, dest, source, count * width, pe, mode));
-  transfer<FromLocal>(group, remote(dest, pe), source, count * width);
+  const Route route = route_to(pe);
+  if (!route.direct) return proxied::put(group, dest, source, count * width, pe, mode);
+  ONESIDE_IF_CHECKING(return checked::put(group, route.at(dest), source, count * width, mode));
+  transfer<FromLocal>(group, route.at(dest), source, count * width);
 }
 
 template <class Group>
 ONESIDE_INLINE void get(Group group, void* dest, const void* source, size_t count, size_t width,
                         int pe, Mode mode) {
   ONESIDE_IF_CHECKING(checked::check_buffers(group, source, dest, count * width));
-  if (!is_mapped(pe)) return proxied::get(group, dest, source, count * width, pe, mode);
-  ONESIDE_IF_CHECKING(if (checked::get(group, dest, source, count * width, pe, mode)) return );
-  transfer<FromSymmetric>(group, dest, remote(source, pe), count * width);
+  const Route route = route_to(pe);
+  if (!route.direct) return proxied::get(group, dest, source, count * width, pe, mode);
+  ONESIDE_IF_CHECKING(
+      if (checked::get(group, dest, route.at(source), count * width, mode)) return );
+  transfer<FromSymmetric>(group, dest, route.at(source), count * width);
 }
 
 template <class Group>
 ONESIDE_INLINE void put_strided(Group group, Strided strided, int pe) {
   ONESIDE_IF_CHECKING(checked::put_strided(group, strided));
-  if (!is_mapped(pe)) return proxied::transfer<RequestKind::put>(group, strided, pe);
-  strided.to = remote(strided.to, pe);
+  const Route route = route_to(pe);
+  if (!route.direct) return proxied::transfer<RequestKind::put>(group, strided, pe);
+  strided.to = route.at(strided.to);
   transfer<FromLocal>(group, strided);
 }
 
 template <class Group>
 ONESIDE_INLINE void get_strided(Group group, Strided strided, int pe) {
   ONESIDE_IF_CHECKING(checked::get_strided(group, strided));
-  if (!is_mapped(pe)) return proxied::transfer<RequestKind::get>(group, strided, pe);
-  strided.from = remote(strided.from, pe);
+  const Route route = route_to(pe);
+  if (!route.direct) return proxied::transfer<RequestKind::get>(group, strided, pe);
+  strided.from = route.at(strided.from);
   transfer<FromSymmetric>(group, strided);
 }
 
@@ -53,7 +58,7 @@ ONESIDE_INLINE AtomicOp signal_operation(int op) {
 /// An atomic that the GPU cannot make by itself.
 ONESIDE_OUTLINE uint64_t emulated_atomic(Atomic operation, const void* word, int pe, bool fetches) {
   proxied::require_pe(pe);
-  if (has_atomic_locks()) return atomic_locks().apply(operation, remote(word, pe));
+  if (has_atomic_locks()) return atomic_locks().apply(operation, route_to(pe).at(word));
   return proxied::atomic(operation, word, pe, fetches);
 }
 
@@ -66,12 +71,14 @@ ONESIDE_INLINE void put_signal(Group group, void* dest, const void* source, size
   size_t bytes = count * width;
   ONESIDE_IF_CHECKING(checked::check_word(word, sizeof *word);
                       checked::check_buffers(group, dest, source, bytes));
-  if (is_mapped(pe)) {
-    const Signal signal{remote(word, pe), value, add};
-    ONESIDE_IF_CHECKING(if (is_direct(update, pe)) return checked::put(group, dest, source, bytes,
-                                                                       pe, mode, signal));
-    transfer<FromLocal>(group, remote(dest, pe), source, bytes);
-    if (!add || is_direct(update, pe)) return send_after_transfer(group, signal);
+  if (const Route route = route_to(pe); route.direct) {
+    const Signal signal{route.at(word), value, add};
+    // A mapped PE takes the GPU's own atomics if this one does.
+    const bool sends = !add || oneside_device_state.atomic_count != 0;
+    ONESIDE_IF_CHECKING(
+        if (sends) return checked::put(group, route.at(dest), source, bytes, mode, signal));
+    transfer<FromLocal>(group, route.at(dest), source, bytes);
+    if (sends) return send_after_transfer(group, signal);
     if (has_atomic_locks()) {
       if (group.rank() == 0) atomic_locks().apply({update, sizeof *word, value}, signal.word);
       return group.sync();
@@ -92,12 +99,13 @@ ONESIDE_INLINE uint64_t signal_fetch(Thread, const uint64_t* word) {
 ONESIDE_INLINE uint64_t atomic(Thread, const Atomic& operation, const void* word, int pe,
                                bool fetches = true) {
   ONESIDE_IF_CHECKING(checked::check_word(word, operation.width));
-  if (!is_direct(operation.op, pe)) {
-    ONESIDE_IF_CHECKING(if (is_mapped(pe)) flush_delayed(checked::state(), remote(word, pe)));
+  const Route route = route_to(pe, !is_load_or_store(operation.op));
+  if (!route.direct) {
+    ONESIDE_IF_CHECKING(if (route_to(pe).direct) flush_delayed(checked::state(), route.at(word)));
     return emulated_atomic(operation, word, pe, fetches);
   }
-  ONESIDE_IF_CHECKING(return checked::atomic(operation, remote(word, pe), pe));
-  return apply(operation, remote(word, pe));
+  ONESIDE_IF_CHECKING(return checked::atomic(operation, route.at(word), pe));
+  return apply(operation, route.at(word));
 }
 
 ONESIDE_INLINE bool atomics_are_emulated(Thread) { return oneside_device_state.atomic_count == 0; }

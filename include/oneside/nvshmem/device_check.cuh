@@ -110,18 +110,19 @@ ONESIDE_INLINE bool can_wait(const void* local, Mode mode) {
   return mode == Mode::nbi && __isGlobal(local);
 }
 
+// The peer's address in these two is where it is mapped.
+
 template <class Group>
-ONESIDE_INLINE void put(Group group, void* dest, const void* source, size_t bytes, int pe,
-                        Mode mode, const Signal& signal = {}) {
-  transfer_late<FromLocal>(group, remote(dest, pe), source, bytes, can_wait(source, mode), signal);
+ONESIDE_INLINE void put(Group group, void* dest, const void* source, size_t bytes, Mode mode,
+                        const Signal& signal = {}) {
+  transfer_late<FromLocal>(group, dest, source, bytes, can_wait(source, mode), signal);
 }
 
 /// Returns whether it has dealt with the transfer too.
 template <class Group>
-ONESIDE_INLINE bool get(Group group, void* dest, const void* source, size_t bytes, int pe,
-                        Mode mode) {
+ONESIDE_INLINE bool get(Group group, void* dest, const void* source, size_t bytes, Mode mode) {
   if (!can_wait(dest, mode)) return false;
-  transfer_late<FromSymmetric>(group, dest, remote(source, pe), bytes, true);
+  transfer_late<FromSymmetric>(group, dest, source, bytes, true);
   return true;
 }
 

@@ -3,6 +3,7 @@
 #include "oneside/nvshmem/constants.h"
 #include "oneside/primitives/backoff.hpp"
 #include "oneside/primitives/device_state.hpp"
+#include "oneside/primitives/path.hpp"
 #include "oneside/primitives/team.hpp"
 
 // A kernel's view of its job: finding peers and teams, and ending the job when it cannot.
@@ -60,27 +61,32 @@ ONESIDE_INLINE Symmetric symmetric(const void* address) {
   return {const_cast<char*>(static_cast<const char*>(address)), oneside_device_state.stride};
 }
 
-ONESIDE_INLINE bool is_among_mapped(int pe, int count) {
-  const unsigned place = static_cast<unsigned>(pe) - oneside_device_state.first_mapped;
-  return __builtin_expect(place < static_cast<unsigned>(count), true);
-}
+/// Where a kernel's call goes.
+struct Route {
+  bool direct;  ///< Whether the kernel carries it out by itself.
+  int distance;
 
-ONESIDE_INLINE bool is_mapped(int pe) {
-  return is_among_mapped(pe, oneside_device_state.mapped_count);
-}
+  /// The peer's copy, if the route is direct.
+  ONESIDE_INLINE char* at(const void* address) const {
+    char* const mapped = symmetric(address).at(distance);
+    __builtin_assume(__isGlobal(mapped));
+    return mapped;
+  }
+};
 
-/// Whether a kernel may do `op` on `pe` by itself. An emulated atomic reads and then writes, so
-/// where some of a word's updates are emulated, all must be.
-ONESIDE_INLINE bool is_direct(AtomicOp op, int pe) {
-  return is_load_or_store(op) ? is_mapped(pe)
-                              : is_among_mapped(pe, oneside_device_state.atomic_count);
-}
-
-/// For a `pe` that is mapped.
-ONESIDE_INLINE char* remote(const void* address, int pe) {
-  char* const mapped = symmetric(address).at(pe - oneside_device_state.my_pe);
-  __builtin_assume(__isGlobal(mapped));
-  return mapped;
+/// The route of a load or a store, or with `updates`, of a read-modify-write. None is direct to a
+/// PE that does not exist.
+ONESIDE_INLINE Route route_to(int pe, bool updates = false) {
+  const DeviceState& job = oneside_device_state;
+  const unsigned place = static_cast<unsigned>(pe) - job.run_first;
+  if (__builtin_expect(place < static_cast<unsigned>(updates ? job.atomic_count : job.run_count),
+                       true)) {
+    return {true, pe - job.my_pe};
+  }
+  if (!is_below(pe, job.n_pes)) return {false, 0};
+  __builtin_assume(__isGlobal(job.paths));
+  const Path& path = job.paths[pe];
+  return {updates ? path.atomics == AtomicAgent::native : path.mapped, path.distance};
 }
 
 ONESIDE_INLINE TeamArea* area_of(nvshmem_team_t team) {
@@ -121,7 +127,8 @@ ONESIDE_INLINE void* pointer_to(Thread thread, const void* address, int pe) {
   const DeviceState& job = oneside_device_state;
   const bool ours = address_of(address) - address_of(job.heap) < job.heap_span;
   n_pes(thread);
-  return is_mapped(pe) && ours ? symmetric(address).at(pe - job.my_pe) : nullptr;
+  const Route route = route_to(pe);
+  return route.direct && ours ? symmetric(address).at(route.distance) : nullptr;
 }
 
 ONESIDE_INLINE void exit_job(Thread, int status) { raise_fault(FaultKind::global_exit, status); }

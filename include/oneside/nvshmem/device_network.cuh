@@ -39,7 +39,7 @@ ONESIDE_OUTLINE void put(Group group, void* dest, const void* source, size_t byt
                          Mode mode, Signal signal = {}) {
   require_pe(pe);
   const bool inlined = is_inline(source, bytes);
-  const bool awaited = is_mapped(pe) || (!inlined && mode == Mode::blocking);
+  const bool awaited = route_to(pe).direct || (!inlined && mode == Mode::blocking);
   group.sync();
   fifo().send(
       group, {RequestKind::put, signal.add ? AtomicOp::add : AtomicOp::set, sizeof signal.value,
@@ -68,8 +68,8 @@ ONESIDE_OUTLINE void transfer(Group group, const Strided& strided, int pe) {
 /// As for put(), one on a mapped PE is done on return.
 ONESIDE_INLINE uint64_t atomic(Atomic operation, const void* word, int pe, bool fetches) {
   return fifo().post_and_wait({RequestKind::atomic, operation.op, operation.width,
-                               Request::flags_for(false, fetches || is_mapped(pe)), pe, 0, 0, 0,
-                               address_of(word), operation.operand, operation.expected});
+                               Request::flags_for(false, fetches || route_to(pe).direct), pe, 0, 0,
+                               0, address_of(word), operation.operand, operation.expected});
 }
 
 /// For a team that spans islands. A barrier also completes the earlier requests.

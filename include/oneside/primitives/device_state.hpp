@@ -8,20 +8,22 @@ struct CheckState;
 struct CopyOffer;
 struct FifoCounters;
 struct FifoMemory;
+struct Path;
 
 /// Programs carry the layouts and the protocols of these headers in their kernels. Raise this with
 /// any change that a kernel built before it could not work beside.
-inline constexpr int kDeviceAbi = 1;
+inline constexpr int kDeviceAbi = 2;
 
 /// All that a kernel knows of its job. Outside a job it is zero, but for `abi`.
 struct DeviceState {
   int abi;  ///< The kDeviceAbi that the module was built with. It stays first in every version.
   int my_pe;
   int n_pes;
-  int first_mapped;  ///< The PEs of this one's island.
-  int mapped_count;
-  int atomic_count;  ///< Of those, how many take the GPU's own atomics: all or none.
-  int64_t stride;    ///< From an address in one PE's heap to the same in the next PE's.
+  int run_first;  ///< See PathTable::run().
+  int run_count;
+  int atomic_count;   ///< Of the run, how many take the GPU's own atomics: all or none.
+  const Path* paths;  ///< By PE.
+  int64_t stride;     ///< Between the heaps of an island.
   char* heap;
   uint64_t heap_span;  ///< Covers all that the heap can grow to, and registered buffers.
   char* teams;         ///< This PE's TeamAreas.

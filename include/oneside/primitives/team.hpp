@@ -9,24 +9,30 @@ struct Symmetric {
   char* local;
   int64_t stride;
 
-  /// The copy of the PE whose number is `distance` above this PE's.
+  /// The copy of the PE whose Path has this `distance`.
   ONESIDE_INLINE char* at(int distance) const { return local + distance * stride; }
 };
 
-/// A team's PEs: `start`, `start + step` and so on, or those in `list` where `step` is 0.
+struct Member {
+  uint16_t pe;
+  int16_t distance;  ///< As in its Path.
+};
+
+/// A team's PEs: `start`, `start + step` and so on, or those in `list` where `step` is 0. With a
+/// `step`, the distances of those that are mapped go up by it too.
 struct Members {
   int size;
   int rank;
   int start;
   int step;
-  const uint16_t* list;
+  const Member* list;
 
   ONESIDE_INLINE int pe(int member) const {
-    return step != 0 ? start + member * step : list[member];
+    return step != 0 ? start + member * step : list[member].pe;
   }
   /// What Symmetric::at takes for `member`.
   ONESIDE_INLINE int distance(int member) const {
-    return step != 0 ? (member - rank) * step : list[member] - list[rank];
+    return step != 0 ? (member - rank) * step : list[member].distance;
   }
   /// The member that is `places` after this one, from 0 to `size`, going round.
   ONESIDE_INLINE int after(int places) const {
@@ -45,11 +51,11 @@ struct Members {
   static ONESIDE_INLINE Members none() { return {-1, -1, 0, 1, nullptr}; }
 };
 
-/// A handshake talks to kRadix - 1 members at a time, in at most two rounds.
+/// A barrier talks to kRadix - 1 members at a time, in at most two rounds.
 inline constexpr int kRadix = 32;
 inline constexpr int kMostMembers = kRadix * kRadix;
 
-/// Sixteen bytes of a small collective. Each word holds four of them and the step's flag, so a word
+/// Sixteen bytes of an LL collective. Each word holds four of them and the step's flag, so a word
 /// that has arrived says so itself.
 struct LLPacket {
   WordPair pair[2];
@@ -71,7 +77,7 @@ struct alignas(128) TeamArea {
   uint32_t steps_taken;    ///< In memory, so that graphs can replay and every form shares it.
   uint32_t groups_done;    ///< Of a collective that several groups of this PE share.
   alignas(128) uint64_t arrivals[2][2 * kRadix];
-  uint16_t list[kMostMembers];
+  Member list[kMostMembers];
   /// The bytes from here to each member's area. Members may have different numbers for a team, and
   /// then `shape.step` is 0.
   int64_t reaches[kMostMembers];

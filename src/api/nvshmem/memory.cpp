@@ -30,8 +30,8 @@ class LocalBuffers {
       fail(Errc::invalid_argument, "{} overlaps a registered buffer; unregister that first",
            address);
     }
-    buffers_.emplace(begin,
-                     Buffer{begin + bytes, pin(job, address, bytes), enrol(job, address, bytes)});
+    buffers_.emplace(begin, Buffer{begin + bytes, pin(job, address, bytes),
+                                   register_with_nic(job, address, bytes)});
   }
 
   void remove(const void* address) {
@@ -51,7 +51,7 @@ class LocalBuffers {
   struct Buffer {
     uint64_t end;
     std::shared_ptr<void> pinning;
-    std::shared_ptr<void> module_registry;
+    std::shared_ptr<void> registration;
   };
 
   static std::shared_ptr<void> pin([[maybe_unused]] Job& job, [[maybe_unused]] void* address,
@@ -62,11 +62,11 @@ class LocalBuffers {
     return nullptr;
   }
 
-  static std::shared_ptr<void> enrol(Job& job, void* address, size_t bytes) {
+  static std::shared_ptr<void> register_with_nic(Job& job, void* address, size_t bytes) {
     Network* const network = job.network();
     if (network == nullptr || job.find(address, 1).local != nullptr) return nullptr;
-    network->proxy().register_memory({static_cast<char*>(address), bytes});
-    return {address, [network](void* begin) { network->proxy().withdraw(begin); }};
+    network->proxy().register_buffer({static_cast<char*>(address), bytes});
+    return {address, [network](void* begin) { network->proxy().deregister(begin); }};
   }
 
   std::mutex mutex_;

@@ -1,10 +1,19 @@
 #pragma once
 
-#include "api/shmem/party.hpp"
+#include "api/shmem/runtime.hpp"
 
 // OpenSHMEM's collectives. They return 0, or say so and return kFailed for the invalid team.
 
 namespace oneside::openshmem {
+
+/// The PEs of a collective as a program names them: a team, or a deprecated active set.
+struct Callers {
+  Callers(shmem_team_t handle) : team(handle) {}
+  Callers(int start, int log_stride, int size, long* sync) : set({start, log_stride, size, sync}) {}
+
+  shmem_team_t team = SHMEM_TEAM_INVALID;
+  std::optional<ActiveSet> set;
+};
 
 /// `count` is what one member gives to one other.
 struct Buffers {

@@ -1,12 +1,20 @@
 #pragma once
 
-// OpenSHMEM's locks. They are granted in the order of asking, to threads as well as to PEs.
+#include "api/shmem/runtime.hpp"
+#include "runtime/locks.hpp"
 
 namespace oneside::openshmem {
 
-void set_lock(const char* call, long* lock) noexcept;
-/// 0 if it took the lock, else 1.
-int test_lock(const char* call, long* lock) noexcept;
-void clear_lock(const char* call, long* lock) noexcept;
+inline void set_lock(const char* call, long* lock) noexcept {
+  session.run(call, [&](Job& job) { oneside::set_lock(job, call, lock); });
+}
+
+inline int test_lock(const char* call, long* lock) noexcept {
+  return session.run(call, [&](Job& job) { return oneside::test_lock(job, call, lock); });
+}
+
+inline void clear_lock(const char* call, long* lock) noexcept {
+  session.run(call, [&](Job& job) { oneside::clear_lock(job, call, lock); });
+}
 
 }  // namespace oneside::openshmem

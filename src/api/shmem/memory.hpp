@@ -1,6 +1,6 @@
 #pragma once
 
-#include "api/shmem/windows.hpp"
+#include "api/shmem/runtime.hpp"
 
 // OpenSHMEM's symmetric heap, and pointers into peers.
 
@@ -11,7 +11,7 @@ template <class Body>
 void* growing(const char* call, Body body) noexcept {
   return session.run(call, [&](Job& job) {
     void* const address = body(job);
-    windows.follow_heap(job);
+    fast_paths.follow_heap(job);
     return address;
   });
 }
@@ -37,20 +37,14 @@ inline void* pointer_to(const char* call, shmem_team_t team, const void* address
   return session.run(call, [&](Job& job) -> void* {
     const Members members = job.teams().members_or_none(number_of(team));
     if (pe < 0 || pe >= members.size) return nullptr;
-    if (void* const mapped = job.pointer_to(address, members.pe(pe))) return mapped;
-    if (!runtime().statics.is_constant(address, 1)) return nullptr;
-    const Symmetric constant = locate_readable(job, address, 1);
-    const int owner = members.pe(pe);
-    if (constant.stride == 0 || owner == job.my_pe()) return const_cast<void*>(address);
-    return job.is_mapped(owner) ? job.copy_of(constant, owner) : nullptr;
+    return job.pointer_to(address, members.pe(pe));
   });
 }
 
 /// Whether calls can reach `address` on `pe`, as they can on one that is not mapped.
 inline bool is_accessible(const char* call, const void* address, int pe) noexcept {
   return session.run(call, [&](Job& job) {
-    return job.has_pe(pe) &&
-           (job.find(address, 1).local != nullptr || runtime().statics.is_constant(address, 1));
+    return job.has_pe(pe) && (job.find(address, 1).local != nullptr || job.is_constant(address, 1));
   });
 }
 

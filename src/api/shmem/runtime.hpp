@@ -3,30 +3,29 @@
 #include "api/session.hpp"
 #include "heap/static_segment.hpp"
 #include "oneside/shmem/constants.h"
+#include "runtime/active_sets.hpp"
+#include "runtime/fast_path_map.hpp"
+#include "runtime/rma.hpp"
 
 // What all of OpenSHMEM's calls share.
 
 namespace oneside::openshmem {
 
 [[gnu::visibility("hidden")]] extern constinit Session session;
+[[gnu::visibility("hidden")]] inline constinit FastPathMap fast_paths;
 
 /// What an OpenSHMEM job has beyond its Job.
 struct Runtime {
-  static constexpr size_t kNoteBytes = 64;
-
   /// Collective. `had_threads` is as for StaticVariables.
   Runtime(Job& job, int requested_thread_level, bool had_threads);
 
   int thread_level;
-  /// Whether threads of some PE may be in collectives at the same time.
-  bool concurrent;
-  /// A symmetric word for each team, kNoteBytes apart.
-  SharedSegment notes;
+  ActiveSets active_sets;
   StaticVariables statics;
 };
 
 /// Only inside a job.
-const Runtime& runtime();
+Runtime& runtime();
 
 /// The status of a call that has failed.
 inline constexpr int kFailed = -1;
@@ -45,9 +44,17 @@ inline int team_of(shmem_ctx_t ctx) {
 }
 
 /// A call that goes through a context.
-struct Via {
-  const char* call;
+struct ContextCall {
+  const char* name;
   shmem_ctx_t ctx;
+
+  /// As FastPathMap's, and null too unless the context is of the whole job.
+  [[gnu::always_inline]] char* find(const void* address, size_t bytes, int pe) const {
+    if (team_of(ctx) != kWorldTeam) [[unlikely]] {
+      return nullptr;
+    }
+    return fast_paths.find(address, bytes, pe);
+  }
 
   /// The job's number for the PE that is `pe` in the context's team.
   int resolve(const Job& job, int pe) const {
@@ -57,23 +64,5 @@ struct Via {
  private:
   static int resolve_in_team(const Job& job, int team, int pe);
 };
-
-/// Whether operations go through the job's engine, which then checks and delays them.
-inline bool checking(const Job& job) { return __builtin_expect(job.settings().check, false); }
-
-/// Whether ordering takes more than the processor's own fences.
-inline bool needs_engine(const Job& job) {
-  return __builtin_expect(checking(job) || job.mapped_count() != job.n_pes(), false);
-}
-
-/// As Job::locate, but a constant of the program will do too. One that is the same on all PEs
-/// has a stride of 0.
-Symmetric locate_readable(const Job& job, const void* address, size_t bytes);
-
-[[noreturn]] void fail_null(const char* what);
-
-inline void check_local(const void* buffer, size_t bytes) {
-  if (buffer == nullptr && bytes != 0) fail_null("the local buffer");
-}
 
 }  // namespace oneside::openshmem

@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "api/shmem/windows.hpp"
+#include "api/shmem/runtime.hpp"
 
 namespace oneside::openshmem {
 namespace {
@@ -16,7 +16,7 @@ Runtime* current = nullptr;
 
 }  // namespace
 
-const Runtime& runtime() { return *current; }
+Runtime& runtime() { return *current; }
 
 int init(const char* call, int requested_thread_level, int* provided) noexcept {
   session.init(call, [&] {
@@ -28,7 +28,7 @@ int init(const char* call, int requested_thread_level, int* provided) noexcept {
     auto job =
         std::make_unique<Job>(Memory::host, bootstrap_info_from_environment(settings), settings);
     current = std::make_unique<Runtime>(*job, requested_thread_level, had_threads).release();
-    windows.open(*job);
+    fast_paths.open(*job);
     return job;
   });
   if (provided != nullptr) *provided = current->thread_level;
@@ -50,8 +50,8 @@ void init_until_exit(const char* call) noexcept {
 
 void finalize(const char* call) noexcept {
   session.finalize(call, [](Job& job) {
-    windows.close();
-    job.set_static_segment({});
+    fast_paths.close();
+    job.forget_statics();
     delete std::exchange(current, nullptr);
   });
 }

@@ -1,8 +1,5 @@
-target_sources(oneside_heap PRIVATE
-  ${PROJECT_SOURCE_DIR}/src/heap/program_image.cpp ${PROJECT_SOURCE_DIR}/src/heap/static_segment.cpp
-  ${PROJECT_SOURCE_DIR}/src/heap/core_dump.cpp ${PROJECT_SOURCE_DIR}/src/heap/write_pause.cpp)
 target_sources(oneside PRIVATE
-  shmem/collectives.cpp shmem/locks.cpp shmem/names.cpp shmem/party.cpp shmem/runtime.cpp
+  shmem/collectives.cpp shmem/names.cpp shmem/runtime.cpp
   shmem/setup.cpp shmem/teams.cpp shmem/transfers.cpp shmem/waits.cpp)
 
 # Writes the compiler wrappers to `directory`. They find the rest by the paths given from there.

@@ -2,7 +2,7 @@
 
 #include <type_traits>
 
-#include "api/shmem/windows.hpp"
+#include "api/shmem/runtime.hpp"
 
 // OpenSHMEM's waits and tests.
 
@@ -28,20 +28,13 @@ template <class Result, class T, class Operand>
 /// A wait for one word. A reply often follows, so the usual case has nothing to unwind at its end.
 template <class T>
 [[gnu::noinline, gnu::flatten]] T wait_until(const char* call, T* word, int cmp, T operand) {
-  if (windows.find(SHMEM_CTX_DEFAULT, word, sizeof *word, 0) == nullptr ||
-      address_of(word) % sizeof *word != 0 || cmp < SHMEM_CMP_EQ || cmp > SHMEM_CMP_GE) {
+  if (fast_paths.find(word, sizeof *word, 0) == nullptr || address_of(word) % sizeof *word != 0 ||
+      cmp < SHMEM_CMP_EQ || cmp > SHMEM_CMP_GE) {
     return query<T>(call, Query::wait_word, word, 1, nullptr, cmp, operand);
   }
   return from_bits<T>(
       wait_word({word, 1, sizeof *word, std::is_signed_v<T>, static_cast<Compare>(cmp),
                  to_bits(operand), nullptr, nullptr, call}));
-}
-
-/// For the library's own words, of which reports should show the program's address, `shown`.
-template <class Word>
-WaitInfo awaiting(const char* call, const void* shown, Word wanted) {
-  return WaitSet{shown, 1, sizeof wanted, false, Compare::equal, wanted, nullptr, nullptr, call}
-      .awaited(WaitKind::word, 0);
 }
 
 }  // namespace oneside::openshmem

@@ -31,8 +31,7 @@ std::optional<std::string> range_mistake(const Job& job, const void* address, si
   }
   return fmt::format(
       "overrun: {} bytes at offset {} of allocation {}, which has {} bytes; check the index and "
-      "the "
-      "count",
+      "the count",
       bytes, into, nearest->number, nearest->bytes);
 }
 

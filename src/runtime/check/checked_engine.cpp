@@ -40,15 +40,9 @@ void CheckedEngine::check(const void* address, size_t bytes) const {
   }
 }
 
-int CheckedEngine::pe_of(const void* address) const {
-  std::optional<Job::Copy> copy = job_.copy_at(job_.heap_start(), address);
-  if (!copy) copy = job_.copy_at(job_.static_segment().shared, address);
-  return copy ? copy->pe : job_.my_pe();
-}
-
-void CheckedEngine::put(const Call& call, const Operation& operation, const void* from,
-                        size_t bytes, Mode mode, std::function<void(const void*)> send) {
-  // A get to this PE looks just like a put to it, and must be done on return.
+void CheckedEngine::send_or_hold(const Call& call, const Operation& operation, const void* from,
+                                 size_t bytes, Mode mode, std::function<void(const void*)> send) {
+  // A PE may read its own blocking put back with a load.
   const bool can_wait =
       mode == Mode::nbi || (operation.pe != job_.my_pe() && bytes <= kMostStagedBytes);
   if (call.on_stream || !can_wait || !held_.chooses(operation.kind)) {
@@ -62,58 +56,72 @@ void CheckedEngine::put(const Call& call, const Operation& operation, const void
              [send = std::move(send), staged = std::move(staged)] { send(staged.data()); });
 }
 
-void CheckedEngine::copy(const Call& call, void* to, const void* from, size_t bytes, Mode mode) {
-  check(to, bytes);
+// A single word may be a flag.
+
+void CheckedEngine::put(const Call& call, Remote to, const void* from, size_t bytes, Mode mode) {
+  check(to.local, bytes);
   check(from, bytes);
-  const auto send = [=, this](const void* source) {
-    real_.copy(call, to, source, bytes, Mode::blocking);
-  };
-  // A single word may be a flag.
   const bool is_word = bytes <= sizeof(uint64_t) && mode == Mode::blocking;
-  if (pe_of(from) == job_.my_pe() || pe_of(to) != job_.my_pe()) {
-    const Operation operation{is_word ? Kind::update : Kind::put, pe_of(to),
-                              is_word ? to : nullptr};
-    return put(call, operation, from, bytes, mode, send);
-  }
-  const Operation get{Kind::get, pe_of(from), is_word ? from : nullptr};
-  if (mode == Mode::nbi && !call.on_stream && held_.chooses(get.kind)) {
-    return held_.hold(get, [=] { send(from); });
-  }
-  held_.make_way_for(get);
-  send(from);
+  send_or_hold(
+      call, {is_word ? Kind::update : Kind::put, to.pe, is_word ? to.local : nullptr}, from, bytes,
+      mode, [=, this](const void* source) { real_.put(call, to, source, bytes, Mode::blocking); });
 }
 
-void CheckedEngine::copy(const Call& call, const Strided& s) {
+void CheckedEngine::get(const Call& call, void* to, Remote from, size_t bytes, Mode mode) {
+  check(to, bytes);
+  check(from.local, bytes);
+  const bool is_word = bytes <= sizeof(uint64_t) && mode == Mode::blocking;
+  const Operation operation{Kind::get, from.pe, is_word ? from.local : nullptr};
+  const auto fetch = [=, this] { real_.get(call, to, from, bytes, Mode::blocking); };
+  if (mode == Mode::nbi && !call.on_stream && held_.chooses(operation.kind))
+    return held_.hold(operation, fetch);
+  held_.make_way_for(operation);
+  fetch();
+}
+
+void CheckedEngine::prepare_strided(const Strided& s, int pe) {
   for (const auto& [first, stride] :
        {std::pair<const void*, int64_t>{s.to, s.to_stride}, {s.from, s.from_stride}}) {
     const size_t reach = (s.count - 1) * std::abs(stride) * s.width;
     check(static_cast<const char*>(first) - (stride < 0 ? reach : 0), reach + s.width);
-    held_.make_way_for({Kind::put, pe_of(first)});
   }
-  real_.copy(call, s);
+  held_.make_way_for({Kind::put, pe});
+  held_.make_way_for({Kind::put, job_.my_pe()});
 }
 
-void CheckedEngine::put_with_signal(const Call& call, void* to, const void* from, size_t bytes,
-                                    const Signal& signal, Mode mode) {
-  check(to, bytes);
+void CheckedEngine::put_strided(const Call& call, Remote to, Strided strided) {
+  strided.to = to.local;
+  prepare_strided(strided, to.pe);
+  real_.put_strided(call, to, strided);
+}
+
+void CheckedEngine::get_strided(const Call& call, Strided strided, Remote from) {
+  strided.from = from.local;
+  prepare_strided(strided, from.pe);
+  real_.get_strided(call, strided, from);
+}
+
+void CheckedEngine::put_signal(const Call& call, Remote to, const void* from, size_t bytes,
+                               const RemoteSignal& signal, Mode mode) {
+  check(to.local, bytes);
   check(from, bytes);
-  check(signal.word, sizeof signal.value);
-  put(call, {Kind::signalled_put, pe_of(signal.word)}, from, bytes, mode,
-      [=, this](const void* source) {
-        real_.put_with_signal(call, to, source, bytes, signal, Mode::blocking);
-      });
+  check(signal.word.local, sizeof signal.value);
+  send_or_hold(call, {Kind::signalled_put, to.pe}, from, bytes, mode,
+               [=, this](const void* source) {
+                 real_.put_signal(call, to, source, bytes, signal, Mode::blocking);
+               });
 }
 
-uint64_t CheckedEngine::atomic(const Call& call, const Atomic& atomic, void* word) {
-  check(word, atomic.width);
-  const Operation operation{atomic.op == AtomicOp::fetch ? Kind::get : Kind::update, pe_of(word),
-                            word};
+uint64_t CheckedEngine::atomic(const Call& call, const Atomic& atomic, Remote word) {
+  check(word.local, atomic.width);
+  const Operation operation{atomic.op == AtomicOp::fetch ? Kind::get : Kind::update, word.pe,
+                            word.local};
   if (atomic.op != AtomicOp::set) {
     held_.make_way_for(operation);
     return real_.atomic(call, atomic, word);
   }
-  put(call, operation, nullptr, 0, Mode::blocking,
-      [=, this](const void*) { real_.atomic(call, atomic, word); });
+  send_or_hold(call, operation, nullptr, 0, Mode::blocking,
+               [=, this](const void*) { real_.atomic(call, atomic, word); });
   return 0;
 }
 

@@ -16,7 +16,7 @@ class KernelChecks;
 /// to the real engine as late as the memory model allows. A stream keeps its calls in order.
 class CheckedEngine final : public Engine {
  public:
-  /// The job has its heap. `gpu` is `real`, or null.
+  /// The job has its heap. `gpu` may be null.
   CheckedEngine(const Job& job, Engine& real, GpuEngine* gpu);
   ~CheckedEngine() override;
 
@@ -35,15 +35,20 @@ class CheckedEngine final : public Engine {
     std::atomic<const char*>& user_;
   };
 
-  void copy(const Call& call, void* to, const void* from, size_t bytes, Mode mode) override;
-  void copy(const Call& call, const Strided& strided) override;
-  void put_with_signal(const Call& call, void* to, const void* from, size_t bytes,
-                       const Signal& signal, Mode mode) override;
-  uint64_t atomic(const Call& call, const Atomic& atomic, void* word) override;
+  void put(const Call& call, Remote to, const void* from, size_t bytes, Mode mode) override;
+  void get(const Call& call, void* to, Remote from, size_t bytes, Mode mode) override;
+  void put_strided(const Call& call, Remote to, Strided strided) override;
+  void get_strided(const Call& call, Strided strided, Remote from) override;
+  void put_signal(const Call& call, Remote to, const void* from, size_t bytes,
+                  const RemoteSignal& signal, Mode mode) override;
+  uint64_t atomic(const Call& call, const Atomic& atomic, Remote word) override;
   uint64_t query(const Call& call, Query query, const WaitSet& set, size_t* indices) override;
   void fence(const Call& call) override;
   void quiet(const Call& call) override;
   void collective(const Call& call, int team, const Collective& collective) override;
+  void copy(const Call& call, void* to, const void* from, size_t bytes, Mode mode) override {
+    real_.copy(call, to, from, bytes, mode);
+  }
   void zero(void* address, size_t bytes) override { real_.zero(address, bytes); }
 
  private:
@@ -51,10 +56,11 @@ class CheckedEngine final : public Engine {
   using Operation = HostDelayQueue::Operation;
 
   void check(const void* address, size_t bytes) const;
-  int pe_of(const void* address) const;
+  /// `strided` has this PE's addresses on both sides.
+  void prepare_strided(const Strided& strided, int pe);
   /// Has `send(source)` called now or later; if later, `source` is good for as long as it must be.
-  void put(const Call& call, const Operation& operation, const void* from, size_t bytes, Mode mode,
-           std::function<void(const void*)> send);
+  void send_or_hold(const Call& call, const Operation& operation, const void* from, size_t bytes,
+                    Mode mode, std::function<void(const void*)> send);
 
   const Job& job_;
   Engine& real_;

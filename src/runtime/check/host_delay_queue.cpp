@@ -45,7 +45,7 @@ bool HostDelayQueue::chooses(Kind kind) {
 void HostDelayQueue::hold(const Operation& operation, std::function<void()> carry_out_later) {
   const std::lock_guard lock(mutex_);
   if (operation.word != nullptr) {
-    carry_out_each([&](const Held& held) { return held.operation.word == operation.word; });
+    carry_out_each([&](const Held& held) { return held.operation.is_on_word_of(operation); });
   }
   const auto delay = kLeastDelay + dice_() % 1024 * (kMostDelay - kLeastDelay) / 1024;
   held_.push_back({operation, fences_, Clock::now() + delay, std::move(carry_out_later)});
@@ -89,7 +89,7 @@ void HostDelayQueue::make_way_for(const Operation& operation) {
   const std::lock_guard lock(mutex_);
   carry_out_fenced(operation.pe, fences_);
   if (operation.word != nullptr) {
-    carry_out_each([&](const Held& held) { return held.operation.word == operation.word; });
+    carry_out_each([&](const Held& held) { return held.operation.is_on_word_of(operation); });
   }
   note_overtaking(operation.kind);
 }

@@ -24,7 +24,11 @@ class HostDelayQueue {
   struct Operation {
     Kind kind;
     int pe;
-    const void* word = nullptr;  ///< Of an update.
+    const void* word = nullptr;  ///< Of an update: this PE's copy.
+
+    bool is_on_word_of(const Operation& other) const {
+      return pe == other.pe && word == other.word;
+    }
   };
 
   /// `start_thread` runs first on that thread.

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <cstring>
 
 #include "platform/error.hpp"
 #include "platform/log.hpp"
+#include "topology/hardware.hpp"
 
 namespace oneside {
 namespace {
@@ -16,14 +16,6 @@ constexpr std::string_view kAction = "bind the GPU";
 
 /// CU_DEVICE_ATTRIBUTE_MPS_ENABLED, which older toolkits lack.
 constexpr auto kMpsEnabled = static_cast<CUdevice_attribute>(133);
-
-CUuuid uuid_of(CUdevice device) {
-  CUuuid uuid{};
-  check_cuda(cuda().cuDeviceGetUuid(&uuid, device), kAction);
-  return uuid;
-}
-
-bool same(const CUuuid& a, const CUuuid& b) { return std::memcmp(&a, &b, sizeof a) == 0; }
 
 }  // namespace
 
@@ -51,30 +43,21 @@ Device::Device(Bootstrap& bootstrap, const Settings& settings) {
   check_cuda(cuda().cuCtxGetFlags(&flags), kAction);
   check_cuda(cuda().cuCtxSetFlags((flags & ~CU_CTX_MAP_HOST) | CU_CTX_SYNC_MEMOPS), kAction);
 
-  const CUuuid mine = uuid_of(device_);
-  const std::vector<CUuuid> gpus = bootstrap.allgather(mine);
-  const auto shares_mine = [&](const CUuuid& theirs) { return same(mine, theirs); };
-  sharers_ = static_cast<int>(std::ranges::count_if(gpus, shares_mine));
+  const Hardware::Uuid mine = Hardware::uuid_of(device_);
+  sharers_ = static_cast<int>(std::ranges::count(bootstrap.allgather(mine), mine));
   const bool mps = attribute(kMpsEnabled) != 0;
   // Under a cap, the driver already counts only this PE's share.
   const char* const cap = std::getenv("CUDA_MPS_ACTIVE_THREAD_PERCENTAGE");
   const int percent = cap != nullptr ? std::clamp(std::atoi(cap), 1, 100) : 100;
   const int visible = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
-  tried_share_ = mps && sharers_ > 1 && percent == settings.mps_share;
-  untried_share_ = mps && sharers_ > 1 && !tried_share_;
-  sm_count_ =
-      untried_share_ ? std::clamp(visible * 100 / (percent * sharers_), 1, visible) : visible;
-
-  const auto has_atomics = [&](const CUuuid& gpu) {
-    return shares_mine(gpu) || has_atomics_with(gpu);
-  };
-  const bool all_mine = !settings.assume.no_peer_atomics && std::ranges::all_of(gpus, has_atomics);
-  peer_atomics_ = std::ranges::min(bootstrap.allgather(int{all_mine})) != 0;
+  if (mps && sharers_ > 1) share_ = percent == settings.mps_share ? Share::tried : Share::untried;
+  sm_count_ = share_ == Share::untried
+                  ? std::clamp(visible * 100 / (percent * sharers_), 1, visible)
+                  : visible;
 
   if (settings.debug) {
-    say(fmt::format("PE {}: GPU {}, shared by {} PEs {} MPS, {} SMs{}", bootstrap.pe(), device_,
-                    sharers_, mps ? "with" : "without", sm_count_,
-                    peer_atomics_ ? "" : "; atomics are emulated"));
+    say(fmt::format("PE {}: GPU {}, shared by {} PEs {} MPS, {} SMs", bootstrap.pe(), device_,
+                    sharers_, mps ? "with" : "without", sm_count_));
   }
   if (bootstrap.pe() == 0 && sharers_ > 1 && !mps) {
     say(fmt::format(
@@ -91,18 +74,5 @@ void Device::fail_reset() {
 }
 
 int Device::attribute(CUdevice_attribute which) const { return device_attribute(device_, which); }
-
-bool Device::has_atomics_with(const CUuuid& peer) const {
-  int count = 0;
-  check_cuda(cuda().cuDeviceGetCount(&count), kAction);
-  for (CUdevice other = 0; other < count; ++other) {
-    if (!same(uuid_of(other), peer)) continue;
-    int native = 0;
-    cuda().cuDeviceGetP2PAttribute(&native, CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED,
-                                   device_, other);
-    return native != 0;
-  }
-  return false;  // Hidden from this process, so there is no telling.
-}
 
 }  // namespace oneside

@@ -25,26 +25,26 @@ class Device {
   /// How many blocks are sure to run at once on all PEs, when `fitting` fill sm_count().
   /// Even shares of MPS need not fit on a GPU together, so only those that `oneside run` has tried
   /// count in full.
-  int sure_blocks(int fitting) const { return untried_share_ ? (fitting + 1) / 2 : fitting; }
+  int sure_blocks(int fitting) const {
+    return share_ == Share::untried ? (fitting + 1) / 2 : fitting;
+  }
   /// Whether other PEs count on filling their whole shares of this GPU.
-  bool has_tried_share() const { return tried_share_; }
+  bool has_tried_share() const { return share_ == Share::tried; }
   /// The PEs on this GPU, this one included.
   int sharers() const { return sharers_; }
-  /// Whether every GPU of the job has atomics on every other's memory. All PEs agree.
-  bool has_peer_atomics() const { return peer_atomics_; }
   int attribute(CUdevice_attribute which) const;
 
  private:
+  /// Of a GPU that MPS divides among several PEs.
+  enum class Share { none, tried, untried };
+
   [[noreturn]] static void fail_reset();
-  bool has_atomics_with(const CUuuid& peer) const;
 
   Context context_;
   CUdevice device_ = 0;
   int sm_count_ = 0;
   int sharers_ = 1;
-  bool tried_share_ = false;
-  bool untried_share_ = false;
-  bool peer_atomics_ = false;
+  Share share_ = Share::none;
 };
 
 }  // namespace oneside

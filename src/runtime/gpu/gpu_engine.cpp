@@ -9,9 +9,11 @@
 #include "oneside/primitives/check_state.hpp"
 #include "oneside/primitives/run_collective.hpp"
 #include "platform/error.hpp"
+#include "platform/log.hpp"
 #include "runtime/gpu/kernel_launch.hpp"
 #include "runtime/gpu/proxy_copy_queue.hpp"
 #include "runtime/module_registry.hpp"
+#include "runtime/paths.hpp"
 
 namespace oneside {
 namespace {
@@ -19,7 +21,7 @@ namespace {
 constexpr const char* kStateName = "oneside_device_state";
 constexpr unsigned kWarp = 32;
 
-/// 32 KiB of data in all: beyond that, two handshakes cost less than doubling the bytes.
+/// 32 KiB of data in all: beyond that, two barriers cost less than doubling the bytes.
 constexpr uint32_t kInboxPackets = 2048;
 constexpr size_t kTeamBytes = TeamArea::bytes(kInboxPackets);
 constexpr size_t kWaitTableBytes =
@@ -31,19 +33,20 @@ struct OwnHeader {
   WaitTableClaims claims;
   uint32_t copy_claim;
   alignas(TeamArea) FifoCounters fifo_counters;
+  alignas(TeamArea) Path paths[kMaxPes];
 };
 
 size_t locks_offset(const Teams& teams) {
   return sizeof(OwnHeader) + teams.capacity() * kTeamBytes;
 }
 
-size_t check_offset(Bootstrap& bootstrap, const Teams& teams) {
-  return locks_offset(teams) + AtomicLocks::bytes(bootstrap.island().size());
+size_t check_offset(const PathTable& paths, const Teams& teams) {
+  const bool has_locks = paths.island_atomics() == AtomicAgent::locks;
+  return locks_offset(teams) + (has_locks ? AtomicLocks::bytes(paths.island().size()) : 0);
 }
 
-size_t own_bytes(Bootstrap& bootstrap, const Teams& teams, const Settings& settings) {
-  return check_offset(bootstrap, teams) +
-         (settings.check ? CheckState::bytes(teams.capacity()) : 0);
+size_t own_bytes(const PathTable& paths, const Teams& teams, const Settings& settings) {
+  return check_offset(paths, teams) + (settings.check ? CheckState::bytes(teams.capacity()) : 0);
 }
 
 }  // namespace
@@ -51,9 +54,10 @@ size_t own_bytes(Bootstrap& bootstrap, const Teams& teams, const Settings& setti
 GpuEngine::GpuEngine(Bootstrap& bootstrap, Teams& teams, const Settings& settings)
     : teams_(teams),
       device_(bootstrap, settings),
+      paths_(find_gpu_paths(bootstrap, settings, device_.handle())),
       most_blocks_(settings.max_blocks != 0 ? settings.max_blocks : device_.sm_count()),
-      arena_(std::make_shared<GpuArena>(bootstrap, device_.context(), device_.handle(),
-                                        own_bytes(bootstrap, teams, settings))),
+      arena_(std::make_shared<GpuArena>(bootstrap, paths_, device_.context(), device_.handle(),
+                                        own_bytes(paths_, teams, settings))),
       kernels_(device_.has_tried_share()),
       wait_table_(create_memory_file("oneside-wait-table", kWaitTableBytes), kWaitTableBytes),
       deferred_(create_stream()) {
@@ -61,8 +65,10 @@ GpuEngine::GpuEngine(Bootstrap& bootstrap, Teams& teams, const Settings& setting
   auto* const header = reinterpret_cast<OwnHeader*>(arena_->own());
   state_.my_pe = bootstrap.pe();
   state_.n_pes = bootstrap.n_pes();
-  state_.first_mapped = bootstrap.island().pes().front();
-  state_.mapped_count = bootstrap.island().size();
+  state_.run_first = paths_.run().first;
+  state_.run_count = paths_.run().count;
+  state_.atomic_count = paths_.island_atomics() == AtomicAgent::native ? state_.run_count : 0;
+  state_.paths = header->paths;
   state_.stride = static_cast<int64_t>(layout.stride);
   state_.heap = layout.base;
   state_.heap_span = 2 * layout.capacity;
@@ -72,42 +78,43 @@ GpuEngine::GpuEngine(Bootstrap& bootstrap, Teams& teams, const Settings& setting
   wait_table_pin_ = pin(wait_table_.data(), wait_table_.size());
   state_.wait_table = &wait_table();
   state_.claims = &header->claims;
-  state_.atomic_count = state_.mapped_count;
-  if (state_.mapped_count != state_.n_pes) {
+  if (!paths_.all_mapped()) {
     const size_t bytes = round_up(FifoMemory::bytes(teams.capacity()), 64 * KiB);
     fifo_ = Mapping(create_memory_file("oneside-fifo", bytes), bytes);
     fifo_pin_ = pin(fifo_.data(), fifo_.size());
     state_.fifo = fifo();
     state_.fifo_counters = &header->fifo_counters;
-    state_.atomic_count = 0;
-    if (!settings.assume.exclusive_process) proxy_context_ = create_copy_context(device_);
+    if (Hardware(settings.assume).may_allow_second_context())
+      proxy_context_ = create_copy_context(device_);
     if (!proxy_context_) {
       copy_offer_ = std::static_pointer_cast<CopyOffer>(allocate_pinned_zeros(sizeof(CopyOffer)));
       state_.copy_offer = copy_offer_.get();
       state_.copy_claim = &header->copy_claim;
       state_.visit_shift = 4;
     }
-  } else if (!device_.has_peer_atomics()) {
+  } else if (paths_.island_atomics() == AtomicAgent::locks) {
     state_.atomic_locks = arena_->own() + locks_offset(teams);
-    state_.atomic_count = 0;
   }
   if (settings.check)
-    state_.check = reinterpret_cast<CheckState*>(arena_->own() + check_offset(bootstrap, teams));
+    state_.check = reinterpret_cast<CheckState*>(arena_->own() + check_offset(paths_, teams));
 
-  zero(arena_->own(), own_bytes(bootstrap, teams, settings));
+  zero(arena_->own(), own_bytes(paths_, teams, settings));
+  copy({}, header->paths, paths_.entries().data(), paths_.entries().size_bytes(), Mode::blocking);
   set_up_module(kernels_.module(), true);
-  teams_.mirror_with([this](int team, const TeamArea& on_cpu) { mirror_team(team, on_cpu); });
+  teams_.bind_gpu(paths_, [this](int team) { mirror_team(team); });
   module_registry().open([this](ModuleRegistry::FindState find_state) {
     const ContextScope scope(device_.context());
     const void* const address = find_state();
     if (address != nullptr) write_state(device_address(address), true);
     return address != nullptr;
   });
+  if (settings.debug && paths_.island_atomics() == AtomicAgent::locks)
+    say(fmt::format("PE {}: atomics are emulated, since some GPUs lack them", bootstrap.pe()));
   bootstrap.allgather(char{});  // No PE may write to an area before its owner has cleared it.
 }
 
 GpuEngine::~GpuEngine() {
-  teams_.mirror_with(nullptr);
+  teams_.unbind_gpu();
   module_registry().close([this](ModuleRegistry::FindState find_state) {
     try {
       const ContextScope scope(device_.context());
@@ -174,13 +181,10 @@ int GpuEngine::owner_of(const void* address) const {
   return team < static_cast<size_t>(state_.team_count) ? static_cast<int>(team) : kNoTeam;
 }
 
-void GpuEngine::mirror_team(int team, const TeamArea& on_cpu) {
+void GpuEngine::mirror_team(int team) {
   if (team >= kFirstMadeTeam) has_several_teams_ = true;
   TeamArea fresh{};
-  fresh.shape = on_cpu.shape;
-  fresh.inbox_packets = on_cpu.spans_islands() ? 0 : kInboxPackets;
-  std::ranges::copy(on_cpu.list, fresh.list);
-  teams_.set_reaches(team, fresh, state_.stride, kTeamBytes);
+  teams_.describe_on_gpu(team, fresh, {state_.stride, kTeamBytes, kInboxPackets});
   submit({}, Mode::blocking, [&](CUstream stream) {
     enqueue_copy(stream, area(team), &fresh, sizeof fresh);
     check_cuda(cuda().cuMemsetD8Async(device_address(area(team) + 1), 0, kTeamBytes - sizeof fresh,

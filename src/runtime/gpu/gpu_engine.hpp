@@ -20,7 +20,7 @@ struct CollectiveLaunch;
 /// A job's GPU: it owns the memory and the state that kernels see, and turns host and stream calls
 /// into copies and launches. A stream call only enqueues, so CUDA graphs can capture it. A host
 /// call's transfers use the copy engine, so they get through while a kernel fills the GPU.
-class GpuEngine final : public Engine {
+class GpuEngine final : public MappedEngine {
  public:
   /// Collective.
   GpuEngine(Bootstrap& bootstrap, Teams& teams, const Settings& settings);
@@ -28,6 +28,7 @@ class GpuEngine final : public Engine {
 
   std::shared_ptr<Arena> arena() const { return arena_; }
   const Device& device() const { return device_; }
+  const PathTable& paths() const { return paths_; }
   /// Where this PE's kernels record their waits and faults.
   WaitTable& wait_table() const { return *reinterpret_cast<WaitTable*>(wait_table_.data()); }
   /// The team whose area on the GPU holds `address`, or kNoTeam.
@@ -45,9 +46,6 @@ class GpuEngine final : public Engine {
   /// Delivers what checked kernels have held back.
   void flush_delayed(const Call& call);
 
-  /// Whether atomics are reads and writes, by the proxies or under locks.
-  bool atomics_are_emulated() const { return state_.atomic_count == 0; }
-
   /// The proxy's own context; null if there is no proxy, or the GPU allows no second context.
   const std::shared_ptr<CUctx_st>& proxy_context() const { return proxy_context_; }
   /// In that last case, how kernels copy for the proxy.
@@ -63,19 +61,17 @@ class GpuEngine final : public Engine {
   /// Waits for the stream of `call`.
   void finish_stream(const Call& call);
 
-  /// Completes the host calls that did not block.
-  void finish_deferred();
   /// Waits for everything in the context, the program's own kernels too.
   void drain();
 
   void copy(const Call& call, void* to, const void* from, size_t bytes, Mode mode) override;
-  void copy(const Call& call, const Strided& strided) override;
-  void put_with_signal(const Call& call, void* to, const void* from, size_t bytes,
-                       const Signal& signal, Mode mode) override;
-  uint64_t atomic(const Call& call, const Atomic& atomic, void* word) override;
+  void copy_strided(const Call& call, const Strided& strided) override;
+  void put_signal(const Call& call, Remote dest, const void* from, size_t bytes,
+                  const RemoteSignal& remote_signal, Mode mode) override;
+  uint64_t atomic(const Call& call, const Atomic& atomic, Remote target) override;
   uint64_t query(const Call& call, Query query, const WaitSet& set, size_t* indices) override;
   void quiet(const Call& call) override;
-  void quiet_for_barrier(const Call& /*call*/) override { finish_deferred(); }
+  void quiet_unfenced(const Call& /*call*/) override { finish_deferred(); }
   void collective(const Call& call, int team, const Collective& collective) override;
   void zero(void* address, size_t bytes) override;
 
@@ -95,6 +91,8 @@ class GpuEngine final : public Engine {
     finish(lease.stream());
   }
 
+  /// Completes the host calls that did not block.
+  void finish_deferred();
   static void enqueue_copy(CUstream stream, void* to, const void* from, size_t bytes);
   void enqueue_update(const Call& call, CUstream stream, const Atomic& atomic, void* word) const;
   bool write_and_wait(const StreamPool::Lease& lease, const Atomic& set, void* word) const;
@@ -102,13 +100,14 @@ class GpuEngine final : public Engine {
   void launch_phase(Kernel kernel, CUstream stream, const CollectiveLaunch& phase) const;
   uint64_t poll(Query query, const WaitSet& set, size_t* indices);
   TeamArea* area(int team) const;
-  void mirror_team(int team, const TeamArea& on_cpu);
+  void mirror_team(int team);
   void write_state(CUdeviceptr address, bool joining);
   void write_named_state(CUresult found, CUdeviceptr address, bool joining);
   unsigned blocks_for(const Collective& collective, int members) const;
 
   Teams& teams_;
   Device device_;
+  PathTable paths_;
   unsigned most_blocks_;
   std::shared_ptr<GpuArena> arena_;
   Kernels kernels_;

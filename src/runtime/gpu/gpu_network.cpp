@@ -2,7 +2,7 @@
 
 #include "heap/agreement.hpp"
 #include "platform/log.hpp"
-#include "runtime/gpu/gpu_network_engine.hpp"
+#include "runtime/gpu/gpu_proxy_engine.hpp"
 #include "runtime/gpu/shared_context_copy_queue.hpp"
 #include "runtime/job.hpp"
 
@@ -10,23 +10,23 @@ namespace oneside {
 
 std::unique_ptr<Network> open_gpu_network(Job& job, GpuEngine& gpu) {
   const Device& device = gpu.device();
-  std::unique_ptr<network::GpuCopyQueue> copiers[2];
+  std::unique_ptr<network::GpuCopyQueue> queues[2];
   all_or_none(job.bootstrap(), [&] {
     if (gpu.proxy_context()) {
-      for (auto& copier : copiers)
-        copier = std::make_unique<ProxyCopyQueue>(gpu.proxy_context(), device);
+      for (auto& queue : queues)
+        queue = std::make_unique<ProxyCopyQueue>(gpu.proxy_context(), device);
       return;
     }
     const auto copies = std::make_shared<SharedContextCopies>(gpu);
-    for (auto& copier : copiers) copier = std::make_unique<SharedContextCopyQueue>(copies, device);
+    for (auto& queue : queues) queue = std::make_unique<SharedContextCopyQueue>(copies, device);
     if (job.settings().debug) {
       say(fmt::format("PE {}: the GPU allows no second CUDA context, so the proxy shares the first",
                       job.my_pe()));
     }
   });
   return std::make_unique<Network>(
-      job,
-      Network::Gpu{rdma_facts_of(device.handle()), std::move(copiers[0]), std::move(copiers[1]),
+      job, gpu.paths(),
+      Network::Gpu{rdma_facts_of(device.handle()), std::move(queues[0]), std::move(queues[1]),
                    gpu.fifo(), static_cast<int64_t>(gpu.arena()->layout().stride)});
 }
 

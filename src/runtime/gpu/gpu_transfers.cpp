@@ -25,10 +25,9 @@ void GpuEngine::enqueue_copy(CUstream stream, void* to, const void* from, size_t
 }
 
 bool GpuEngine::kernels_reach(const void* address) const {
-  const uint64_t first_heap =
-      address_of(state_.heap) - (state_.my_pe - state_.first_mapped) * state_.stride;
+  const uint64_t first_heap = address_of(state_.heap) - paths_.island_rank() * state_.stride;
   if (address_of(address) - first_heap <
-      (state_.mapped_count - 1) * state_.stride + state_.heap_span) {
+      (paths_.island().size() - 1) * state_.stride + state_.heap_span) {
     return true;
   }
   CUpointer_attribute which = CU_POINTER_ATTRIBUTE_DEVICE_POINTER;
@@ -51,7 +50,7 @@ void GpuEngine::copy(const Call& call, void* to, const void* from, size_t bytes,
   submit(call, mode, [&](CUstream stream) { enqueue_copy(stream, to, from, bytes); });
 }
 
-void GpuEngine::copy(const Call& call, const Strided& s) {
+void GpuEngine::copy_strided(const Call& call, const Strided& s) {
   submit(call, Mode::blocking, [&](CUstream stream) {
     const int64_t width = s.width;
     const auto is_pitch = [&](int64_t stride) { return stride > 0 && stride <= INT_MAX / width; };
@@ -86,8 +85,10 @@ void GpuEngine::enqueue_update(const Call& call, CUstream stream, const Atomic& 
   launch(kernels_.atomic, 1, 1, stream, AtomicLaunch{atomic, word, nullptr});
 }
 
-void GpuEngine::put_with_signal(const Call& call, void* to, const void* from, size_t bytes,
-                                const Signal& signal, Mode mode) {
+void GpuEngine::put_signal(const Call& call, Remote dest, const void* from, size_t bytes,
+                           const RemoteSignal& remote_signal, Mode mode) {
+  void* const to = dest.mapped;
+  const Signal signal = remote_signal.mapped();
   submit(call, mode, [&](CUstream stream) {
     if (call.on_stream && bytes <= kOneBlockBytes && (bytes == 0 || kernels_reach(from))) {
       return launch(kernels_.put_signal, 1, threads_for(bytes / sizeof(Vector)), stream,
@@ -100,12 +101,11 @@ void GpuEngine::put_with_signal(const Call& call, void* to, const void* from, si
       if (cuda().cuStreamBatchMemOp(stream, 1, &write, 0) == CUDA_SUCCESS) return;
       finish(stream);
     }
-    enqueue_update(call, stream, {signal.add ? AtomicOp::add : AtomicOp::set, 8, signal.value},
-                   signal.word);
+    enqueue_update(call, stream, remote_signal.update(), signal.word);
   });
 }
 
-/// Stores a word, and then the lane's, in one submission that needs neither a kernel nor the copy
+/// Stores a word, and then the lease's, in one submission that needs neither a kernel nor the copy
 /// engine. Returns false, having done nothing, where a copy is the better way or the only one.
 bool GpuEngine::write_and_wait(const StreamPool::Lease& lease, const Atomic& set,
                                void* word) const {
@@ -119,7 +119,8 @@ bool GpuEngine::write_and_wait(const StreamPool::Lease& lease, const Atomic& set
   return true;
 }
 
-uint64_t GpuEngine::atomic(const Call& call, const Atomic& atomic, void* word) {
+uint64_t GpuEngine::atomic(const Call& call, const Atomic& atomic, Remote target) {
+  void* const word = target.mapped;
   const ContextScope scope(device_.context());
   if (call.on_stream && atomic.op != AtomicOp::fetch) {
     enqueue_update(call, static_cast<CUstream>(call.stream), atomic, word);

@@ -26,57 +26,44 @@ std::shared_ptr<char> StagingPool::take() {
   return {buffer, [this](char* returned) { free_.push_back(returned); }};
 }
 
-AmMemory::AmMemory(MessageChannel& channel, GpuCopyQueue* copies, std::unique_ptr<GdrCopy> gdr,
+AmMemory::AmMemory(MessageChannel& channel, const SymmetricMemory& symmetric, GdrCopy* gdr,
                    bool direct)
     : channel_(channel),
-      copies_(copies),
-      gdr_(std::move(gdr)),
+      symmetric_(symmetric),
+      gdr_(gdr),
       direct_(direct),
-      outgoing_(copies),
-      incoming_(copies),
+      outgoing_(symmetric.copies()),
+      incoming_(symmetric.copies()),
       registrations_(kMostRegisteredBytes),
-      memory_ops_(copies, gdr_.get()) {
-  if (copies == nullptr) return;
-  add(prepare(outgoing_.extent(), false));
-  add(prepare(incoming_.extent(), false));
+      memory_ops_(symmetric.copies(), gdr) {
+  if (symmetric.copies() == nullptr) return;
+  attach(*register_memory(outgoing_.extent(), false));
+  attach(*register_memory(incoming_.extent(), false));
 }
 
-AmMemory::Region AmMemory::prepare(Extent extent, bool symmetric) const {
-  Region region{extent, symmetric};
+std::unique_ptr<AmMemory::Region> AmMemory::register_memory(Extent extent, bool symmetric) const {
+  auto region = std::make_unique<Region>();
+  region->extent = extent;
   // The NIC first, since the two share the GPU's window on the bus.
-  if (direct_)
-    region.registration =
-        channel_.register_memory(extent, symmetric || locate(extent.begin).on_gpu);
-  if (gdr_ && symmetric) region.window = gdr_->map(extent);
+  if (direct_) {
+    region->with_nic =
+        channel_.register_memory(extent, symmetric || symmetric_.locate(extent.begin).on_gpu);
+  }
+  if (gdr_ != nullptr && symmetric) region->window = gdr_->map(extent);
   return region;
 }
 
-void AmMemory::add(Region region) {
-  if (region.symmetric) exposed_.add(region.extent);
+void AmMemory::attach(const Region& region) {
   registrable_.add(region.extent);
-  if (region.registration) registered_.emplace(region.extent.begin, std::move(region.registration));
-  if (region.window) gdr_->add(std::move(region.window));
+  if (region.with_nic) registered_.emplace(region.extent.begin, region.with_nic);
+  if (region.window) gdr_->add(region.window);
 }
 
-AmMemory::Region AmMemory::remove(const void* begin) {
-  Region region{registrable_.remove(begin), exposed_.remove(begin).bytes != 0};
+void AmMemory::detach(const Region& region) {
+  registrable_.remove(region.extent.begin);
   registrations_.forget(region.extent);
-  if (auto node = registered_.extract(begin)) region.registration = std::move(node.mapped());
-  if (gdr_) region.window = gdr_->remove(begin);
-  return region;
-}
-
-std::optional<Location> AmMemory::find(SegmentOffset offset, size_t bytes) const {
-  char* const address = segments_.address_at(offset);
-  if (!exposed_.cover(address, bytes)) return std::nullopt;
-  return Location{address, copies_ != nullptr};
-}
-
-Location AmMemory::locate(const void* address) const {
-  Location location = Location::on_host(address);
-  location.on_gpu = copies_ != nullptr && address != nullptr &&
-                    (segments_.offset_of(address) || copies_->is_on_gpu(address));
-  return location;
+  registered_.erase(region.extent.begin);
+  if (region.window) gdr_->remove(region.extent.begin);
 }
 
 std::shared_ptr<void> AmMemory::registration_of(const char* address, size_t bytes) {

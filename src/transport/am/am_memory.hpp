@@ -11,7 +11,7 @@ namespace oneside::network {
 /// Pinned buffers that large transfers pass through, each of kMostRendezvousBytes.
 class StagingPool {
  public:
-  /// Empty with no `copier`.
+  /// Empty with no `copies`.
   explicit StagingPool(GpuCopyQueue* copies);
   StagingPool(const StagingPool&) = delete;
   StagingPool& operator=(const StagingPool&) = delete;
@@ -27,39 +27,32 @@ class StagingPool {
   std::vector<char*> free_;
 };
 
-/// This PE's memory as its proxy sees it: what peers may touch, and how bytes get between there and
-/// the transport.
+/// How bytes get between this PE's memory and a MessageChannel.
 ///
 /// Registering GPU memory calls the CUDA driver, which may wait for a kernel that waits for the
 /// proxy. So the proxy neither makes such a registration nor is the last to hold one.
 class AmMemory {
  public:
-  /// With a `copier` the symmetric memory is a GPU's; if it is `direct`, the transport may have it.
-  AmMemory(MessageChannel& channel, GpuCopyQueue* copies, std::unique_ptr<GdrCopy> gdr,
-           bool direct);
+  /// `gdr` may be null. If `direct`, the channel may have GPU memory.
+  AmMemory(MessageChannel& channel, const SymmetricMemory& symmetric, GdrCopy* gdr, bool direct);
 
-  Segments& segments() { return segments_; }
-  const Segments& segments() const { return segments_; }
+  const SymmetricMemory& symmetric() const { return symmetric_; }
+  bool is_direct() const { return direct_; }
 
-  struct Region {
+  /// Memory that is registered with the NIC and GDRCopy, as far as they are in use and have it.
+  struct Region final : Registration {
     Extent extent;
-    bool symmetric = false;  ///< Whether peers may touch it. If not, it is a local buffer.
-    std::shared_ptr<void> registration = nullptr;
-    std::shared_ptr<GdrCopy::Window> window = nullptr;
+    std::shared_ptr<void> with_nic;
+    std::shared_ptr<GdrCopy::Window> window;
+
+    bool is_in_use() const override { return with_nic.use_count() > 1; }
   };
-  /// Registers `extent` with the NIC and GDRCopy, as far as they are in use and will have it. For
-  /// any thread, at any time.
-  Region prepare(Extent extent, bool symmetric) const;
-  void add(Region region);
-  /// Gives back the region that starts at `begin`. Transfers under way still hold its registration.
-  Region remove(const void* begin);
+  // As Transport's.
+  std::unique_ptr<Region> register_memory(Extent extent, bool symmetric) const;
+  void attach(const Region& region);
+  void detach(const Region& region);
 
-  /// Where the bytes at `spot` are; nothing unless all of them are exposed.
-  std::optional<Location> find(SegmentOffset offset, size_t bytes) const;
-  /// For any thread, at any time.
-  Location locate(const void* address) const;
-
-  /// The bytes as the transport can move them to or from `pe`, or nothing if they must be staged.
+  /// The bytes as the channel can move them to or from `pe`, or nothing if they must be staged.
   std::optional<MessageChannel::Buffer> for_channel(int pe, Location location, size_t bytes);
 
   LocalMemoryOps& memory_ops() { return memory_ops_; }
@@ -71,11 +64,9 @@ class AmMemory {
   std::shared_ptr<void> registration_of(const char* address, size_t bytes);
 
   MessageChannel& channel_;
-  GpuCopyQueue* copies_;
-  std::unique_ptr<GdrCopy> gdr_;
+  const SymmetricMemory& symmetric_;
+  GdrCopy* gdr_;
   bool direct_;
-  Segments segments_;
-  Regions exposed_;
   Regions registrable_;
   StagingPool outgoing_;
   StagingPool incoming_;

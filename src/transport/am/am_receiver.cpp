@@ -62,7 +62,7 @@ bool AmReceiver::take_if_credit(int pe, const Bytes& message) {
   return true;
 }
 
-bool AmReceiver::work() {
+bool AmReceiver::work(Transport::Listener& listener) {
   bool worked = !received_.empty();
   for (const std::shared_ptr<PendingReceive>& receive : std::exchange(received_, {}))
     complete(*receive);
@@ -71,16 +71,18 @@ bool AmReceiver::work() {
     source->active = !source->waiting.empty();
   }
   std::erase_if(active_, [](const Source* source) { return !source->active; });
+  for (auto& [pe, message] : std::exchange(delivered_, {}))
+    listener.received(pe, std::move(message));
   return worked;
 }
 
 bool AmReceiver::take_next(Source& source) {
   const auto next = source.waiting.find(source.next);
   if (next == source.waiting.end()) return false;
-  if (source.receive != 0 && !next->second.request) return false;
+  if (source.receiving != 0 && !next->second.request) return false;
   if (next->second.request) {
     const OpHeader op = read_at<OpHeader>(next->second.message, sizeof(MessageHeader));
-    if (op.fenced != 0 && source.receive != 0) return false;
+    if (op.fenced != 0 && source.receiving != 0) return false;
     if (to_.memory.incoming().is_exhausted()) return false;
   }
   const InboundMessage inbound = std::move(source.waiting.extract(next).mapped());
@@ -105,7 +107,8 @@ bool AmReceiver::take_next(Source& source) {
 }
 
 Location AmReceiver::exposed(int pe, SegmentOffset offset, size_t bytes) const {
-  if (const std::optional<Location> found = to_.memory.find(offset, bytes)) return *found;
+  if (const std::optional<Location> found = to_.memory.symmetric().find(offset, bytes))
+    return *found;
   refuse(pe, fmt::format("{} bytes at offset {} are outside symmetric memory; check the index and "
                          "the count in that PE's call",
                          bytes, offset % (uint64_t{1} << kOffsetBits)));
@@ -114,7 +117,7 @@ Location AmReceiver::exposed(int pe, SegmentOffset offset, size_t bytes) const {
 RmaInitiator::Destination AmReceiver::destination_of(int pe, const OpHeader& op) {
   if (op.kind == OpKind::put) return {exposed(pe, op.offset, op.bytes), nullptr};
   if (op.kind != OpKind::reply) refuse(pe, "it is of no known kind");
-  std::optional<RmaInitiator::Destination> destination = to_.requests.take_reply(pe, op);
+  std::optional<RmaInitiator::Destination> destination = to_.initiator.take_reply(pe, op);
   if (!destination) refuse(pe, "it is a reply to nothing that was asked");
   return std::move(*destination);
 }
@@ -151,7 +154,7 @@ void AmReceiver::apply_atomic(int pe, const OpHeader& op) {
 
 void AmReceiver::post(int pe, const OpHeader& op, Bytes bytes) {
   to_.memory.memory_ops().finish();
-  to_.mailbox.post(pe, op.token, {op.operand, std::move(bytes)});
+  delivered_.emplace_back(pe, Message{op.token, op.operand, std::move(bytes)});
 }
 
 void AmReceiver::accept(Source& source, const OpHeader& op,
@@ -175,7 +178,7 @@ void AmReceiver::accept(Source& source, const OpHeader& op,
     receive->staging = to_.memory.incoming().take();
     into = to_.memory.for_channel(source.pe, Location::on_host(receive->staging.get()), op.bytes);
   }
-  ++source.receive;
+  ++source.receiving;
   request.accept(source.pe, std::move(into.value()),
                  when_done([this, receive] { received_.push_back(receive); }));
 }
@@ -192,7 +195,7 @@ void AmReceiver::complete(PendingReceive& receive) {
   }
   memory_ops.hold(std::move(receive.staging));
   memory_ops.hold(std::move(receive.destination.done));
-  --receive.source->receive;
+  --receive.source->receiving;
 }
 
 }  // namespace oneside::network

@@ -2,7 +2,6 @@
 
 #include <unordered_map>
 
-#include "proxy/mailbox.hpp"
 #include "transport/am/rma_initiator.hpp"
 
 namespace oneside::network {
@@ -14,8 +13,7 @@ class AmReceiver {
   struct Parts {
     AmMemory& memory;
     AmSender& sender;
-    RmaInitiator& requests;
-    Mailbox& mailbox;
+    RmaInitiator& initiator;
   };
   AmReceiver(const Parts& parts, const Key& key, int n_pes)
       : to_(parts), key_(key), n_pes_(n_pes), least_credit_(window_bytes(n_pes) / 4) {}
@@ -27,7 +25,7 @@ class AmReceiver {
   bool add(Bytes message, std::unique_ptr<MessageChannel::RendezvousRequest> request);
 
   /// Tells whether there was any to do.
-  bool work();
+  bool work(Transport::Listener& listener);
 
  private:
   struct InboundMessage {
@@ -40,7 +38,8 @@ class AmReceiver {
     uint32_t next = 0;
     std::unordered_map<uint32_t, InboundMessage> waiting;
     size_t uncredited = 0;  ///< The charges of messages that have been carried out.
-    int receive = 0;  ///< Rendezvous sends that have been accepted and are not yet in their place.
+    int receiving =
+        0;  ///< Rendezvous sends that have been accepted and are not yet in their place.
     bool active = false;
   };
 
@@ -68,6 +67,7 @@ class AmReceiver {
   int n_pes_;
   size_t least_credit_;
   std::unordered_map<int, Source> sources_;
+  std::vector<std::pair<int, Message>> delivered_;
   std::vector<Source*> active_;
   std::vector<std::shared_ptr<PendingReceive>> received_;
 };

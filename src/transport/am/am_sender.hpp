@@ -5,23 +5,8 @@
 
 #include "transport/am/am_memory.hpp"
 #include "transport/am/wire.hpp"
-#include "transport/completion.hpp"
 
 namespace oneside::network {
-
-/// The bytes that go with an operation.
-struct Payload {
-  Location from;
-  size_t bytes = 0;
-  Bytes owned = {};  ///< Where they are, if nobody else keeps them.
-
-  static Payload of(Bytes bytes) {
-    return {Location::on_host(bytes.data()), bytes.size(), std::move(bytes)};
-  }
-  static Payload copy_of(const void* from, size_t bytes) {
-    return of({static_cast<const char*>(from), static_cast<const char*>(from) + bytes});
-  }
-};
 
 /// Turns operations into messages, in order for each peer. Small ones share a message, and large
 /// ones go by rendezvous in pieces, several at a time. What flow control holds back stays an

@@ -1,17 +1,8 @@
 #pragma once
 
-#include <cstddef>
-#include <memory>
-#include <span>
-#include <string>
-#include <utility>
-#include <vector>
-
-#include "transport/regions.hpp"
+#include "transport/transport.hpp"
 
 namespace oneside::network {
-
-using Bytes = std::vector<char>;
 
 /// Moves messages between processes, reliably and in any order. It knows nothing of heaps, and
 /// gives a peer no way into memory: the receiver of each message says where its bytes go.
@@ -38,7 +29,8 @@ class MessageChannel {
 
   class Listener {
    public:
-    /// With no `offer`, `message` is a whole one, or a rendezvous send's header and then its bytes.
+    /// With no `request`, `message` is a whole one, or a rendezvous send's header and then its
+    /// bytes.
     virtual void arrived(Bytes message, std::unique_ptr<RendezvousRequest> request) = 0;
     /// `cut_short` tells that an operation failed with the connection.
     virtual void lost(int pe, const std::string& why, bool cut_short) = 0;

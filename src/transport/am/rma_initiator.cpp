@@ -9,26 +9,29 @@ uint64_t RmaInitiator::expect(int pe, Location to, size_t bytes, Done done) {
   return last_token_;
 }
 
-void RmaInitiator::put(RemoteAddress to, Payload payload, Done done) {
+void RmaInitiator::put(Channel channel, RemoteAddress to, Payload payload, Done done) {
   if (payload.bytes == 0) return;
+  Order& order = order_of(channel);
   OpHeader op{.kind = OpKind::put, .offset = to.offset};
-  if (fences_ != 0) {
-    op.fenced = std::exchange(fences_at_last_put_[to.pe], fences_) != fences_ ? 1 : 0;
+  if (order.fences != 0) {
+    op.fenced =
+        std::exchange(order.fences_at_last_put[to.pe], order.fences) != order.fences ? 1 : 0;
   }
-  unflushed_[to.pe].since_flush = true;
+  order.unflushed[to.pe].since_flush = true;
   sender_.add(to.pe, op, std::move(payload), std::move(done));
 }
 
-void RmaInitiator::get(Location to, RemoteAddress from, size_t bytes, Done done) {
+void RmaInitiator::get(Channel channel, Location to, RemoteAddress from, size_t bytes, Done done) {
   if (bytes == 0) return;
   // A flush is answered after the gets before it.
-  if (!done) unflushed_[from.pe].since_flush = true;
+  if (!done) order_of(channel).unflushed[from.pe].since_flush = true;
   const uint64_t token = expect(from.pe, to, bytes, std::move(done));
   sender_.add(from.pe,
               {.kind = OpKind::get, .offset = from.offset, .token = token, .operand = bytes});
 }
 
-void RmaInitiator::atomic(const Atomic& atomic, RemoteAddress word, Done done, uint64_t* result) {
+void RmaInitiator::atomic(Channel channel, const Atomic& atomic, RemoteAddress word, Done done,
+                          uint64_t* result) {
   OpHeader op{.kind = OpKind::atomic,
               .op = atomic.op,
               .width = atomic.width,
@@ -39,18 +42,20 @@ void RmaInitiator::atomic(const Atomic& atomic, RemoteAddress word, Done done, u
     op.token = expect(word.pe, Location::on_host(result != nullptr ? result : &discarded_),
                       sizeof *result, std::move(done));
   } else {
-    unflushed_[word.pe].since_flush = true;
+    order_of(channel).unflushed[word.pe].since_flush = true;
   }
   sender_.add(word.pe, op);
 }
 
-void RmaInitiator::message(int pe, uint64_t channel, uint64_t subject, Bytes bytes, Done done) {
-  sender_.add(pe, {.kind = OpKind::message, .fenced = 1, .token = channel, .operand = subject},
-              Payload::of(std::move(bytes)), std::move(done));
+void RmaInitiator::send(int pe, Message message, Done done) {
+  sender_.add(
+      pe, {.kind = OpKind::message, .fenced = 1, .token = message.tag, .operand = message.subject},
+      Payload::of(std::move(message.bytes)), std::move(done));
 }
 
-void RmaInitiator::quiet(const Done& done) {
-  for (auto entry = unflushed_.begin(); entry != unflushed_.end();) {
+void RmaInitiator::flush(Channel channel, const Done& done) {
+  auto& unflushed = order_of(channel).unflushed;
+  for (auto entry = unflushed.begin(); entry != unflushed.end();) {
     auto& [pe, peer] = *entry;
     Done flush = peer.flush.lock();
     if (std::exchange(peer.since_flush, false)) {
@@ -58,7 +63,7 @@ void RmaInitiator::quiet(const Done& done) {
       sender_.add(pe, {.kind = OpKind::flush, .token = expect(pe, {}, 0, flush)});
     }
     if (flush) flush->hold(done);
-    entry = flush ? std::next(entry) : unflushed_.erase(entry);
+    entry = flush ? std::next(entry) : unflushed.erase(entry);
   }
 }
 

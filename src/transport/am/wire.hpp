@@ -1,26 +1,16 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 
-#include "oneside/primitives/atomic.hpp"
-#include "platform/units.hpp"
-#include "transport/remote_address.hpp"
-
-// What proxies say to each other. A message is a MessageHeader and then OpHeaders, each followed by
-// its bytes, padded to a multiple of 8. Bytes that are too many for that go by rendezvous, under a
-// header of a MessageHeader and one OpHeader.
+#include "transport/provider.hpp"
 
 namespace oneside::network {
 
-using Key = std::array<uint8_t, 16>;
-
-/// PEs compare this when they meet.
 inline constexpr uint32_t kWireVersion = 2;
 
 inline constexpr size_t kMostEagerBytes = 32 * KiB;
 inline constexpr size_t kMostMessageBytes = 2 * kMostEagerBytes;
-inline constexpr size_t kMostRendezvousBytes = MiB;
+inline constexpr size_t kMostRendezvousBytes = Message::kMostBytes;
 
 // Flow control. A PE's limits hold for each peer apart, so that a slow one holds up no other, and
 // shrink as the job grows, so that their sum does not.
@@ -43,12 +33,12 @@ struct MessageHeader {
 };
 
 enum class OpKind : uint8_t {
-  put,      ///< Bytes for `spot`.
-  get,      ///< Asks for `operand` bytes from `spot`.
-  atomic,   ///< On `spot`. With a token, asks for the 8 bytes of its result.
+  put,      ///< Bytes for `offset`.
+  get,      ///< Asks for `operand` bytes from `offset`.
+  atomic,   ///< On `offset`. With a token, asks for the 8 bytes of its result.
   flush,    ///< Asks for an empty reply, once all before it is done.
-  reply,    ///< Bytes for offset `spot` of what `token` asked for.
-  message,  ///< Bytes for the mailbox: `token` is their channel and `operand` their subject.
+  reply,    ///< Bytes at `offset` of what `token` asked for.
+  message,  ///< A Message: `token` is its tag and `operand` its subject.
   credit,   ///< Gives back `operand` of the window. It travels alone, outside the sequence.
 };
 

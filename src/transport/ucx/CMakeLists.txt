@@ -1,7 +1,7 @@
 # Only UCX's headers are needed here; the library is loaded at run time.
 option(ONESIDE_UCX "Build the UCX transport, if UCX's headers are found" ON)
 find_path(ONESIDE_UCX_INCLUDE_DIR ucp/api/ucp.h)
-target_sources(oneside_transport PRIVATE ucx_tls.cpp)
+target_sources(oneside_transport PRIVATE ucx_provider.cpp ucx_tls.cpp)
 if(ONESIDE_UCX AND ONESIDE_UCX_INCLUDE_DIR)
   target_sources(oneside_transport PRIVATE ucx_channel.cpp ucx_library.cpp ucx_log.cpp ucx_worker.cpp)
   target_include_directories(oneside_transport SYSTEM PRIVATE ${ONESIDE_UCX_INCLUDE_DIR})

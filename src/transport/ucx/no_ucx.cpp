@@ -1,4 +1,4 @@
-// Stands in the place of the UCX transport in a build that had no UCX headers.
+// Takes the place of ucx_channel.cpp in a build that had no UCX headers.
 
 #include "platform/error.hpp"
 #include "transport/ucx/ucx_channel.hpp"

@@ -1,5 +1,5 @@
-// The MessageChannel over UCX's active messages. A rendezvous send is one that is sent by
-// rendezvous, so a NIC that can do so moves its bytes by RDMA.
+// The MessageChannel over UCX's active messages. A NIC that can do so moves the bytes of a
+// rendezvous by RDMA.
 
 #include <list>
 #include <unordered_map>
@@ -225,16 +225,16 @@ class UcxChannel final : public MessageChannel {
     if (request == nullptr) running_.erase(operation.place);
   }
 
-  void post(Operation&& fresh, bool sent) {
+  void post(Operation&& fresh, bool rendezvous) {
     const UcxLog::Scope scope(log_);
     ucp_ep_h endpoint = connection_to(fresh.pe).endpoint;
     run(std::move(fresh), [&](const Operation& operation, ucp_request_param_t how) {
       how.op_attr_mask |= UCP_OP_ATTR_FIELD_FLAGS;
-      how.flags = sent ? UCP_AM_SEND_FLAG_RNDV : UCP_AM_SEND_FLAG_EAGER;
+      how.flags = rendezvous ? UCP_AM_SEND_FLAG_RNDV : UCP_AM_SEND_FLAG_EAGER;
       how.cb.send = on_finish;
-      return ucx_.ucp_am_send_nbx(endpoint, kMessageId, operation.bytes.data(),
-                                  sent ? operation.bytes.size() : 0, operation.buffer.extent.begin,
-                                  operation.buffer.extent.bytes, &how);
+      return ucx_.ucp_am_send_nbx(
+          endpoint, kMessageId, operation.bytes.data(), rendezvous ? operation.bytes.size() : 0,
+          operation.buffer.extent.begin, operation.buffer.extent.bytes, &how);
     });
   }
 

@@ -56,7 +56,8 @@ std::shared_ptr<ucp_context> open_context(const UcxLibrary& ucx, const UcxOption
       set(ucx.tcp_prefix + "BRIDGE_ENABLE", "y");
   }
   if (ucx.enters_primary_context) set("TLS", narrow_transports(ucx.transports_in(read), access));
-  // With its cache, UCX calls the driver under a lock that the worker takes for every offer.
+  // With its cache, UCX calls the driver under a lock that the worker takes for every
+  // rendezvous.
   if (access != GpuAccess::none) set_default("RCACHE_ENABLE", "n");
   // Its other schemes may pass GPU memory through buffers of its own.
   if (access == GpuAccess::rdma) set_default("RNDV_SCHEME", "get_zcopy");

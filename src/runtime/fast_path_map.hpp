@@ -2,32 +2,31 @@
 
 #include <atomic>
 
-#include "api/shmem/runtime.hpp"
+#include "runtime/job.hpp"
 
-namespace oneside::openshmem {
+namespace oneside {
 
-/// The job's symmetric memory, copied to where a call finds it with no pointer to follow.
-class Windows {
+/// A host job's symmetric memory and the run of its PathTable, copied to where a call finds them
+/// with no pointer to follow.
+class FastPathMap {
  public:
   /// A job that is checking stays closed.
   void open(const Job& job) {
     const StaticSegment& statics = job.static_segment();
     heap_.open(job, job.heap_start().local, job.heap().size(), job.heap_start());
     statics_.open(job, statics.begin, statics.bytes, statics.shared);
-    first_pe_ = job.first_mapped();
-    n_pes_ = checking(job) ? 0 : job.mapped_count();
+    first_pe_ = job.paths().run().first;
+    n_pes_ = job.settings().check ? 0 : job.paths().run().count;
   }
   void follow_heap(const Job& job) {
     heap_.size.store(job.heap().size(), std::memory_order_relaxed);
   }
   void close() { n_pes_ = 0; }
 
-  /// Where `pe`'s copy of `bytes` at `address` is mapped, for a right call through a context of the
-  /// whole job. Otherwise null, and the caller takes its long way.
-  [[gnu::always_inline]] char* find(shmem_ctx_t ctx, const void* address, size_t bytes,
-                                    int pe) const {
-    if (team_of(ctx) != kWorldTeam || static_cast<unsigned>(pe) - first_pe_ >= n_pes_)
-        [[unlikely]] {
+  /// Where `pe`'s copy of `bytes` at `address` is mapped, if it is in the run. Otherwise null,
+  /// and the caller goes through the engine.
+  [[gnu::always_inline]] char* find(const void* address, size_t bytes, int pe) const {
+    if (static_cast<unsigned>(pe) - first_pe_ >= n_pes_) [[unlikely]] {
       return nullptr;
     }
     if (heap_.holds(address, bytes)) [[likely]] {
@@ -62,11 +61,9 @@ class Windows {
   };
 
   unsigned first_pe_ = 0;
-  unsigned n_pes_ = 0;  ///< Those that are mapped.
+  unsigned n_pes_ = 0;
   Window heap_;
   Window statics_;
 };
 
-[[gnu::visibility("hidden")]] inline constinit Windows windows;
-
-}  // namespace oneside::openshmem
+}  // namespace oneside

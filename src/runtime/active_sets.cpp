@@ -1,0 +1,104 @@
+#include "runtime/active_sets.hpp"
+
+#include "diagnostics/wait_sampler.hpp"
+#include "platform/error.hpp"
+#include "runtime/job.hpp"
+
+namespace oneside {
+namespace {
+
+// A member's mark in its pSync: its team number, whether its cache has room, and the set.
+constexpr uint64_t kHasRoom = uint64_t{1} << 16;
+constexpr int kSetShift = 17;
+
+/// Never 0, which is SHMEM_SYNC_VALUE.
+uint64_t id_of(const Members& set) {
+  static_assert(kMaxPes < 1 << 15);
+  return set.start | static_cast<uint64_t>(set.step) << 15 | static_cast<uint64_t>(set.size) << 30;
+}
+
+}  // namespace
+
+Members ActiveSets::members_of(const ActiveSet& set) const {
+  const int log_stride = set.size == 1 ? 0 : set.log_stride;
+  if (set.start < 0 || set.size < 1 || log_stride < 0 || log_stride > 30 ||
+      set.start + (int64_t{set.size - 1} << log_stride) >= job_.n_pes()) {
+    fail(Errc::invalid_argument,
+         "PE_start {}, logPE_stride {} and PE_size {} do not pick PEs of a job of {}", set.start,
+         set.log_stride, set.size, job_.n_pes());
+  }
+  const int rank = (job_.my_pe() - set.start) >> log_stride;
+  if (rank < 0 || rank >= set.size || set.start + (rank << log_stride) != job_.my_pe()) {
+    fail(Errc::invalid_argument,
+         "this PE is not in the active set of PE_start {}, logPE_stride {} and PE_size {}; only "
+         "members may call",
+         set.start, set.log_stride, set.size);
+  }
+  return {set.size, rank, set.start, 1 << log_stride, nullptr};
+}
+
+ActiveSets::Lease ActiveSets::acquire(const char* call, const ActiveSet& set) {
+  const Members members = members_of(set);
+  job_.locate(set.sync, sizeof *set.sync);
+  if (members.size == job_.n_pes() && !concurrent_) return {kWorldTeam, true};
+
+  const std::pair<uint64_t, const long*> key{id_of(members), concurrent_ ? set.sync : nullptr};
+  std::unique_lock lock(mutex_);
+  if (const auto known = teams_.find(key); known != teams_.end()) return {known->second, true};
+  const bool has_room = places_taken_++ < kMostCached;
+  lock.unlock();
+  const Lease lease = create(call, members, set.sync, has_room);
+  lock.lock();
+  if (lease.cached) {
+    teams_.emplace(key, lease.team);
+  } else {
+    --places_taken_;
+  }
+  return lease;
+}
+
+ActiveSets::Lease ActiveSets::create(const char* call, const Members& members, long* sync,
+                                     bool has_room) {
+  job_.note_collective(call);
+  Teams& teams = job_.teams();
+  Lease lease{teams.reserve_for_set(), true};
+  if (lease.team == kNoTeam) {
+    fail(Errc::no_memory,
+         "more than {} threads of this PE are in collectives of new active sets; use teams",
+         Teams::kSetTeams - kMostCached);
+  }
+  char* const own_mark = job_.locate(sync, sizeof *sync).local;
+  release_fence();
+  store_word(own_mark, id_of(members) << kSetShift | (has_room ? kHasRoom : 0) | lease.team,
+             sizeof *sync);
+
+  const WaitInfo awaited = awaiting_other(
+      job_, call, "the rest of the active set to make the same call with the same pSync");
+  std::vector<int> numbers(members.size);
+  for (int member = 0; member < members.size; ++member) {
+    const Remote theirs = job_.remote_word(sync, sizeof *sync, members.pe(member));
+    const auto read = [&] {
+      return job_.engine().atomic({call}, {AtomicOp::fetch, sizeof *sync}, theirs);
+    };
+    // A mark of another set is for an earlier call that shares the pSync.
+    uint64_t mark = 0;
+    for (Backoff backoff; (mark = read()) >> kSetShift != id_of(members);)
+      backoff.again(awaited, 0);
+    numbers[member] = static_cast<int>(mark % kHasRoom);
+    lease.cached = lease.cached && (mark & kHasRoom) != 0;
+  }
+  acquire_fence();
+  teams.open_set(members, numbers);
+  // After this, every member has read every mark.
+  teams.run(lease.team, {.kind = CollectiveKind::barrier, .call = call});
+  store_word(own_mark, 0, sizeof *sync);
+  return lease;
+}
+
+void ActiveSets::release(const char* call, int team) {
+  // Or a quick member, in its next call, could take a slow one's old mark for a new one.
+  job_.teams().run(team, {.kind = CollectiveKind::barrier, .call = call});
+  job_.teams().destroy(team);
+}
+
+}  // namespace oneside

@@ -1,0 +1,55 @@
+#include "topology/path_table.hpp"
+
+#include <algorithm>
+#include <map>
+
+namespace oneside {
+
+PathTable::PathTable(int my_pe, std::vector<int> leaders, AtomicAgent atomics)
+    : my_pe_(my_pe),
+      leaders_(std::move(leaders)),
+      paths_(leaders_.size(), {0, false, AtomicAgent::proxy}),
+      run_{my_pe, 0} {
+  const int n_pes = static_cast<int>(leaders_.size());
+  for (int pe = 0; pe < n_pes; ++pe) {
+    if (leaders_[pe] == leaders_[my_pe]) island_.push_back(pe);
+  }
+  auto distance = island_.begin() - std::ranges::find(island_, my_pe);
+  for (const int pe : island_) paths_[pe] = {static_cast<int16_t>(distance++), true, atomics};
+  while (run_.first > 0 && paths_[run_.first - 1].mapped) --run_.first;
+  while (run_.first + run_.count < n_pes && paths_[run_.first + run_.count].mapped) ++run_.count;
+}
+
+std::vector<int> leaders_by_node(std::span<const int> node_of, int island_size) {
+  std::map<std::pair<int, int>, int> first;
+  std::vector<int> leaders(node_of.size());
+  for (int pe = 0; pe < std::ssize(node_of); ++pe) {
+    const int group = island_size != 0 ? pe / island_size : 0;
+    leaders[pe] = first.try_emplace({node_of[pe], group}, pe).first->second;
+  }
+  return leaders;
+}
+
+std::vector<int> leaders_by_access(int count, const std::function<bool(int, int)>& can_map) {
+  std::vector<std::vector<int>> islands;
+  std::vector<int> leaders(count);
+  for (int index = 0; index < count; ++index) {
+    const auto is_mutual = [&](int other) {
+      return can_map(index, other) && can_map(other, index);
+    };
+    const auto found = std::ranges::find_if(islands, [&](const std::vector<int>& island) {
+      return std::ranges::all_of(island, is_mutual);
+    });
+    std::vector<int>& island = found != islands.end() ? *found : islands.emplace_back();
+    island.push_back(index);
+    leaders[index] = island.front();
+  }
+  return leaders;
+}
+
+AtomicAgent gpu_atomic_agent(bool all_mapped, bool all_have_native_atomics) {
+  if (!all_mapped) return AtomicAgent::proxy;
+  return all_have_native_atomics ? AtomicAgent::native : AtomicAgent::locks;
+}
+
+}  // namespace oneside

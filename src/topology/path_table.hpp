@@ -1,0 +1,58 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "oneside/primitives/path.hpp"
+
+namespace oneside {
+
+/// How one PE reaches each PE's copy of one kind of memory. The PEs that all map each other are an
+/// island; they need not be consecutive. Their copies lie side by side, in the order of the PEs.
+class PathTable {
+ public:
+  /// `leaders` has, for each PE, the first PE of its island. `atomics` holds within this PE's.
+  PathTable(int my_pe, std::vector<int> leaders, AtomicAgent atomics);
+
+  const Path& operator[](int pe) const { return paths_[pe]; }
+  std::span<const Path> entries() const { return paths_; }
+
+  int my_pe() const { return my_pe_; }
+  /// The first PE of `pe`'s island.
+  int leader_of(int pe) const { return leaders_[pe]; }
+  /// This PE's island, ascending.
+  std::span<const int> island() const { return island_; }
+  /// This PE's place in that.
+  int island_rank() const { return -paths_[island_.front()].distance; }
+  bool all_mapped() const { return island_.size() == paths_.size(); }
+  AtomicAgent island_atomics() const { return paths_[my_pe_].atomics; }
+
+  /// The consecutive mapped PEs around this one. For these the distance is the difference of the
+  /// PEs' numbers, so the usual call needs no look at the table.
+  struct Run {
+    int first;
+    int count;
+  };
+  Run run() const { return run_; }
+
+ private:
+  int my_pe_;
+  std::vector<int> leaders_;
+  std::vector<int> island_;
+  std::vector<Path> paths_;
+  Run run_;
+};
+
+/// Leaders for host memory: a node is an island, or with an `island_size`, those of its PEs for
+/// which `pe / island_size` is the same.
+std::vector<int> leaders_by_node(std::span<const int> node_of, int island_size);
+
+/// Cuts `count` PEs into islands, and gives each the index of the first of its island. Each joins
+/// the first island whose members it can all map, and be mapped by.
+std::vector<int> leaders_by_access(int count, const std::function<bool(int from, int to)>& can_map);
+
+/// For a GPU heap. The proxy is not atomic with a GPU, so where it serves one peer it serves all.
+AtomicAgent gpu_atomic_agent(bool all_mapped, bool all_have_native_atomics);
+
+}  // namespace oneside

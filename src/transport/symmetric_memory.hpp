@@ -1,0 +1,50 @@
+#pragma once
+
+#include <array>
+
+#include "transport/gpu_copy_queue.hpp"
+#include "transport/regions.hpp"
+#include "transport/remote_address.hpp"
+
+namespace oneside::network {
+
+/// Some memory that this process has mapped.
+struct Location {
+  char* address = nullptr;
+  bool on_gpu = false;
+
+  static Location on_host(const void* address) {
+    return {const_cast<char*>(static_cast<const char*>(address)), false};
+  }
+  Location operator+(size_t offset) const { return {address + offset, on_gpu}; }
+};
+
+/// This PE's symmetric memory of one kind: how peers name it, and which parts they may touch.
+class SymmetricMemory {
+ public:
+  /// With `copies`, it is a GPU's.
+  explicit SymmetricMemory(std::unique_ptr<GpuCopyQueue> copies) : copies_(std::move(copies)) {}
+
+  /// Null for host memory.
+  GpuCopyQueue* copies() const { return copies_.get(); }
+
+  /// Where a segment starts, and how far it could ever reach.
+  void set_segment(Segment segment, Extent span) { segments_[static_cast<int>(segment)] = span; }
+  Regions& exposed() { return exposed_; }
+
+  /// Where the bytes at `offset` are; nothing unless all of them are exposed.
+  std::optional<Location> find(SegmentOffset offset, size_t bytes) const;
+
+  // These two are for any thread, once the segments are set.
+
+  /// Nothing if `address` is in no segment.
+  std::optional<SegmentOffset> offset_of(const void* address) const;
+  Location locate(const void* address) const;
+
+ private:
+  std::unique_ptr<GpuCopyQueue> copies_;
+  std::array<Extent, kSegments> segments_{};
+  Regions exposed_;
+};
+
+}  // namespace oneside::network

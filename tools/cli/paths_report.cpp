@@ -1,0 +1,99 @@
+#include "cli/paths_report.hpp"
+
+#include <algorithm>
+
+#include "bootstrap/pe_list.hpp"
+#include "platform/error.hpp"
+#include "topology/hardware.hpp"
+#include "topology/path_table.hpp"
+#include "transport/nic_selection.hpp"
+
+namespace oneside {
+namespace {
+
+/// Each PE's, as find_gpu_paths() would give it.
+std::vector<PathTable> tables_for(const Settings& settings, const std::vector<Gpu>& gpus) {
+  const Hardware hardware(settings.assume);
+  const auto count = static_cast<int>(gpus.size());
+  const std::vector<int> on_host =
+      leaders_by_node(std::vector<int>(count), settings.network ? 1 : settings.island_size);
+  std::vector<PeerFacts> facts;
+  for (int from = 0; from < count; ++from) {
+    for (int to = 0; to < count; ++to) {
+      facts.push_back(hardware.between({from, Hardware::uuid_of(gpus[from].device)},
+                                       {to, Hardware::uuid_of(gpus[to].device)}));
+    }
+  }
+  const std::vector<int> leaders = leaders_by_access(count, [&](int from, int to) {
+    return on_host[from] == on_host[to] && facts[from * count + to].access;
+  });
+  const AtomicAgent atomics = gpu_atomic_agent(std::ranges::count(leaders, 0) == count,
+                                               std::ranges::all_of(facts, &PeerFacts::atomics));
+  std::vector<PathTable> tables;
+  tables.reserve(count);
+  for (int pe = 0; pe < count; ++pe) tables.emplace_back(pe, leaders, atomics);
+  return tables;
+}
+
+std::string who_is_mapped(const Settings& settings, const std::vector<PathTable>& tables) {
+  if (settings.network) return "no PE maps another, because ONESIDE_NETWORK is set";
+  if (settings.island_size != 0) {
+    return fmt::format("PEs map each other in groups of {}, because ONESIDE_ISLAND_SIZE is set",
+                       settings.island_size);
+  }
+  return tables.empty() || tables.front().all_mapped() ? "the PEs of this node map each other"
+                                                       : "only some GPUs have peer access";
+}
+
+std::string island_in_words(const PathTable& paths) {
+  constexpr std::array kAgents{"by the proxies", "native", "made under locks"};
+  return fmt::format("maps {}; atomics are {}",
+                     name_pes({paths.island().begin(), paths.island().end()}),
+                     kAgents.at(static_cast<size_t>(paths.island_atomics())));
+}
+
+/// The first that this node has. Sets `words` to its version, or to why there is none.
+std::optional<network::Provider> find_provider(const Settings& settings, std::string& words) {
+  for (const network::Provider& provider : network::candidate_providers(settings)) {
+    try {
+      words = "are reached through " + provider.version(settings);
+      return provider;
+    } catch (const Error& error) {
+      words = fmt::format("cannot be reached: {}", error.what());
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::vector<PathLine> describe_paths(const Settings& settings, const std::vector<Gpu>& gpus) {
+  const std::vector<PathTable> tables =
+      tables_for(settings, settings.cpu ? std::vector<Gpu>{} : gpus);
+  std::vector<PathLine> lines{{"Mapped", who_is_mapped(settings, tables)}, {"Others", ""}};
+  const std::optional<network::Provider> provider = find_provider(settings, lines.back().words);
+  std::vector<RdmaFacts> facts(tables.size());
+  std::vector<std::string> addresses(std::max<size_t>(tables.size(), 1));
+  for (size_t pe = 0; pe < tables.size(); ++pe) {
+    facts[pe] = rdma_facts_of(gpus[pe].device);
+    addresses[pe] = facts[pe].pci_address;
+  }
+  const std::vector<network::NicSelection> devices =
+      network::select_nics(settings, discover_topology(), addresses);
+  if (tables.empty() && provider) lines.push_back({"PE 0", provider->describe(devices.front())});
+  for (size_t pe = 0; pe < tables.size(); ++pe) {
+    lines.push_back({fmt::format("PE {}", pe), island_in_words(tables[pe])});
+    if (!provider) continue;
+    lines.push_back({"", provider->describe(devices[pe])});
+    // Only an open transport knows whether it takes GPU memory.
+    const network::GpuPath path = network::choose_gpu_path(settings, devices[pe].nic, facts[pe]);
+    lines.push_back({"", path.direct
+                             ? fmt::format("{}, unless {}", path.words, provider->why_no_gpu_direct)
+                             : path.words});
+  }
+  if (std::unique_ptr<network::GdrCopy> gdr; provider && !tables.empty())
+    lines.push_back({"GDRCopy", network::open_gdrcopy(settings, facts.front(), gdr)});
+  return lines;
+}
+
+}  // namespace oneside
