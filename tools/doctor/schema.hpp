@@ -50,7 +50,8 @@ void fields(SoftwareFacts& s, auto visit) {
 void fields(DeviceFacts& s, auto visit) { F(access), F(major), F(node_major), F(version); }
 void fields(Facts& s, auto visit) {
   F(pci_listed), F(topology), F(topology_source), F(nvswitches), F(pci), F(gpus), F(kernel);
-  F(host), F(driver), F(network), F(software), F(control), F(gdrdrv), F(imex), F(imex_directory);
+  F(host), F(driver), F(network), F(software), F(control), F(gdrdrv), F(imex);
+  visit("imex_folder", s.imex_directory);
   F(nvidia_fs), F(nvidia_fs_drivers), F(refused);
 }
 

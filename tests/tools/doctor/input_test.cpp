@@ -1,5 +1,7 @@
 // Partial trees, odd files, captures and kernel configs.
 
+#include <nlohmann/json.hpp>
+
 #include "doctor/capture.hpp"
 #include "doctor/healthy_node.hpp"
 #include "topology/text.hpp"
@@ -141,6 +143,15 @@ TEST_F(Input, ACaptureOfVersion1StillOpens) {
   EXPECT_TRUE(says(old, "bar1", Status::ok, "127 GiB"));
   EXPECT_TRUE(says(old, "hca_names", Status::fail, "NVSHMEM 3.3.9"));
   EXPECT_TRUE(says(old, "affinity", Status::warn, "GPU1 to ibp0 (SYS)"));
+}
+
+TEST_F(Input, EveryKeyOfVersion1IsStillReadAndWritten) {
+  const std::string stored =
+#include "doctor/capture_version_1.inc"
+      ;
+  const auto written = nlohmann::json::parse(doctor::encode(doctor::decode(stored))).flatten();
+  const auto expected = nlohmann::json::parse(stored).flatten();
+  for (const auto& [key, value] : expected.items()) EXPECT_TRUE(written.contains(key)) << key;
 }
 
 TEST_F(Input, BadCapturesAreRefusedByName) {
