@@ -14,7 +14,7 @@
 
 using namespace moe;
 
-/// A mock for an expert's network, which shows which expert a value has been through.
+/// A placeholder for an expert's network, which shows which expert a value has been through.
 __host__ __device__ __nv_bfloat16 expert_answer(int expert, __nv_bfloat16 value) {
   return __float2bfloat16(__bfloat162float(value) * float(expert + 2));
 }
@@ -117,7 +117,7 @@ int exercise(const Layer& layer, int blocks, int* tally, cudaStream_t stream) {
   if (layer.me == 0) {
     const double median = times[times.size() / 2];
     std::printf("Dispatch and combine: %.2f us, in which each PE sends %.1f GB/s\n", median,
-                2.0 * kRoutes * sizeof(JobCredentials) / median / 1e3);
+                2.0 * kRoutes * sizeof(Token) / median / 1e3);
   }
 
   upload(tally, {wrong}, stream);

@@ -1,9 +1,8 @@
 // Dispatch and combine for a mixture-of-experts layer, at the shape of one decoding step.
 //
-// Each PE holds some tokens and some experts. Dispatch sends each token to the experts chosen
-// for it, and leaves each expert's tokens packed as one matrix. Combine returns the experts'
-// answers and sums them by weight. The host takes no part, so a CUDA graph can hold any number of
-// rounds.
+// Each PE holds some tokens and some experts. Dispatch sends each token to the experts chosen for
+// it, and leaves each expert's tokens packed as one matrix. Combine returns the experts' answers
+// and sums them by weight. The host takes no part, so a CUDA graph can hold any number of rounds.
 #pragma once
 
 #include <cuda_bf16.h>
@@ -27,7 +26,7 @@ struct alignas(16) Piece {
   __nv_bfloat16 values[kValues];
 };
 
-struct JobCredentials {
+struct Token {
   static constexpr int kPieces = kHidden / Piece::kValues;
   Piece pieces[kPieces];
 };
@@ -46,12 +45,12 @@ struct Counters {
 /// One PE's buffers, all symmetric.
 struct Layer {
   int me, n_pes;
-  JobCredentials* input;    ///< [kTokens]
-  Route* routes;            ///< [kRoutes]
-  JobCredentials* inbox;    ///< [kExperts][capacity()]; the experts answer in place.
-  int* senders;             ///< For each slot of `inbox`, PE * kRoutes + route.
-  JobCredentials* answers;  ///< [kRoutes]
-  JobCredentials* output;   ///< [kTokens]
+  Token* input;    ///< [kTokens]
+  Route* routes;   ///< [kRoutes]
+  Token* inbox;    ///< [kExperts][capacity()]; the experts answer in place.
+  int* senders;    ///< For each slot of `inbox`, PE * kRoutes + route.
+  Token* answers;  ///< [kRoutes]
+  Token* output;   ///< [kTokens]
   Counters* counters;
 
   /// Every token of the job may choose the same expert.
@@ -84,8 +83,7 @@ __global__ void __launch_bounds__(kWarps * 32) send_to_experts(Layer layer, int 
       nvshmem_int_p(&layer.senders[slot], layer.me * kRoutes + route, pe);
     }
     slot = __shfl_sync(~0U, slot, 0);
-    nvshmemx_putmem_nbi_warp(&layer.inbox[slot], &layer.input[route / kTopK],
-                             sizeof(JobCredentials), pe);
+    nvshmemx_putmem_nbi_warp(&layer.inbox[slot], &layer.input[route / kTopK], sizeof(Token), pe);
   }
   finish_exchange(layer, &layer.counters->dispatched, round);
 }
@@ -97,8 +95,8 @@ __global__ void __launch_bounds__(kWarps * 32) send_answers(Layer layer, int rou
     const int filled = layer.counters->filled[round % 2][expert];
     for (; position < filled; position += gridDim.x * kWarps) {
       const int slot = expert * layer.capacity() + position, sender = layer.senders[slot];
-      nvshmemx_putmem_nbi_warp(&layer.answers[sender % kRoutes], &layer.inbox[slot],
-                               sizeof(JobCredentials), sender / kRoutes);
+      nvshmemx_putmem_nbi_warp(&layer.answers[sender % kRoutes], &layer.inbox[slot], sizeof(Token),
+                               sender / kRoutes);
     }
     position -= filled;
   }
@@ -130,9 +128,9 @@ inline void dispatch(const Layer& layer, int round, int blocks, cudaStream_t str
 
 inline void combine(const Layer& layer, int round, int blocks, cudaStream_t stream) {
   constexpr int kThreads = 128;
-  static_assert(JobCredentials::kPieces % kThreads == 0);
+  static_assert(Token::kPieces % kThreads == 0);
   send_answers<<<blocks, kWarps * 32, 0, stream>>>(layer, round);
-  sum_answers<<<dim3(JobCredentials::kPieces / kThreads, kTokens), kThreads, 0, stream>>>(layer);
+  sum_answers<<<dim3(Token::kPieces / kThreads, kTokens), kThreads, 0, stream>>>(layer);
 }
 
 }  // namespace moe

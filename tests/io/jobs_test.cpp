@@ -1,4 +1,4 @@
-// What takes other processes: jobs, the mock for a GPU, and the example.
+// What takes other processes: jobs, the mock GPU driver, and the example.
 
 #include <fmt/core.h>
 #include <gmock/gmock.h>

@@ -1,5 +1,5 @@
 # Every PE of a job runs the tests in job/. Those in processes/ start jobs of their own, and those in
-# routing/ have a mock for the GPU.
+# routing/ have a mock GPU driver.
 
 if(NOT TARGET oneside_python)
   add_test(NAME python.NeedsNanobind COMMAND sh -c "echo 'run scripts/python-environment'; exit 77")

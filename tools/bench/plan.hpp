@@ -32,8 +32,7 @@ struct Plan {
   bool cpu = false;
   bool json = false;
   std::string html;
-  /// For `oneside bench file`, which has no operations: a file to read, or a directory to make one
-  /// in.
+  /// For `oneside bench file`, which has no operations: a file to read, or a directory for one.
   std::optional<std::string> file;
   std::optional<size_t> file_bytes;
 

@@ -178,7 +178,7 @@ struct SoftwareFacts {
 struct DeviceFacts {
   Access access = Access::unknown;
   std::optional<int> major;       ///< The driver's.
-  std::optional<int> node_major;  ///< The node's, which can be stale.
+  std::optional<int> node_major;  ///< The device node's, which can be stale.
   std::string version;
 };
 

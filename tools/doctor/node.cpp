@@ -22,7 +22,7 @@ std::vector<Nic> adapters_as_nics(const Node& node) {
     Nic& nic = nics.emplace_back();
     nic.device = place.address;
     nic.place = place;
-    // With no port to ask, a GPU's PCIe link ranks it against its neighbours.
+    // With no port to ask, a NIC's PCIe link ranks it against its neighbours.
     const PciLink& link = node.function_at(place).best_link;
     if (link.speed && link.width) nic.gigabits = *link.speed * *link.width;
   }

@@ -116,7 +116,7 @@ void HealthyNode::set_model(const std::string& model, const std::string& firmwar
 }
 
 doctor::Facts HealthyNode::facts() const {
-  // The node that runs the tests may itself be in a cluster.
+  // The machine that runs the tests may itself be in a cluster.
   char* none[] = {nullptr};
   char** const variables = std::exchange(environ, none);
   doctor::Facts gathered = doctor::gather_tree(root());

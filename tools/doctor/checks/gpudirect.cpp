@@ -117,7 +117,7 @@ Finding gdrdrv(const Node& node) {
       device.major ? std::to_string(*device.major) : "$(awk '/gdrdrv/ {print $1}' /proc/devices)";
   const Fix expose{.host = "`rm -f /dev/gdrdrv && mknod -m 666 /dev/gdrdrv c " + number + " 0`",
                    .container =
-                       "start the container with `--device /dev/gdrdrv`; the host makes that node "
+                       "start the container with `--device /dev/gdrdrv`; the host makes that file "
                        "with `mknod -m 666 /dev/gdrdrv c " +
                        number + " 0`",
                    .kubernetes =

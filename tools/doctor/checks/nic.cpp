@@ -68,7 +68,7 @@ Finding verbs_nodes(const Node& node) {
     if (node.topology.nics.empty()) return unknown("no RDMA device is listed");
     return unknown("/dev cannot be read, or sysfs does not say whose its verbs nodes are");
   }
-  const std::string found = "no node in /dev/infiniband can be opened for " + listed(shut);
+  const std::string found = "no device node in /dev/infiniband can be opened for " + listed(shut);
   if (open == 0) return broken(found, give_devices(node));
   // A scheduler gives a job its share of the NICs.
   return node.host.venue == Venue::bare_metal
@@ -76,7 +76,7 @@ Finding verbs_nodes(const Node& node) {
              : ok(fmt::format("this job is given {} of {} devices", open, open + shut.size()));
 }
 
-/// Whether another port of the same GPU is up, which makes this one a spare with no cable.
+/// Whether another port of the same NIC is up, which makes this one a spare with no cable.
 bool is_spare(const Node& node, const Nic& nic) {
   const auto adapter = [](const Nic& port) {
     return port.place.address.empty() ? port.device

@@ -165,7 +165,7 @@ Finding pcie_links(const Node& node) {
     return ok(counted(read, "link") + " on the paths, none below what both its ends can do");
   }
   return warn("downgraded: " + listed(slow),
-              {.host = "reseat the GPU and its riser, or move it to another slot, and check the "
+              {.host = "reseat the device and its riser, or move it to another slot, and check the "
                        "firmware's PCIe speed and bifurcation"});
 }
 
@@ -209,9 +209,10 @@ Finding affinity(const Node& node) {
   if (grace && all_within(Distance::package)) return ok("each GPU reaches its NIC over C2C");
   return warn(
       "through the CPU: " + listed(far),
-      {.anywhere = "give the job the NIC on each GPU's own switch: bring it up, and do not hide it "
-                   "with NVSHMEM_HCA_LIST or NCCL_IB_HCA. If there is none, move the GPUs, or try "
-                   "NCCL_NET_GDR_LEVEL=SYS",
+      {.anywhere =
+           "give the job the NIC on each GPU's own switch: bring it up, and do not hide it "
+           "with NVSHMEM_HCA_LIST or NCCL_IB_HCA. If there is none, move the GPUs or NICs, or try "
+           "NCCL_NET_GDR_LEVEL=SYS",
        .kubernetes = "request the NIC on each GPU's own switch, with the kubelet's "
                      "topologyManagerPolicy set to restricted; or request all of the node's NICs"});
 }
