@@ -32,7 +32,7 @@ inline Safetensors read_table(const std::string& path) {
   uint64_t length = 0;
   if (!file.read(reinterpret_cast<char*>(&length), sizeof length) ||
       length > std::min(kLongestTable, file_bytes - sizeof length)) {
-    throw std::runtime_error("it is no safetensors file, or is cut short");
+    throw std::runtime_error("it is not a valid safetensors file, or is truncated");
   }
   std::string text(length, ' ');
   file.read(text.data(), static_cast<std::streamsize>(length));
@@ -44,7 +44,7 @@ inline Safetensors read_table(const std::string& path) {
     const auto& offsets = entry.at("data_offsets");
     const Tensor tensor{name, entry.at("dtype"), entry.at("shape"), offsets.at(0), offsets.at(1)};
     if (tensor.begin > tensor.end || tensor.end > table.data_bytes) {
-      throw std::runtime_error("its tensor " + name + " lies outside it; is it cut short?");
+      throw std::runtime_error("its tensor " + name + " lies outside it; is it truncated?");
     }
     table.tensors.push_back(tensor);
   }

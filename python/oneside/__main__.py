@@ -8,7 +8,7 @@ from typing import NoReturn
 from ._kernels import PREFIX
 
 
-def _become(name: str) -> NoReturn:
+def _exec_program(name: str) -> NoReturn:
     # Python ignores these, and the programs of a job would inherit that.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
@@ -18,12 +18,12 @@ def _become(name: str) -> NoReturn:
 
 def oneside() -> NoReturn:
     """Also `python -m oneside`."""
-    _become("oneside")
+    _exec_program("oneside")
 
 
 def by_name() -> NoReturn:
     """For the other commands."""
-    _become(os.path.basename(sys.argv[0]))
+    _exec_program(os.path.basename(sys.argv[0]))
 
 
 if __name__ == "__main__":

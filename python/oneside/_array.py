@@ -20,7 +20,7 @@ _CPU, _CUDA = 1, 2  # DLPack's kinds of device.
 _LEGACY_STREAM = 1  # What DLPack and the CUDA array interface call the default stream.
 
 
-class Array(_core.Part):
+class Array(_core.ArrayView):
     """An array that has a copy on every PE, a part of one, or a view of a peer's copy.
 
     `World.zeros` and `World.empty` make them. An array does no arithmetic: hand it to
@@ -143,7 +143,7 @@ class Array(_core.Part):
             return self._recast(new, self._shape)
         *outer, last = self._shape or (1,)
         if last * old.width % new.width or self._address % new.width:
-            raise ValueError(f"a row of this array is no whole and aligned run of {new.name}")
+            raise ValueError(f"a row of this array is not a whole, aligned run of {new.name}")
         return self._recast(new, (*outer, last * old.width // new.width))
 
     def __len__(self) -> int:
@@ -152,7 +152,7 @@ class Array(_core.Part):
         return self._shape[0]
 
     def __bool__(self) -> NoReturn:
-        raise TypeError("an Array is a place and has no value; read it with get or atomic_fetch")
+        raise TypeError("an Array has no truth value; read it with get or atomic_fetch")
 
     def __getitem__(self, index: Index | tuple[Index, ...]) -> Array:
         """A view, by integers, slices and `...` as in NumPy. A single element has no axes."""
@@ -177,7 +177,7 @@ class Array(_core.Part):
                 strides.append(stride * picked.step if len(picked) > 1 else stride)
                 offset += stride * picked.start if picked else 0
             else:
-                position = integer("an index that is no slice", key)
+                position = integer("an index that is not a slice", key)
                 if not -length <= position < length:
                     raise IndexError(f"index {position} is outside an axis of length {length}")
                 offset += stride * (position % length)

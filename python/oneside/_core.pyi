@@ -55,7 +55,7 @@ def unique_id() -> bytes: ...
 def start(communicator: int, unique_id: bytes, rank: int, size: int, /) -> None:
     """From the address of an MPI_Comm; else, given a size, from the id; else from the launcher."""
 
-def calls_under_way() -> int: ...
+def calls_in_flight() -> int: ...
 def require_in_step() -> None:
     """Raises unless the world's next collective can begin."""
 
@@ -83,7 +83,7 @@ class Heap:
         """For the end of the job. No block is live afterwards."""
     def unmap(self) -> None: ...
 
-class Part:
+class ArrayView:
     _address: int
     _count: int
     _stride: int | None  # In elements; None if there is no single one.
@@ -155,7 +155,7 @@ def atomic(
 def atomic_update(
     job: Job, op: object, fetches: bool, word: object, value: object, pe: object, stream: object, /
 ) -> Any: ...
-def ask(
+def wait_or_test(
     job: Job,
     method: str,
     words: object,

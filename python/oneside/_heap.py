@@ -50,8 +50,8 @@ class Heap(_core.Heap):
         self._made = 0
         self._freed: dict[int, Block] = {}  # By number.
         # The numbers of freed blocks that have no view here, until the other PEs are told.
-        self._spare: list[int] = []
-        self._spared_by: Counter[int] = Counter()  # By number, how many PEs have said so.
+        self._unused: list[int] = []
+        self._unused_on: Counter[int] = Counter()  # By number, how many PEs have said so.
 
     def allocate(self, nbytes: int, zeroed: bool) -> Block:
         """Collective."""
@@ -67,7 +67,7 @@ class Heap(_core.Heap):
             block.live = False
             self._freed[block.number] = block
             # This pin goes at once, unless a view holds it too.
-            weakref.finalize(block.pin(), self._spare.append, block.number).atexit = False
+            weakref.finalize(block.pin(), self._unused.append, block.number).atexit = False
 
     def finish_gpu(self, timeout: float | None = None) -> None:
         """Waits for all of this PE's kernels and copies."""
@@ -79,18 +79,18 @@ class Heap(_core.Heap):
         return any(block.viewed for block in self.blocks())
 
     def _agree(self, nbytes: int) -> None:
-        """Checks the size against the other PEs', and takes back what all can spare."""
-        spare = self._spare.copy()  # A view may go at any moment, and add to it.
-        if spare:
+        """Checks the size against the other PEs', and takes back what no PE uses."""
+        unused = self._unused.copy()  # A view may go at any moment, and add to it.
+        if unused:
             self.finish_gpu()
-        mine = struct.pack(f"{1 + len(spare)}Q", nbytes, *spare)
+        mine = struct.pack(f"{1 + len(unused)}Q", nbytes, *unused)
         told = [memoryview(theirs).cast("Q") for theirs in _core.exchange(mine)]
-        del self._spare[: len(spare)]
+        del self._unused[: len(unused)]
         named = [number for theirs in told for number in theirs[1:]]
-        self._spared_by.update(named)
+        self._unused_on.update(named)
         for number in sorted(set(named)):
-            if self._spared_by[number] == len(told):
-                del self._spared_by[number]
+            if self._unused_on[number] == len(told):
+                del self._unused_on[number]
                 block = self._freed.pop(number)
                 _core.free(block.address)
                 self.remove(block)

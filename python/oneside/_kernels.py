@@ -13,7 +13,7 @@ PREFIX = Path(_core.__file__).parent
 
 
 def get_prefix() -> str:
-    """The directory with Oneside's `bin`, `include` and `lib`, as `NVSHMEM_HOME` or a CMake prefix."""
+    """The directory with `bin`, `include` and `lib`, for `NVSHMEM_HOME` or a CMake prefix."""
     return str(PREFIX)
 
 
@@ -25,8 +25,8 @@ def get_include() -> str:
 def compile_options(compiler: Literal["cupy", "nvrtc"] = "cupy") -> tuple[str, ...]:
     """The options with which CuPy, or NVRTC itself, compiles a kernel that includes `nvshmem.h`.
 
-    For NVRTC, add the architecture and the directories of CUDA's and CCCL's headers. With ONESIDE_CHECK
-    set, as by `oneside run --check`, the kernel gets the checks too.
+    For NVRTC, add the architecture and the directories of CUDA's and CCCL's headers. With
+    ONESIDE_CHECK set, as by `oneside run --check`, the kernel gets the checks too.
     """
     if compiler not in ("cupy", "nvrtc"):
         raise ValueError(f"compiler cannot be {compiler!r}; use 'cupy' or 'nvrtc'")
@@ -49,7 +49,7 @@ def module_of(code: Any) -> tuple[int, bool, object]:
     kind = type(code).__name__
     if kind not in ("int", "CUmodule", "CUlibrary") or int(code) <= 0:
         raise TypeError(
-            f"{code!r} is no loaded code; pass a cupy.RawModule or RawKernel, a CUmodule or "
+            f"{code!r} is not a loaded module; pass a cupy.RawModule or RawKernel, a CUmodule or "
             "CUlibrary of cuda.bindings, or a CUmodule as an integer"
         )
     return int(code), kind == "CUlibrary", None

@@ -1,4 +1,4 @@
-"""The ways into a job."""
+"""Starting a job."""
 
 from __future__ import annotations
 
@@ -9,13 +9,13 @@ import sys
 from collections.abc import Iterator
 from typing import Any, SupportsIndex
 
-from . import _core, _life
+from . import _core, _lifecycle
 from ._core import Error, integer
 from ._world import World
 
 
 def unique_id() -> bytes:
-    """A ticket for `init`. Make it in one process, and send it to the others in any way."""
+    """A unique id for `init`. Make it in one process, and send it to the others in any way."""
     return _core.unique_id()
 
 
@@ -43,8 +43,8 @@ def init(
         raise ValueError("pass a group or a unique_id, not both")
     if not (unique_id is None) == (rank is None) == (size is None):
         raise ValueError("unique_id, rank and size go together; pass all three")
-    _life.make_way()
-    with _heap_setting(on_cpu):
+    _lifecycle.prepare_init()
+    with _override_cpu_variable(on_cpu):
         if not _core.wants_host_memory():
             _choose_gpu(gpu)
         if unique_id is not None:
@@ -57,7 +57,7 @@ def init(
             node = _core.members(_core.TEAMS["node"])
             _core.select_gpu(node.index(_core.my_pe()) % _core.gpu_count())
     try:
-        return World(_life.begin())
+        return World(_lifecycle.begin())
     except (Error, MemoryError):  # Binding the GPU fails on all PEs or on none.
         _core.finalize()
         raise
@@ -74,7 +74,7 @@ def _parse_device(device: object) -> tuple[bool | None, int | None]:
 
 
 @contextlib.contextmanager
-def _heap_setting(on_cpu: bool | None) -> Iterator[None]:
+def _override_cpu_variable(on_cpu: bool | None) -> Iterator[None]:
     """Overrides ONESIDE_CPU, which the library reads at init."""
     former = os.environ.get("ONESIDE_CPU")
     if on_cpu is not None:
@@ -104,12 +104,12 @@ def _choose_gpu(index: int | None) -> None:
         _core.select_gpu(index)
 
 
-def _start_from_id(ticket: bytes, rank: int, size: int) -> None:
-    if not isinstance(ticket, bytes | bytearray | memoryview):
-        raise TypeError(f"unique_id is a {type(ticket).__name__}; pass what unique_id() returned")
+def _start_from_id(uid: bytes, rank: int, size: int) -> None:
+    if not isinstance(uid, bytes | bytearray | memoryview):
+        raise TypeError(f"unique_id is a {type(uid).__name__}; pass what unique_id() returned")
     if not 0 <= rank < size < 1 << 31:
         raise ValueError(f"rank {rank} is not in a job of size {size}; ranks start at 0")
-    _core.start(0, bytes(ticket), rank, size)
+    _core.start(0, bytes(uid), rank, size)
 
 
 def _start_from_group(group: Any) -> None:
@@ -125,6 +125,6 @@ def _start_from_group(group: Any) -> None:
         _start_from_id(carried[0], distributed.get_rank(group), distributed.get_world_size(group))
     else:
         raise TypeError(
-            f"{group!r} is no mpi4py communicator or torch.distributed group that this process is "
-            "in; pass a device as device=..."
+            f"{group!r} is not an mpi4py communicator or a torch.distributed group of this "
+            "process; pass a device as device=..."
         )

@@ -38,7 +38,7 @@ class Team:
 
     @property
     def rank(self) -> int:
-        """This PE's place in the team."""
+        """This PE's rank in the team."""
         return self._rank
 
     @property
@@ -132,7 +132,7 @@ class Team:
         """
         start = integer("offset", offset)
         if not 0 <= start < 1 << 63:
-            raise ValueError(f"offset is {start}; give a place in the file, in bytes")
+            raise ValueError(f"offset is {start}; give a position in the file, in bytes")
         return _bytes_moved(_core.load(self._state, dest, _encoded(path), start, stream), path)
 
     def save(self, source: Buffer, path: Path, *, stream: Stream = None) -> int:

@@ -35,7 +35,7 @@ class Waits:
         On a GPU it is the stream that waits. With a `timeout`, in seconds, it is the calling
         thread, and TimeoutError ends the wait; `math.inf` is allowed.
         """
-        _core.ask(self._job, "wait", words, cmp, value, where, timeout, stream)
+        _core.wait_or_test(self._job, "wait", words, cmp, value, where, timeout, stream)
 
     def wait_any(
         self,
@@ -48,7 +48,7 @@ class Waits:
         stream: Stream = None,
     ) -> int | None:
         """As `wait`, until one word is right. Returns its index, or None if there are no words."""
-        index: int | None = _core.ask(
+        index: int | None = _core.wait_or_test(
             self._job, "wait_any", words, cmp, value, where, timeout, stream
         )
         return index
@@ -64,7 +64,7 @@ class Waits:
         stream: Stream = None,
     ) -> list[int]:
         """As `wait_any`, and returns the indices of all the words that are right by then."""
-        indices: list[int] = _core.ask(
+        indices: list[int] = _core.wait_or_test(
             self._job, "wait_some", words, cmp, value, where, timeout, stream
         )
         return indices
@@ -79,7 +79,7 @@ class Waits:
         stream: Stream = None,
     ) -> bool:
         """Whether all of `words` are right now. The arguments are those of `wait`."""
-        return bool(_core.ask(self._job, "test", words, cmp, value, where, None, stream))
+        return bool(_core.wait_or_test(self._job, "test", words, cmp, value, where, None, stream))
 
     def test_any(
         self,
@@ -91,7 +91,7 @@ class Waits:
         stream: Stream = None,
     ) -> int | None:
         """The index of a word that is right now, or None."""
-        index: int | None = _core.ask(self._job, "test_any", words, cmp, value, where, None, stream)
+        index: int | None = _core.wait_or_test(self._job, "test_any", words, cmp, value, where, None, stream)
         return index
 
     def test_some(
@@ -104,7 +104,7 @@ class Waits:
         stream: Stream = None,
     ) -> list[int]:
         """The indices of the words that are right now."""
-        indices: list[int] = _core.ask(
+        indices: list[int] = _core.wait_or_test(
             self._job, "test_some", words, cmp, value, where, None, stream
         )
         return indices

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable
 from typing import Any, NoReturn, SupportsIndex
 
-from . import _core, _life
+from . import _core, _lifecycle
 from ._arguments import Stream
 from ._array import Array, as_shape, device_name
 from ._atomics import Atomics
@@ -19,8 +19,8 @@ from ._waits import Waits
 
 Shape = SupportsIndex | Iterable[SupportsIndex]
 
-_MOST_AXES = 32
-_MOST_BYTES = 1 << 60
+_MAX_AXES = 32
+_MAX_BYTES = 1 << 60
 
 
 class World(Team, Transfers, Atomics, Waits):
@@ -90,7 +90,7 @@ class World(Team, Transfers, Atomics, Waits):
         The end of a `with` block does it for you, and so does an exit with status 0. Views of its
         arrays stay readable and writable. A second call does nothing.
         """
-        _life.finalize(self._job)
+        _lifecycle.finalize(self._job)
 
     def abort(self, status: SupportsIndex = 1) -> NoReturn:
         """Ends every PE at once, with that exit status."""
@@ -98,23 +98,23 @@ class World(Team, Transfers, Atomics, Waits):
         if not 0 <= number <= 255:
             raise ValueError(f"status is {number}; give 0 to 255")
         self._job.require_open()
-        _life.abort(number)
+        _lifecycle.abort(number)
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
-        if error is None or _life.exit_status(error) == 0:
+        if error is None or _lifecycle.exit_status(error) == 0:
             self.finalize()
         else:
-            _life.abandon(self._job, error)
+            _lifecycle.abandon(self._job, error)
 
     def _allocate(self, shape: Shape, spelling: object, zeroed: bool) -> Array:
         job = self._job
         job.require_open()
         lengths, dtype = as_shape(shape), dtype_of(spelling)
-        if min(lengths, default=0) < 0 or len(lengths) > _MOST_AXES:
+        if min(lengths, default=0) < 0 or len(lengths) > _MAX_AXES:
             raise ValueError(
-                f"the shape is {lengths}; give up to {_MOST_AXES} lengths of 0 or more"
+                f"the shape is {lengths}; give up to {_MAX_AXES} lengths of 0 or more"
             )
-        if math.prod(length or 1 for length in lengths) * dtype.width > _MOST_BYTES:
+        if math.prod(length or 1 for length in lengths) * dtype.width > _MAX_BYTES:
             raise MemoryError(f"no memory can hold {lengths} of {dtype.name}")
         job.refuse_capture(job.stream(None), "an allocation")
         block = job.heap.allocate(math.prod(lengths) * dtype.width, zeroed)

@@ -7,9 +7,9 @@ void raise_with(PyObject* type, fmt::string_view format, fmt::format_args argume
   throw nb::python_error();
 }
 
-std::string repr_of(nb::handle object) { return std::string(word_of(nb::repr(object))); }
+std::string repr_of(nb::handle object) { return std::string(string_of(nb::repr(object))); }
 
-std::string str_of(nb::handle object) { return std::string(word_of(nb::str(object))); }
+std::string str_of(nb::handle object) { return std::string(string_of(nb::str(object))); }
 
 nb::handle interned(const char* name) {
   PyObject* const string = PyUnicode_InternFromString(name);
@@ -46,7 +46,7 @@ nb::object as_integer(nb::handle value) {
 
 nb::object integer(const char* name, nb::handle value) {
   nb::object number = as_integer(value);
-  if (!number) refuse(PyExc_TypeError, "{} must be an integer, not {}", name, repr_of(value));
+  if (!number) raise_error(PyExc_TypeError, "{} must be an integer, not {}", name, repr_of(value));
   return number;
 }
 
@@ -63,10 +63,10 @@ Timeout timeout_of(nb::handle seconds) {
   if (number >= 0) return number;
   PyObject* const type = PyErr_Occurred() != nullptr ? PyExc_TypeError : PyExc_ValueError;
   PyErr_Clear();
-  refuse(type, "timeout is {}; give seconds, or None to wait for ever", repr_of(seconds));
+  raise_error(type, "timeout is {}; give seconds, or None to wait for ever", repr_of(seconds));
 }
 
-std::string_view word_of(nb::handle object) {
+std::string_view string_of(nb::handle object) {
   Py_ssize_t size = 0;
   const char* const data = PyUnicode_AsUTF8AndSize(object.ptr(), &size);
   if (data != nullptr) return {data, static_cast<size_t>(size)};

@@ -3,7 +3,7 @@
 #include <array>
 #include <string_view>
 
-#include "visit.hpp"
+#include "gil_released_call.hpp"
 
 // Python's values as arguments, and the exceptions for wrong ones. `name` is the parameter's.
 
@@ -13,8 +13,8 @@ namespace oneside::python {
 
 /// Raises `type`, such as PyExc_TypeError.
 template <class... Args>
-[[noreturn]] void refuse(PyObject* type, fmt::format_string<const Args&...> format,
-                         const Args&... args) {
+[[noreturn]] void raise_error(PyObject* type, fmt::format_string<const Args&...> format,
+                              const Args&... args) {
   raise_with(type, format, fmt::make_format_args(args...));
 }
 
@@ -43,17 +43,18 @@ struct Choice {
 };
 
 /// Empty unless `object` is a str.
-std::string_view word_of(nb::handle object);
+std::string_view string_of(nb::handle object);
 
 template <class Value, size_t Count>
 Value choose(const char* name, const Choice<Value> (&choices)[Count], nb::handle given) {
-  const std::string_view word = word_of(given);
+  const std::string_view word = string_of(given);
   for (const Choice<Value>& choice : choices) {
     if (choice.word == word) return choice.value;
   }
   std::string all;
   for (const Choice<Value>& choice : choices) all += fmt::format(", '{}'", choice.word);
-  refuse(PyExc_ValueError, "{} cannot be {}; use one of {}", name, repr_of(given), all.substr(2));
+  raise_error(PyExc_ValueError, "{} cannot be {}; use one of {}", name, repr_of(given),
+              all.substr(2));
 }
 
 /// Adds a function that checks its own arguments, and so is also given None.

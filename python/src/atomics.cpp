@@ -5,14 +5,15 @@
 namespace oneside::python {
 namespace {
 
-void require_suits(const DType& dtype, AtomicOp op) {
+void require_supported(const DType& dtype, AtomicOp op) {
   if (op == AtomicOp::fetch || op == AtomicOp::set) {
     if (dtype.width <= 8) return;
-    refuse(PyExc_TypeError, "{} is too wide for an atomic; use put or get", dtype.name);
+    raise_error(PyExc_TypeError, "{} is too wide for an atomic; use put or get", dtype.name);
   }
   const bool swaps_real = op == AtomicOp::swap && dtype.kind == Kind::real;
   if (dtype.width >= 4 && (dtype.is_integer() || swaps_real)) return;
-  refuse(PyExc_TypeError, "this atomic is not for {}; use an integer of 32 or 64 bits", dtype.name);
+  raise_error(PyExc_TypeError, "this atomic is not for {}; use an integer of 32 or 64 bits",
+              dtype.name);
 }
 
 /// Returns the old value if it `fetches`, else None.
@@ -20,14 +21,14 @@ nb::object run(Job& job, AtomicOp op, bool fetches, nb::handle word, nb::handle 
                nb::handle expected, nb::handle pe, nb::handle stream) {
   const Span span = job.word(word, "word");
   const DType& dtype = *span.dtype;
-  require_suits(dtype, op);
+  require_supported(dtype, op);
   const Atomic operation{op, dtype.width, op == AtomicOp::fetch ? 0 : to_bits(dtype, value),
                          op == AtomicOp::compare_swap ? to_bits(dtype, expected) : 0};
   const int peer = job.pe(pe);
   const intptr_t handle = job.stream(stream);
   if (fetches) job.finish(handle, "an atomic that returns a value");
   const Call call = call_on(fetches ? kHost : handle, "World.atomic");
-  const uint64_t old = Visit{}(
+  const uint64_t old = GilReleasedCall{}(
       [&] { return library().atomic(call, operation, pointer(span.address), peer, fetches); });
   return fetches ? from_bits(dtype, old) : nb::none();
 }

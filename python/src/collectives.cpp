@@ -5,8 +5,8 @@
 
 #include <cerrno>
 
+#include "collective_guard.hpp"
 #include "team.hpp"
-#include "turn.hpp"
 
 namespace oneside::python {
 namespace {
@@ -30,11 +30,11 @@ Reduction reduction_of(const DType& dtype, nb::handle op) {
   for (const auto& [word, other] : kOperators) {
     if (reduces(dtype, other)) others += fmt::format(", {}", word);
   }
-  refuse(PyExc_TypeError, "{} has no {}; it has {}", dtype.name, repr_of(op),
-         others.empty() ? "no reduction" : others.substr(2));
+  raise_error(PyExc_TypeError, "{} has no {}; it has {}", dtype.name, repr_of(op),
+              others.empty() ? "no reduction" : others.substr(2));
 }
 
-struct Plan {
+struct CollectiveArgs {
   const char* name;
   CollectiveKind kind;
   Span dest;
@@ -48,44 +48,44 @@ struct Plan {
 };
 
 /// Checks the arrays against each other, and gives the bytes in a block.
-size_t block_bytes(const Plan& plan) {
-  require_alike(plan.dest, plan.source, plan.dest_blocks, plan.source_blocks);
-  if (plan.dest.count % plan.dest_blocks != 0) {
-    refuse(PyExc_ValueError, "{} elements do not divide among {} members", plan.dest.count,
-           plan.dest_blocks);
+size_t block_bytes(const CollectiveArgs& args) {
+  require_alike(args.dest, args.source, args.dest_blocks, args.source_blocks);
+  if (args.dest.count % args.dest_blocks != 0) {
+    raise_error(PyExc_ValueError, "{} elements do not divide among {} members", args.dest.count,
+                args.dest_blocks);
   }
-  require_contiguous(plan.dest, "dest");
-  require_contiguous(plan.source, "source");
-  const size_t block = plan.dest.bytes() / plan.dest_blocks;
-  const uintptr_t to = plan.dest.address, from = plan.source.address;
-  const bool overlap = from < to + plan.dest.bytes() && to < from + plan.source.bytes();
-  if (overlap && !(plan.in_place && from == to + *plan.in_place * block)) {
-    refuse(PyExc_ValueError, "dest and source overlap; use two arrays");
+  require_contiguous(args.dest, "dest");
+  require_contiguous(args.source, "source");
+  const size_t block = args.dest.bytes() / args.dest_blocks;
+  const uintptr_t to = args.dest.address, from = args.source.address;
+  const bool overlap = from < to + args.dest.bytes() && to < from + args.source.bytes();
+  if (overlap && !(args.in_place && from == to + *args.in_place * block)) {
+    raise_error(PyExc_ValueError, "dest and source overlap; use two arrays");
   }
   return block;
 }
 
-void run(const Team& team, const Plan& plan, nb::handle stream) {
+void run(const Team& team, const CollectiveArgs& args, nb::handle stream) {
   if (!team.exists) team.require_usable();
-  const size_t block = block_bytes(plan);
+  const size_t block = block_bytes(args);
   const intptr_t handle = team.job.stream(stream);
-  team.job.follow(plan.dest, handle);
-  team.job.follow(plan.source, handle);
-  const bool from_host = plan.dest.on_gpu && !plan.source.on_gpu;
+  team.job.follow(args.dest, handle);
+  team.job.follow(args.source, handle);
+  const bool from_host = args.dest.on_gpu && !args.source.on_gpu;
   if (from_host) team.job.finish(handle, "a collective from host memory");
-  Turn{team.handle}([&] {
-    library().collective(call_on(handle, plan.name), team.handle,
-                         {plan.kind, pointer(plan.dest.address), pointer(plan.source.address),
-                          block, plan.root, plan.reduction},
+  CollectiveGuard{team.handle}([&] {
+    library().collective(call_on(handle, args.name), team.handle,
+                         {args.kind, pointer(args.dest.address), pointer(args.source.address),
+                          block, args.root, args.reduction},
                          1);
   });
-  if (plan.local) team.job.keep_until_passed(plan.local, plan.source, handle);
+  if (args.local) team.job.keep_until_passed(args.local, args.source, handle);
   // The program may change it on return.
   if (from_host) team.job.finish(handle, "a collective from host memory");
 }
 
 void barrier(const Team& team, intptr_t handle) {
-  Turn{team.handle}([&] {
+  CollectiveGuard{team.handle}([&] {
     library().collective(call_on(handle, "Team.barrier"), team.handle, {CollectiveKind::barrier},
                          1);
   });
@@ -119,9 +119,9 @@ void reducescatter(const Team& team, nb::handle dest, nb::handle source, nb::han
 
 void broadcast(const Team& team, nb::handle dest, nb::handle source, nb::handle root,
                nb::handle stream) {
-  const int giver = team.member("root", root);
+  const int root_rank = team.member("root", root);
   const Span to = team.job.symmetric(dest, "dest");
-  const bool in_place = source.is_none() || giver != team.rank;
+  const bool in_place = source.is_none() || root_rank != team.rank;
   run(team,
       {.name = "Team.broadcast",
        .kind = CollectiveKind::broadcast,
@@ -129,7 +129,7 @@ void broadcast(const Team& team, nb::handle dest, nb::handle source, nb::handle 
        .source = in_place ? to : team.job.local(source, "source", false),
        .local = in_place ? nb::handle() : source,
        .in_place = 0,
-       .root = giver},
+       .root = root_rank},
       stream);
 }
 
@@ -166,7 +166,7 @@ ssize_t on_file(const Team& team, const Span& span, const char* name, nb::handle
   const intptr_t handle = team.job.stream(stream);
   team.job.follow(span, handle);
   team.job.finish(handle, "a load or a save");
-  return Turn{team.handle}([&] {
+  return CollectiveGuard{team.handle}([&] {
     const ssize_t bytes = call(pointer(span.address), span.bytes());
     return bytes < 0 ? -errno : bytes;
   });

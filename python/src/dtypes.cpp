@@ -41,8 +41,8 @@ const DType& look_up(nb::handle spelling) {
     if (name == dtype.name) return dtype;
     all += fmt::format(", {}", dtype.name);
   }
-  refuse(PyExc_TypeError, "{} is no supported dtype; use one of {}", repr_of(spelling),
-         all.substr(2));
+  raise_error(PyExc_TypeError, "{} is not a supported dtype; use one of {}", repr_of(spelling),
+              all.substr(2));
 }
 
 unsigned unused_bits(const DType& dtype) { return 64 - 8 * dtype.width; }
@@ -53,18 +53,20 @@ int64_t with_sign(const DType& dtype, uint64_t bits) {
 
 uint64_t integer_bits(const DType& dtype, nb::handle value) {
   const nb::object number = as_integer(value);
-  if (!number) refuse(PyExc_TypeError, "{} takes an integer, not {}", dtype.name, repr_of(value));
+  if (!number)
+    raise_error(PyExc_TypeError, "{} takes an integer, not {}", dtype.name, repr_of(value));
   const uint64_t all = PyLong_AsUnsignedLongLongMask(number.ptr());
   const uint64_t bits = all << unused_bits(dtype) >> unused_bits(dtype);
   if (!from_bits(dtype, bits).equal(number)) {
-    refuse(PyExc_OverflowError, "{} does not fit {}", str_of(number), dtype.name);
+    raise_error(PyExc_OverflowError, "{} does not fit {}", str_of(number), dtype.name);
   }
   return bits;
 }
 
 nb::handle struct_module_for(const DType& dtype) {
   if (dtype.layout == nullptr) {
-    refuse(PyExc_TypeError, "{} cannot be passed as a single value; use put or get", dtype.name);
+    raise_error(PyExc_TypeError, "{} cannot be passed as a single value; use put or get",
+                dtype.name);
   }
   return struct_module;
 }
@@ -83,7 +85,7 @@ uint64_t packed_bits(const DType& dtype, nb::handle value) {
   } catch (const nb::python_error& error) {
     if (!error.matches(module.attr("error")) && !error.matches(PyExc_AttributeError)) throw;
   }
-  refuse(PyExc_TypeError, "{} takes a number, not {}", dtype.name, repr_of(value));
+  raise_error(PyExc_TypeError, "{} takes a number, not {}", dtype.name, repr_of(value));
 }
 
 }  // namespace
@@ -99,7 +101,7 @@ const DType& dtype_of(nb::handle spelling) {
 }
 
 const DType& dtype_of_typestr(nb::handle typestr) {
-  const std::string_view word = word_of(typestr);
+  const std::string_view word = string_of(typestr);
   for (const DType& dtype : kDTypes) {
     if (word == dtype.typestr && word != "|V1") return dtype;  // Which float8 that is, none says.
   }

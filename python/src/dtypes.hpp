@@ -25,7 +25,7 @@ struct DType {
   uint8_t width;
   const char* typestr;             ///< As in NumPy's array interface.
   std::optional<Element> element;  ///< Where it has reductions.
-  const char* layout = nullptr;    ///< As in Python's `struct`, for one that is no integer.
+  const char* layout = nullptr;    ///< As in Python's `struct`, for one that is not an integer.
 
   bool is_integer() const { return kind == Kind::integer || kind == Kind::unsigned_integer; }
 };

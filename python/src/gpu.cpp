@@ -10,9 +10,9 @@ namespace oneside::python::gpu {
 namespace {
 
 template <class Done>
-void wait_until(Visit& visit, Done done) {
+void wait_until(GilReleasedCall& call, Done done) {
   for (Waiter waiter; !done();) {
-    if (waiter.pause()) visit.while_waiting();
+    if (waiter.pause()) call.while_waiting();
   }
 }
 
@@ -66,16 +66,16 @@ void order(void* context, void* leader, void* follower) {
              "order two streams");
 }
 
-void finish_stream(Visit& visit, void* context, void* stream) {
+void finish_stream(GilReleasedCall& call, void* context, void* stream) {
   const ContextScope scope(static_cast<CUcontext>(context));
-  wait_until(visit, [&] {
+  wait_until(call, [&] {
     const CUresult result = cuda().cuStreamQuery(static_cast<CUstream>(stream));
     if (result != CUDA_ERROR_NOT_READY) check_cuda(result, "finish the stream");
     return result == CUDA_SUCCESS;
   });
 }
 
-void finish_all(Visit& visit, void* context) {
+void finish_all(GilReleasedCall& call, void* context) {
   // A context cannot be polled, so a thread that may be left behind waits for it.
   std::packaged_task<void()> task([context] {
     cuda().cuCtxSetCurrent(static_cast<CUcontext>(context));
@@ -84,7 +84,7 @@ void finish_all(Visit& visit, void* context) {
   const std::future<void> finished = task.get_future();
   std::thread(std::move(task)).detach();
   while (finished.wait_for(std::chrono::milliseconds(10)) != std::future_status::ready) {
-    visit.while_waiting();
+    call.while_waiting();
   }
 }
 
@@ -93,21 +93,21 @@ void finish_all(Visit& visit, void* context) {
 namespace oneside::python::gpu {
 namespace {
 
-[[noreturn]] void refuse() {
+[[noreturn]] void fail_no_cuda() {
   fail(Errc::unsupported, "this build has no CUDA; install it again with nvcc on PATH");
 }
 
 }  // namespace
 
-bool has_context() { refuse(); }
-int count() { refuse(); }
-void select(int) { refuse(); }
-bool is_capturing(void*, void*) { refuse(); }
-Event record(void*, void*) { refuse(); }
-bool has_passed(const Event&) { refuse(); }
-void order(void*, void*, void*) { refuse(); }
-void finish_stream(Visit&, void*, void*) { refuse(); }
-void finish_all(Visit&, void*) { refuse(); }
+bool has_context() { fail_no_cuda(); }
+int count() { fail_no_cuda(); }
+void select(int) { fail_no_cuda(); }
+bool is_capturing(void*, void*) { fail_no_cuda(); }
+Event record(void*, void*) { fail_no_cuda(); }
+bool has_passed(const Event&) { fail_no_cuda(); }
+void order(void*, void*, void*) { fail_no_cuda(); }
+void finish_stream(GilReleasedCall&, void*, void*) { fail_no_cuda(); }
+void finish_all(GilReleasedCall&, void*) { fail_no_cuda(); }
 
 }  // namespace oneside::python::gpu
 #endif

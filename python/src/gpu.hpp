@@ -1,6 +1,6 @@
 #pragma once
 
-#include "visit.hpp"
+#include "gil_released_call.hpp"
 
 // What the package asks of the CUDA driver itself. `context` is a CUcontext. In a build with no
 // CUDA toolkit there is never one, and choosing a GPU throws.
@@ -16,9 +16,9 @@ bool is_capturing(void* context, void* stream);
 /// Keeps what `follower` does from now on behind what `leader` has been given so far.
 void order(void* context, void* leader, void* follower);
 
-// These wait as the library does, so that `visit` can break them off.
-void finish_stream(Visit& visit, void* context, void* stream);
-void finish_all(Visit& visit, void* context);
+// These wait as the library does, so that `call` can interrupt them.
+void finish_stream(GilReleasedCall& call, void* context, void* stream);
+void finish_all(GilReleasedCall& call, void* context);
 
 /// A point in a stream.
 using Event = std::shared_ptr<void>;

@@ -9,12 +9,12 @@ namespace oneside::python {
 namespace {
 
 /// Null unless `array` is an Array.
-const Part* part_of(nb::handle array) {
-  static auto* const type = reinterpret_cast<PyTypeObject*>(nb::type<Part>().ptr());
+const ArrayView* view_of(nb::handle array) {
+  static auto* const type = reinterpret_cast<PyTypeObject*>(nb::type<ArrayView>().ptr());
   if (!PyObject_TypeCheck(array.ptr(), type) || !nb::inst_ready(array)) return nullptr;
-  const Part* const part = nb::inst_ptr<Part>(array);
-  part->require_live();
-  return part;
+  const ArrayView* const view = nb::inst_ptr<ArrayView>(array);
+  view->require_live();
+  return view;
 }
 
 }  // namespace
@@ -23,42 +23,45 @@ Job::Job(const Heap& heap)
     : heap_(heap), rank_(nvshmem_my_pe()), size_(nvshmem_n_pes()), current_stream_(heap.gpu()) {}
 
 Job::~Job() {
-  if (loans_->empty()) delete loans_;
+  if (keep_alive_->empty()) delete keep_alive_;
 }
 
 int Job::pe(nb::handle number) const {
   if (const auto pe = up_to(size_ - 1, integer("pe", number))) return static_cast<int>(*pe);
-  refuse(PyExc_ValueError, "there is no PE {}; this job has PEs 0 to {}", str_of(number),
-         size_ - 1);
+  raise_error(PyExc_ValueError, "there is no PE {}; this job has PEs 0 to {}", str_of(number),
+              size_ - 1);
 }
 
 Span Job::local(nb::handle array, const char* name, bool writable) const {
-  if (const Part* const part = part_of(array)) return part->span;
+  if (const ArrayView* const view = view_of(array)) return view->span;
   Span span = span_of(array, writable);
   if (span.on_gpu && heap_.context() == nullptr) {
-    refuse(PyExc_ValueError, "{} is in GPU memory, but this job's heap is in host memory", name);
+    raise_error(PyExc_ValueError, "{} is in GPU memory, but this job's heap is in host memory",
+                name);
   }
   return span;
 }
 
 Span Job::symmetric(nb::handle array, const char* name) const {
-  if (const Part* const part = part_of(array)) {
-    if (part->pe == rank_) return part->span;
-    refuse(PyExc_ValueError, "{} is a view of PE {}'s copy; pass this PE's own", name, part->pe);
+  if (const ArrayView* const view = view_of(array)) {
+    if (view->pe == rank_) return view->span;
+    raise_error(PyExc_ValueError, "{} is a view of PE {}'s copy; pass this PE's own", name,
+                view->pe);
   }
   Span span = span_of(array, false);
   const Block* const block = heap_.block_at(span.address);
   if (block != nullptr && block->live) return span;
   require_open();
   if (block != nullptr) {
-    refuse(PyExc_ValueError, "{} is a view of an array that has been freed", name);
+    raise_error(PyExc_ValueError, "{} is a view of an array that has been freed", name);
   }
   // C code in this process may have allocated it. An empty tensor has no address.
   if (span.count != 0 && peer_address(span.address, rank_) == 0) {
-    refuse(PyExc_ValueError,
-           "{} is not symmetric; pass an array from world.zeros or world.empty, or a view of this "
-           "PE's copy of one",
-           name);
+    raise_error(
+        PyExc_ValueError,
+        "{} is not symmetric; pass an array from world.zeros or world.empty, or a view of this "
+        "PE's copy of one",
+        name);
   }
   return span;
 }
@@ -66,7 +69,7 @@ Span Job::symmetric(nb::handle array, const char* name) const {
 Span Job::word(nb::handle array, const char* name) const {
   Span span = symmetric(array, name);
   if (span.count == 1) return span;
-  refuse(PyExc_ValueError, "{} has {} elements; pick one, as in array[0]", name, span.count);
+  raise_error(PyExc_ValueError, "{} has {} elements; pick one, as in array[0]", name, span.count);
 }
 
 intptr_t Job::stream(nb::handle stream) {
@@ -88,9 +91,9 @@ void Job::refuse_capture(intptr_t handle, const char* what) const {
 void Job::finish(intptr_t handle, const char* what, Timeout timeout) const {
   if (handle == kHost) return;
   refuse_capture(handle, what);
-  Visit visit(timeout);
-  visit([&] { gpu::finish_stream(visit, heap_.context(), pointer(handle)); });
-  loans_->release_passed();
+  GilReleasedCall call(timeout);
+  call([&] { gpu::finish_stream(call, heap_.context(), pointer(handle)); });
+  keep_alive_->release_passed();
 }
 
 void Job::follow(const Span& span, intptr_t handle) const {
@@ -101,14 +104,14 @@ void Job::follow(const Span& span, intptr_t handle) const {
   gpu::order(heap_.context(), pointer(span.producer), pointer(handle));
 }
 
-void Job::make_room_for_loan(intptr_t handle) {
-  if (loans_->are_too_many() && !is_capturing(handle) && !is_capturing(stream(nb::none()))) {
+void Job::limit_kept_arrays(intptr_t handle) {
+  if (keep_alive_->are_too_many() && !is_capturing(handle) && !is_capturing(stream(nb::none()))) {
     quiet(kHost);
   }
 }
 
 void Job::keep_until_quiet(nb::handle array, const Span& span) {
-  loans_->keep_until_quiet(array, span, is_in_heap(span) ? 0 : span.bytes());
+  keep_alive_->keep_until_quiet(array, span, is_in_heap(span) ? 0 : span.bytes());
 }
 
 void Job::keep_until_passed(nb::handle array, const Span& span, intptr_t handle) {
@@ -118,20 +121,20 @@ void Job::keep_until_passed(nb::handle array, const Span& span, intptr_t handle)
     return;
   if (span.allocator == Allocator::cupy && handle == current_stream_.of_cupy()) return;
   if (is_capturing(handle)) return;
-  loans_->release_passed();
-  loans_->keep_until_passed(array, span, heap_.context(), pointer(handle));
+  keep_alive_->release_passed();
+  keep_alive_->keep_until_passed(array, span, heap_.context(), pointer(handle));
 }
 
 void Job::quiet(intptr_t handle) const {
   require_open();
   if (handle != kHost) {
-    Visit{}([&] { nvshmemx_quiet_on_stream(pointer<CUstream_st>(handle)); });
+    GilReleasedCall{}([&] { nvshmemx_quiet_on_stream(pointer<CUstream_st>(handle)); });
     if (is_capturing(handle)) return;
-    loans_->release_passed();
+    keep_alive_->release_passed();
   }
-  const uint64_t mark = loans_->mark();
-  Visit{}(nvshmem_quiet);
-  loans_->release_up_to(mark);
+  const uint64_t mark = keep_alive_->mark();
+  GilReleasedCall{}(nvshmem_quiet);
+  keep_alive_->release_up_to(mark);
 }
 
 void bind_job(nb::module_& module) {
@@ -145,8 +148,8 @@ void bind_job(nb::module_& module) {
       .def("is_capturing", &Job::is_capturing)
       .def("refuse_capture", &Job::refuse_capture)
       .def("quiet", &Job::quiet)
-      .def_prop_ro("needs_quiet", [](const Job& job) { return job.loans().await_quiet(); })
-      .def("release_arrays", [](const Job& job) { job.loans().release_all(); })
+      .def_prop_ro("needs_quiet", [](const Job& job) { return job.keep_alive().await_quiet(); })
+      .def("release_arrays", [](const Job& job) { job.keep_alive().release_all(); })
       .def(
           "finish",
           [](const Job& job, intptr_t handle, const char* what, nb::handle timeout) {

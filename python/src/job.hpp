@@ -1,6 +1,6 @@
 #pragma once
 
-#include "loans.hpp"
+#include "keep_alive.hpp"
 #include "memory.hpp"
 #include "streams.hpp"
 
@@ -37,14 +37,14 @@ class Job {
   void follow(const Span& span, intptr_t handle) const;
 
   /// For a call that is not blocking, before it is made.
-  void make_room_for_loan(intptr_t handle);
+  void limit_kept_arrays(intptr_t handle);
   /// For the local side of such a call, after it.
   void keep_until_quiet(nb::handle array, const Span& span);
   /// For the local side of a call that has been put on a stream.
   void keep_until_passed(nb::handle array, const Span& span, intptr_t handle);
   /// Completes the calls on that stream, and those that did not go to a stream.
   void quiet(intptr_t handle) const;
-  Loans& loans() const { return *loans_; }
+  KeepAlive& keep_alive() const { return *keep_alive_; }
 
  private:
   bool is_in_heap(const Span& span) const { return heap_.block_at(span.address) != nullptr; }
@@ -54,7 +54,7 @@ class Job {
   int size_;
   CurrentStream current_stream_;
   /// Left behind unless empty: calls may be under way when Python has freed all else.
-  Loans* loans_ = new Loans;
+  KeepAlive* keep_alive_ = new KeepAlive;
 };
 
 }  // namespace oneside::python

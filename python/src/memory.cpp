@@ -6,25 +6,25 @@
 #include <nanobind/stl/vector.h>
 #include <nvshmem.h>
 
-#include "turn.hpp"
+#include "collective_guard.hpp"
 
 namespace oneside::python {
 namespace {
 
-void make_part(Part* part, const Heap& heap, const Block& block, int pe, uintptr_t address,
+void make_view(ArrayView* view, const Heap& heap, const Block& block, int pe, uintptr_t address,
                const DType& dtype, const Lengths& shape, const Lengths& strides) {
-  new (part) Part{{address, count_of(shape), even_stride(shape, strides.data()), &dtype,
-                   heap.context() != nullptr},
-                  &heap,
-                  &block,
-                  pe};
+  new (view) ArrayView{{address, count_of(shape), even_stride(shape, strides.data()), &dtype,
+                        heap.context() != nullptr},
+                       &heap,
+                       &block,
+                       pe};
 }
 
-auto export_part(const Part& part, const std::vector<size_t>& shape, const Lengths& strides,
+auto export_view(const ArrayView& view, const std::vector<size_t>& shape, const Lengths& strides,
                  std::pair<int, int> device, nb::handle owner) {
-  const DType& dtype = *part.span.dtype;
+  const DType& dtype = *view.span.dtype;
   return nb::ndarray<nb::array_api>(
-      pointer(part.span.address), shape.size(), shape.data(), owner, strides.data(),
+      pointer(view.span.address), shape.size(), shape.data(), owner, strides.data(),
       {static_cast<uint8_t>(dtype.kind), static_cast<uint8_t>(8 * dtype.width), 1}, device.first,
       device.second);
 }
@@ -32,7 +32,7 @@ auto export_part(const Part& part, const std::vector<size_t>& shape, const Lengt
 nb::list exchange(const nb::bytes& mine) {
   const std::span bytes(static_cast<const std::byte*>(mine.data()), mine.size());
   nb::list all;
-  for (const Embedding::Blob& theirs : Turn{NVSHMEM_TEAM_WORLD}(
+  for (const Embedding::Blob& theirs : CollectiveGuard{NVSHMEM_TEAM_WORLD}(
            [&] { return library().exchange("World.zeros or World.empty", bytes); })) {
     all.append(nb::bytes(theirs.data(), theirs.size()));
   }
@@ -42,7 +42,7 @@ nb::list exchange(const nb::bytes& mine) {
 }  // namespace
 
 Heap::Heap() {
-  auto memory = Visit{}([] { return library().memory("oneside.init"); });
+  auto memory = GilReleasedCall{}([] { return library().memory("oneside.init"); });
   mapping_ = new std::shared_ptr<void>(std::move(memory.mapping));
   context_ = memory.context;
   gpu_ = memory.gpu;
@@ -75,14 +75,14 @@ void Heap::close() {
   for (const auto& [address, block] : blocks_) nb::inst_ptr<Block>(block)->live = false;
 }
 
-void Part::require_live() const {
+void ArrayView::require_live() const {
   if (block->live) return;
   heap->require_open();
-  refuse(PyExc_ValueError, "the array has been freed; use it only inside its `with` block");
+  raise_error(PyExc_ValueError, "the array has been freed; use it only inside its `with` block");
 }
 
 uintptr_t peer_address(uintptr_t address, int pe) {
-  return address_of(Visit{}([&] { return nvshmem_ptr(pointer(address), pe); }));
+  return address_of(GilReleasedCall{}([&] { return nvshmem_ptr(pointer(address), pe); }));
 }
 
 void bind_memory(nb::module_& module) {
@@ -100,23 +100,23 @@ void bind_memory(nb::module_& module) {
       .def_prop_ro("open", &Heap::is_open)
       .def("close", &Heap::close)
       .def("unmap", &Heap::unmap);
-  nb::class_<Part>(module, "Part")
-      .def("__init__", make_part)
-      .def_prop_ro("_address", [](const Part& part) { return part.span.address; })
-      .def_prop_ro("_count", [](const Part& part) { return part.span.count; })
-      .def_prop_ro("_stride", [](const Part& part) { return part.span.stride; })
+  nb::class_<ArrayView>(module, "ArrayView")
+      .def("__init__", make_view)
+      .def_prop_ro("_address", [](const ArrayView& view) { return view.span.address; })
+      .def_prop_ro("_count", [](const ArrayView& view) { return view.span.count; })
+      .def_prop_ro("_stride", [](const ArrayView& view) { return view.span.stride; })
       .def_prop_ro(
-          "_dtype", [](const Part& part) { return part.span.dtype; }, nb::rv_policy::reference)
-      .def_ro("_pe", &Part::pe)
-      .def("_require_live", &Part::require_live)
-      .def("_export", export_part);
+          "_dtype", [](const ArrayView& view) { return view.span.dtype; }, nb::rv_policy::reference)
+      .def_ro("_pe", &ArrayView::pe)
+      .def("_require_live", &ArrayView::require_live)
+      .def("_export", export_view);
   module.def("exchange", exchange);
   module.def("allocate", [](size_t bytes, bool zeroed) {
-    return address_of(Turn{NVSHMEM_TEAM_WORLD}(
+    return address_of(CollectiveGuard{NVSHMEM_TEAM_WORLD}(
         [&] { return zeroed ? nvshmem_calloc(bytes, 1) : nvshmem_malloc(bytes); }));
   });
   module.def("free", [](uintptr_t address) {
-    Turn{NVSHMEM_TEAM_WORLD}([&] { nvshmem_free(pointer(address)); });
+    CollectiveGuard{NVSHMEM_TEAM_WORLD}([&] { nvshmem_free(pointer(address)); });
   });
   module.def("peer_address", peer_address);
 }

@@ -50,7 +50,7 @@ class Heap {
 };
 
 /// Where an Array's elements are. The Array holds the heap and the block.
-struct Part {
+struct ArrayView {
   Span span;
   const Heap* heap;
   const Block* block;

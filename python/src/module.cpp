@@ -1,7 +1,7 @@
 // oneside._core. The operations check their arguments here, since in Python that would take longer
 // than the operations do. The package around it has the signatures, the docstrings and the rest.
 
-#include "visit.hpp"
+#include "gil_released_call.hpp"
 
 namespace oneside::python {
 namespace {
@@ -37,7 +37,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   module.attr("HOST") = kHost;
   bind_errors(module);
   bind_dtypes(module);
-  bind_life(module);
+  bind_lifecycle(module);
   bind_gpu(module);
   bind_memory(module);
   bind_job(module);

@@ -15,8 +15,9 @@ std::optional<int64_t> stride_of(nb::handle shape, nb::handle strides, int64_t w
   const auto lengths = nb::cast<Lengths>(shape);
   const auto steps = nb::cast<Lengths>(strides);
   if (steps.size() != lengths.size()) {
-    refuse(PyExc_ValueError, "an array claims the shape {} and the strides {}; mend its library",
-           repr_of(shape), repr_of(strides));
+    raise_error(PyExc_ValueError,
+                "an array claims the shape {} and the strides {}; fix its library", repr_of(shape),
+                repr_of(strides));
   }
   if (count_of(lengths) <= 1) return 1;
   const std::optional<int64_t> step = even_stride(lengths, steps.data());
@@ -25,7 +26,7 @@ std::optional<int64_t> stride_of(nb::handle shape, nb::handle strides, int64_t w
 }
 
 [[noreturn]] void refuse_read_only() {
-  refuse(PyExc_ValueError, "the destination is read-only; pass an array that can be written");
+  raise_error(PyExc_ValueError, "the destination is read-only; pass an array that can be written");
 }
 
 Span from_torch(nb::handle tensor, bool /*writable*/) {
@@ -36,13 +37,13 @@ Span from_torch(nb::handle tensor, bool /*writable*/) {
   const DType& type = dtype_of(tensor.attr(dtype));
   const bool on_gpu = truth(tensor.attr(is_cuda));
   if (!on_gpu && !truth(tensor.attr(is_cpu))) {
-    refuse(PyExc_ValueError, "a tensor on {} cannot be used; move it to CUDA or the CPU",
-           str_of(tensor.attr("device")));
+    raise_error(PyExc_ValueError, "a tensor on {} cannot be used; move it to CUDA or the CPU",
+                str_of(tensor.attr("device")));
   }
   if ((type.kind == Kind::complex && truth(tensor.attr(is_conj)())) ||
       truth(tensor.attr(is_neg)())) {
-    refuse(PyExc_ValueError,
-           "the tensor is a lazy view; call resolve_conj() and resolve_neg() first");
+    raise_error(PyExc_ValueError,
+                "the tensor is a lazy view; call resolve_conj() and resolve_neg() first");
   }
   const auto stride = truth(tensor.attr(is_contiguous)())
                           ? 1
@@ -98,8 +99,8 @@ std::optional<Span> describe(nb::handle object) {
       device == nb::device::cuda::value || device == nb::device::cuda_managed::value;
   const bool on_host = device == nb::device::cpu::value || device == nb::device::cuda_host::value;
   if (type == nullptr || !(on_gpu || on_host)) {
-    refuse(PyExc_TypeError, "this {} has an unsupported dtype or device",
-           str_of(object.type().attr("__name__")));
+    raise_error(PyExc_TypeError, "this {} has an unsupported dtype or device",
+                str_of(object.type().attr("__name__")));
   }
   return Span{address_of(array.data()),
               array.size(),
@@ -118,10 +119,10 @@ Span from_protocols(nb::handle array, bool writable) {
   }
   if (auto span = writable ? describe<>(array) : describe<nb::ro>(array)) return std::move(*span);
   if (writable && describe<nb::ro>(array)) refuse_read_only();
-  refuse(PyExc_TypeError,
-         "{} is no array of a supported dtype; pass something with DLPack, the CUDA array "
-         "interface or the buffer protocol",
-         str_of(array.type().attr("__name__")));
+  raise_error(PyExc_TypeError,
+              "{} is not an array of a supported dtype; pass something with DLPack, the CUDA array "
+              "interface or the buffer protocol",
+              str_of(array.type().attr("__name__")));
 }
 
 bool is_from(const char* library, const char* type, nb::handle array) {
@@ -133,7 +134,7 @@ using Reader = Span (*)(nb::handle array, bool writable);
 
 /// PyTorch's and CuPy's DLPack exports take microseconds, and may synchronise streams.
 Reader reader_for(nb::handle array) {
-  if (array.is_none()) refuse(PyExc_TypeError, "None is no array; pass one");
+  if (array.is_none()) raise_error(PyExc_TypeError, "None is not an array; pass one");
   if (is_from("torch", "Tensor", array)) return from_torch;
   return is_from("cupy", "ndarray", array) ? from_cupy : from_protocols;
 }
@@ -164,8 +165,8 @@ Span span_of(nb::handle array, bool writable) {
     return known->second(array, writable);
   }
   const Reader reader = reader_for(array);
-  constexpr size_t kMostTypes = 256;  // Some libraries make a type for each length, as ctypes does.
-  if (readers.size() == kMostTypes) {
+  constexpr size_t kMaxTypes = 256;  // Some libraries make a type for each length, as ctypes does.
+  if (readers.size() == kMaxTypes) {
     for (const auto& entry : std::exchange(readers, {})) Py_DECREF(entry.first);
   }
   if (readers.emplace(array.type().ptr(), reader).second) array.type().inc_ref();
@@ -174,13 +175,13 @@ Span span_of(nb::handle array, bool writable) {
 
 void require_contiguous(const Span& span, const char* name) {
   if (span.stride == 1) return;
-  refuse(PyExc_ValueError, "{} is not contiguous; pass a contiguous part, or a copy", name);
+  raise_error(PyExc_ValueError, "{} is not contiguous; pass a contiguous part, or a copy", name);
 }
 
 void require_alike(const Span& dest, const Span& source, size_t dest_parts, size_t source_parts) {
   if (dest.dtype != source.dtype) {
-    refuse(PyExc_TypeError, "dest is {} and source is {}; convert one", dest.dtype->name,
-           source.dtype->name);
+    raise_error(PyExc_TypeError, "dest is {} and source is {}; convert one", dest.dtype->name,
+                source.dtype->name);
   }
   if (dest.count * source_parts == source.count * dest_parts) return;
   std::string need = "they must have as many";
@@ -189,8 +190,8 @@ void require_alike(const Span& dest, const Span& source, size_t dest_parts, size
                        dest_parts > source_parts ? "dest" : "source",
                        std::max(dest_parts, source_parts));
   }
-  refuse(PyExc_ValueError, "dest has {} elements and source has {}; {}", dest.count, source.count,
-         need);
+  raise_error(PyExc_ValueError, "dest has {} elements and source has {}; {}", dest.count,
+              source.count, need);
 }
 
 }  // namespace oneside::python

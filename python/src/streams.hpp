@@ -19,12 +19,12 @@ class CurrentStream {
   intptr_t of_cupy();
 
  private:
-  void find_torchs();
+  void find_torch_getter();
 
   nb::int_ gpu_;
   // Each library's function from a GPU to its stream, once that library is in use.
-  nb::object torchs_;
-  nb::object cupys_;
+  nb::object torch_getter_;
+  nb::object cupy_getter_;
 };
 
 }  // namespace oneside::python

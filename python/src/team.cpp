@@ -4,7 +4,7 @@
 #include <nvshmem.h>
 #include <nvshmemx.h>
 
-#include "turn.hpp"
+#include "collective_guard.hpp"
 
 namespace oneside::python {
 namespace {
@@ -19,14 +19,15 @@ nb::tuple members(int team) {
 
 int split_strided(int parent, int start, int stride, int size) {
   nvshmem_team_t team = NVSHMEM_TEAM_INVALID;
-  Turn{parent}([&] { nvshmem_team_split_strided(parent, start, stride, size, nullptr, 0, &team); });
+  CollectiveGuard{parent}(
+      [&] { nvshmem_team_split_strided(parent, start, stride, size, nullptr, 0, &team); });
   return team;
 }
 
 std::pair<int, int> split_2d(int parent, int row_length) {
   nvshmem_team_t row = NVSHMEM_TEAM_INVALID;
   nvshmem_team_t column = NVSHMEM_TEAM_INVALID;
-  Turn{parent}(
+  CollectiveGuard{parent}(
       [&] { nvshmem_team_split_2d(parent, row_length, nullptr, 0, &row, nullptr, 0, &column); });
   return {row, column};
 }
@@ -35,7 +36,7 @@ int gather_team(int parent, uint64_t id, int size, int rank) {
   nvshmem_team_config_t config = NVSHMEM_TEAM_CONFIG_INITIALIZER;
   config.uniqueid = id;
   nvshmem_team_t team = NVSHMEM_TEAM_INVALID;
-  Turn{parent}(
+  CollectiveGuard{parent}(
       [&] { nvshmemx_team_init(&team, &config, NVSHMEM_TEAM_CONFIG_MASK_UNIQUEID, size, rank); });
   return team;
 }
@@ -51,13 +52,14 @@ Team::Team(Job& its_job, int its_handle)
 void Team::require_usable() const {
   job.require_open();
   if (exists) return;
-  refuse(PyExc_ValueError, "the team has been destroyed; use it only inside its `with` block");
+  raise_error(PyExc_ValueError, "the team has been destroyed; use it only inside its `with` block");
 }
 
 int Team::member(const char* name, nb::handle number) const {
   const nb::object given = integer(name, number);
   if (const auto checked = up_to(size - 1, given)) return static_cast<int>(*checked);
-  refuse(PyExc_ValueError, "{} is {}; this team has ranks 0 to {}", name, str_of(given), size - 1);
+  raise_error(PyExc_ValueError, "{} is {}; this team has ranks 0 to {}", name, str_of(given),
+              size - 1);
 }
 
 void bind_teams(nb::module_& module) {
@@ -77,7 +79,8 @@ void bind_teams(nb::module_& module) {
   module.def("split_strided", split_strided);
   module.def("split_2d", split_2d);
   module.def("gather_team", gather_team);
-  module.def("destroy_team", [](int team) { Turn{team}([&] { nvshmem_team_destroy(team); }); });
+  module.def("destroy_team",
+             [](int team) { CollectiveGuard{team}([&] { nvshmem_team_destroy(team); }); });
 }
 
 }  // namespace oneside::python

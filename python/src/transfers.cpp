@@ -8,7 +8,7 @@
 namespace oneside::python {
 namespace {
 
-Mode release_of(nb::handle blocking) { return truth(blocking) ? Mode::blocking : Mode::nbi; }
+Mode mode_of(nb::handle blocking) { return truth(blocking) ? Mode::blocking : Mode::nbi; }
 
 /// Runs `body(call)` in the library, and keeps `array`, the local side, alive for long enough.
 template <class Body>
@@ -19,16 +19,16 @@ void submit(Job& job, const char* name, nb::handle array, const Span& local, con
   job.follow(remote, handle);
   // Nothing orders the program's use of host memory with a stream, so such a call waits.
   if (!local.on_gpu) job.finish(std::exchange(handle, kHost), "a transfer to or from host memory");
-  const bool lends = mode == Mode::nbi;
-  if (lends) job.make_room_for_loan(handle);
+  const bool nonblocking = mode == Mode::nbi;
+  if (nonblocking) job.limit_kept_arrays(handle);
   try {
-    Visit{}([&] { body(call_on(handle, name)); });
+    GilReleasedCall{}([&] { body(call_on(handle, name)); });
   } catch (const nb::python_error&) {
-    // A wait for room was broken off, perhaps after the transfer had begun.
-    if (lends) job.keep_until_quiet(array, local);
+    // A wait for room was interrupted, perhaps after the transfer had begun.
+    if (nonblocking) job.keep_until_quiet(array, local);
     throw;
   }
-  if (lends) job.keep_until_quiet(array, local);
+  if (nonblocking) job.keep_until_quiet(array, local);
   job.keep_until_passed(array, local, handle);
 }
 
@@ -41,12 +41,13 @@ void transfer(Job& job, nb::handle dest, nb::handle source, nb::handle pe, nb::h
   require_alike(to, from);
   const bool spaced = to.stride.value_or(0) != 0;
   if (!spaced || !from.stride) {
-    refuse(PyExc_ValueError, "the elements of {} are not evenly spaced; transfer it row by row",
-           spaced ? "source" : "dest");
+    raise_error(PyExc_ValueError,
+                "the elements of {} are not evenly spaced; transfer it row by row",
+                spaced ? "source" : "dest");
   }
   const Strided all{pointer(to.address), pointer(from.address), *to.stride, *from.stride, to.count,
                     to.dtype->width};
-  const Mode mode = release_of(blocking);
+  const Mode mode = mode_of(blocking);
   const auto body = [&](const Call& call) {
     if (all.to_stride == 1 && all.from_stride == 1) {
       (IsPut ? library().put : library().get)(call, all.to, all.from, all.count, all.width, peer,
@@ -72,7 +73,7 @@ Update update_of(const Job& job, nb::handle signal, nb::handle value, nb::handle
   static constexpr Choice<int> kOps[] = {{"set", NVSHMEM_SIGNAL_SET}, {"add", NVSHMEM_SIGNAL_ADD}};
   const Span word = job.word(signal, "signal");
   if (word.dtype->width != 8 || !word.dtype->is_integer()) {
-    refuse(PyExc_TypeError, "a signal is a uint64 or an int64, not {}", word.dtype->name);
+    raise_error(PyExc_TypeError, "a signal is a uint64 or an int64, not {}", word.dtype->name);
   }
   return {pointer<uint64_t>(word.address), to_bits(*word.dtype, value), choose("op", kOps, op)};
 }
@@ -86,7 +87,7 @@ void put_signal(Job& job, nb::handle dest, nb::handle source, nb::handle signal,
   require_contiguous(from, "source");
   const Update update = update_of(job, signal, value, op);
   const int peer = job.pe(pe);
-  const Mode mode = release_of(blocking);
+  const Mode mode = mode_of(blocking);
   submit(job, "World.put_signal", source, from, to, mode, stream, [&](const Call& call) {
     library().put_signal(call, pointer(to.address), pointer(from.address), from.bytes(), 1,
                          update.word, update.value, update.op, peer, mode);
@@ -98,11 +99,11 @@ void send_signal(Job& job, nb::handle signal, nb::handle value, nb::handle pe, n
   const Update update = update_of(job, signal, value, op);
   const int peer = job.pe(pe);
   const Call call = call_on(job.stream(stream), "World.signal");
-  Visit{}([&] { library().signal_op(call, update.word, update.value, update.op, peer); });
+  GilReleasedCall{}([&] { library().signal_op(call, update.word, update.value, update.op, peer); });
 }
 
 void fence(intptr_t handle) {
-  Visit{}([&] {
+  GilReleasedCall{}([&] {
     handle == kHost ? nvshmem_fence() : nvshmemx_quiet_on_stream(pointer<CUstream_st>(handle));
   });
 }

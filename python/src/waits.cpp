@@ -24,16 +24,16 @@ bool is_a_list(nb::handle value) {
 
 void require_one_each(const char* name, size_t items, size_t words) {
   if (items == words) return;
-  refuse(PyExc_ValueError, "{} has {} items; give one for each of the {} words", name, items,
-         words);
+  raise_error(PyExc_ValueError, "{} has {} items; give one for each of the {} words", name, items,
+              words);
 }
 
 /// A WaitSet, and the lists that it points to.
-struct Question {
-  Question(const Span& words, nb::handle cmp, nb::handle value, nb::handle where) {
+struct WaitRequest {
+  WaitRequest(const Span& words, nb::handle cmp, nb::handle value, nb::handle where) {
     const DType& dtype = *words.dtype;
     if (dtype.width < 2 || !dtype.is_integer()) {
-      refuse(PyExc_TypeError, "a wait is for integers of 16 to 64 bits, not {}", dtype.name);
+      raise_error(PyExc_TypeError, "a wait is for integers of 16 to 64 bits, not {}", dtype.name);
     }
     require_contiguous(words, "words");
     set = {pointer(words.address),
@@ -59,8 +59,8 @@ struct Question {
       set.excluded = excluded.data();
     }
   }
-  Question(const Question&) = delete;
-  Question& operator=(const Question&) = delete;
+  WaitRequest(const WaitRequest&) = delete;
+  WaitRequest& operator=(const WaitRequest&) = delete;
 
   WaitSet set{};
   std::vector<std::byte> operands;
@@ -70,7 +70,7 @@ struct Question {
 void wait_on_stream(intptr_t handle, const WaitSet& set) {
   if (set.count == 0) return;
   const auto enqueue = [&](const WaitSet& words) {
-    Visit{}([&] {
+    GilReleasedCall{}([&] {
       library().wait_or_test(call_on(handle, "World.wait"), Query::wait_all, words, nullptr);
     });
   };
@@ -82,10 +82,10 @@ void wait_on_stream(intptr_t handle, const WaitSet& set) {
   }
 }
 
-nb::object ask_here(Query query, const WaitSet& set, Timeout timeout) {
+nb::object wait_or_test_on_host(Query query, const WaitSet& set, Timeout timeout) {
   const bool lists = query == Query::test_some || query == Query::wait_some;
   std::vector<size_t> indices(lists ? set.count : 0);
-  const uint64_t result = Visit{timeout}([&] {
+  const uint64_t result = GilReleasedCall{timeout}([&] {
     return library().wait_or_test(call_on(kHost, "World.wait"), query, set, indices.data());
   });
   if (query == Query::test_all) return nb::bool_(result != 0);
@@ -96,26 +96,26 @@ nb::object ask_here(Query query, const WaitSet& set, Timeout timeout) {
   return found;
 }
 
-nb::object ask(Job& job, nb::handle method, nb::handle words, nb::handle cmp, nb::handle value,
-               nb::handle where, nb::handle seconds, nb::handle stream) {
+nb::object wait_or_test(Job& job, nb::handle method, nb::handle words, nb::handle cmp,
+                        nb::handle value, nb::handle where, nb::handle seconds, nb::handle stream) {
   const Query query = choose("method", kQueries, method);
-  const Question question(job.symmetric(words, "words"), cmp, value, where);
+  const WaitRequest request(job.symmetric(words, "words"), cmp, value, where);
   const intptr_t handle = job.stream(stream);
   Timeout timeout = timeout_of(seconds);
   if (handle != kHost) {
     if (query == Query::wait_all && !timeout) {
-      wait_on_stream(handle, question.set);
+      wait_on_stream(handle, request.set);
       return nb::none();
     }
     const auto start = std::chrono::steady_clock::now();
     job.finish(handle, "a wait or test by the calling thread", timeout);
     if (timeout) *timeout -= Seconds(std::chrono::steady_clock::now() - start).count();
   }
-  return ask_here(query, question.set, timeout);
+  return wait_or_test_on_host(query, request.set, timeout);
 }
 
 }  // namespace
 
-void bind_waits(nb::module_& module) { define(module, "ask", ask); }
+void bind_waits(nb::module_& module) { define(module, "wait_or_test", wait_or_test); }
 
 }  // namespace oneside::python

@@ -27,13 +27,13 @@ fs::path follow_links(const std::string& path) {
   throw Failure::of_system(ELOOP, "write " + path);
 }
 
-/// The name is cut so that a draft's fits wherever the target's does.
-std::string draft_prefix(const fs::path& target) {
+/// The name is cut so that a temporary file's fits wherever the target's does.
+std::string temp_prefix(const fs::path& target) {
   return fmt::format(".{}.oneside-", target.filename().string().substr(0, 200));
 }
 
-fs::path draft_path(const fs::path& target, uint64_t token) {
-  return target.parent_path() / fmt::format("{}{:0{}x}", draft_prefix(target), token, kTokenDigits);
+fs::path temp_path(const fs::path& target, uint64_t token) {
+  return target.parent_path() / fmt::format("{}{:0{}x}", temp_prefix(target), token, kTokenDigits);
 }
 
 std::optional<struct stat> examine_old(const fs::path& target) {
@@ -44,13 +44,14 @@ std::optional<struct stat> examine_old(const fs::path& target) {
     throw Failure::of_system(errno, action);
   }
   if (S_ISDIR(old.st_mode)) throw Failure::of_system(EISDIR, action);
-  if (!S_ISREG(old.st_mode)) throw Failure(EINVAL, "cannot " + action + ": it is no regular file");
+  if (!S_ISREG(old.st_mode))
+    throw Failure(EINVAL, "cannot " + action + ": it is not a regular file");
   checked(::faccessat(AT_FDCWD, target.c_str(), W_OK, AT_EACCESS), action);
   return old;
 }
 
 /// Returns an errno, or 0.
-int set_aside(const Descriptor& file, size_t bytes) {
+int preallocate(const Descriptor& file, size_t bytes) {
   // Past this limit, fallocate would kill the process with SIGXFSZ.
   if (rlimit limit{}; ::getrlimit(RLIMIT_FSIZE, &limit) == 0 && bytes > limit.rlim_cur)
     return EFBIG;
@@ -62,48 +63,48 @@ int set_aside(const Descriptor& file, size_t bytes) {
 
 AtomicFile::AtomicFile(const std::string& path, size_t bytes)
     : target_(follow_links(path)), old_(examine_old(target_)) {
-  failure_of([this] { remove_abandoned_drafts(); });  // The directory need not be readable.
-  create_draft();
-  if (const int number = set_aside(draft_, bytes); number != 0) {
-    ::unlink(draft_path_.c_str());
-    throw Failure::of_system(number, fmt::format("set aside {} bytes for {}", bytes, path));
+  failure_of([this] { remove_abandoned_temps(); });  // The directory need not be readable.
+  create_temp();
+  if (const int number = preallocate(temp_, bytes); number != 0) {
+    ::unlink(temp_path_.c_str());
+    throw Failure::of_system(number, fmt::format("allocate {} bytes for {}", bytes, path));
   }
 }
 
 AtomicFile::~AtomicFile() {
-  if (!draft_path_.empty()) ::unlink(draft_path_.c_str());
+  if (!temp_path_.empty()) ::unlink(temp_path_.c_str());
 }
 
-void AtomicFile::remove_abandoned_drafts() const {
-  const std::string prefix = draft_prefix(target_);
+void AtomicFile::remove_abandoned_temps() const {
+  const std::string prefix = temp_prefix(target_);
   for (const fs::path& path : fs::directory_iterator(target_.parent_path())) {
     const std::string name = path.filename();
     if (!name.starts_with(prefix) || name.size() != prefix.size() + kTokenDigits) continue;
-    const Descriptor draft(::open(path.c_str(), O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
-    if (draft && ::flock(draft.get(), LOCK_EX | LOCK_NB) == 0) ::unlink(path.c_str());
+    const Descriptor temp(::open(path.c_str(), O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+    if (temp && ::flock(temp.get(), LOCK_EX | LOCK_NB) == 0) ::unlink(path.c_str());
   }
 }
 
-void AtomicFile::create_draft() {
+void AtomicFile::create_temp() {
   const std::string action = "create a file beside " + target_.string();
   const mode_t mode = old_ ? S_IRUSR | S_IWUSR : DEFFILEMODE;
-  // Between its making and its locking, another save can take a draft for abandoned.
+  // Until it is locked, another save can take it for abandoned and remove it.
   for (struct stat status{}; status.st_nlink == 0;) {
     checked(::getentropy(&token_, sizeof token_), action);
     token_ |= 1;
-    draft_path_ = draft_path(target_, token_);
-    draft_ = Descriptor(checked(
-        ::open(draft_path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode), action));
-    while (::flock(draft_.get(), LOCK_EX) != 0 && errno == EINTR) {
+    temp_path_ = temp_path(target_, token_);
+    temp_ = Descriptor(
+        checked(::open(temp_path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode), action));
+    while (::flock(temp_.get(), LOCK_EX) != 0 && errno == EINTR) {
     }
-    checked(::fstat(draft_.get(), &status), action);
+    checked(::fstat(temp_.get(), &status), action);
   }
 }
 
-std::shared_ptr<File> AtomicFile::open_draft(const std::string& path, uint64_t token) {
-  Descriptor draft(::open(draft_path(follow_links(path), token).c_str(), O_WRONLY | O_CLOEXEC));
+std::shared_ptr<File> AtomicFile::open_temp(const std::string& path, uint64_t token) {
+  Descriptor temp(::open(temp_path(follow_links(path), token).c_str(), O_WRONLY | O_CLOEXEC));
   const int number = errno;
-  if (draft) return std::make_shared<File>(std::move(draft), path);
+  if (temp) return std::make_shared<File>(std::move(temp), path);
   if (number != ENOENT) throw Failure::of_system(number, "write " + path);
   throw Failure(number, fmt::format("cannot see the new {} that the team's first PE has begun; "
                                     "give all PEs one path, on a file system that they share",
@@ -114,14 +115,14 @@ void AtomicFile::commit() {
   const std::string action = "replace " + target_.string();
   if (old_) {
     // Only root may give a file away, but its group's members may keep it in the group.
-    if (::fchown(draft_.get(), old_->st_uid, old_->st_gid) != 0) {
-      std::ignore = ::fchown(draft_.get(), -1, old_->st_gid);
+    if (::fchown(temp_.get(), old_->st_uid, old_->st_gid) != 0) {
+      std::ignore = ::fchown(temp_.get(), -1, old_->st_gid);
     }
-    ::fchmod(draft_.get(), old_->st_mode & ACCESSPERMS);
+    ::fchmod(temp_.get(), old_->st_mode & ACCESSPERMS);
   }
-  checked(::fsync(draft_.get()), action);
-  checked(::rename(draft_path_.c_str(), target_.c_str()), action);
-  draft_path_.clear();
+  checked(::fsync(temp_.get()), action);
+  checked(::rename(temp_path_.c_str(), target_.c_str()), action);
+  temp_path_.clear();
   const Descriptor directory(::open(target_.parent_path().c_str(), O_RDONLY | O_CLOEXEC));
   // Some file systems cannot flush a directory, and need not.
   if (directory && ::fsync(directory.get()) != 0 && errno != EINVAL) {

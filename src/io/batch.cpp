@@ -14,7 +14,7 @@ bool Batch::submit(std::vector<Entry> entries) {
     running_ += entries.size();
   }
   for (Entry& entry : entries) {
-    const auto done = [this, cookie = entry.cookie](Outcome outcome) {
+    const auto done = [this, cookie = entry.cookie](IoResult outcome) {
       record(cookie, std::move(outcome));
     };
     if (auto failure = failure_of([&] { start(std::move(entry.request), done, stop); })) {
@@ -24,7 +24,7 @@ bool Batch::submit(std::vector<Entry> entries) {
   return true;
 }
 
-void Batch::record(void* cookie, Outcome outcome) {
+void Batch::record(void* cookie, IoResult outcome) {
   const std::lock_guard lock(mutex_);
   events_.push_back({cookie, std::move(outcome)});
   --running_;

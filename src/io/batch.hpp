@@ -16,7 +16,7 @@ class Batch {
   };
   struct Event {
     void* cookie;
-    Outcome outcome;
+    IoResult outcome;
   };
 
   explicit Batch(size_t capacity) : capacity_(capacity) {}
@@ -37,7 +37,7 @@ class Batch {
   void cancel();
 
  private:
-  void record(void* cookie, Outcome outcome);
+  void record(void* cookie, IoResult outcome);
 
   const size_t capacity_;
   std::mutex mutex_;

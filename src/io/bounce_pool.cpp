@@ -19,15 +19,15 @@ BounceBuffer map_private(size_t bytes) {
 }  // namespace
 
 BounceMemory::BounceMemory(size_t bytes)
-    : mapped_(map_private(bytes + kStageBytes)),
+    : mapped_(map_private(bytes + kBounceBytes)),
       whole_{
-          reinterpret_cast<char*>(round_up(reinterpret_cast<size_t>(mapped_.begin), kStageBytes)),
+          reinterpret_cast<char*>(round_up(reinterpret_cast<size_t>(mapped_.begin), kBounceBytes)),
           bytes} {}
 
 BounceMemory::~BounceMemory() { ::munmap(mapped_.begin, mapped_.bytes); }
 
-BouncePool::BouncePool(size_t count) : memory_(count * kStageBytes) {
-  while (count-- > 0) free_.push_back(memory_.whole().begin + count * kStageBytes);
+BouncePool::BouncePool(size_t count) : memory_(count * kBounceBytes) {
+  while (count-- > 0) free_.push_back(memory_.whole().begin + count * kBounceBytes);
 }
 
 BouncePool::Lease::Lease(BouncePool& pool) : pool_(pool) {

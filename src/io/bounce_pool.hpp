@@ -9,7 +9,7 @@
 
 namespace oneside::io {
 
-inline constexpr size_t kStageBytes = 4 * MiB;
+inline constexpr size_t kBounceBytes = 4 * MiB;
 
 /// Owns memory that can be pinned. It takes pages only as they are touched, and a forked child
 /// does not get it.
@@ -27,7 +27,7 @@ class BounceMemory {
   BounceBuffer whole_;  ///< Aligned for huge pages.
 };
 
-/// A fixed number of stages of kStageBytes.
+/// A fixed number of bounce buffers of kBounceBytes.
 class BouncePool {
  public:
   explicit BouncePool(size_t count);
@@ -40,7 +40,7 @@ class BouncePool {
     Lease& operator=(const Lease&) = delete;
     ~Lease();
 
-    BounceBuffer stage() const { return {begin_, kStageBytes}; }
+    BounceBuffer bounce() const { return {begin_, kBounceBytes}; }
 
    private:
     BouncePool& pool_;

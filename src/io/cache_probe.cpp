@@ -20,7 +20,7 @@ char* view_of(const File& file, size_t offset, size_t bytes) {
 
 /// To a process that could not write the file, mincore calls every page cached, even one past the
 /// end.
-bool mincore_is_truthful(const File& file) {
+bool mincore_is_reliable(const File& file) {
   char* const view = view_of(file, round_up(file.size().value_or(0), GiB) + GiB, 1);
   if (view == nullptr) return false;
   unsigned char cached = 1;
@@ -33,7 +33,7 @@ bool mincore_is_truthful(const File& file) {
 
 CacheProbe::CacheProbe(File& file, size_t offset, size_t bytes)
     : file_(file), first_(page_start(offset)), length_(offset + bytes - first_) {
-  if (mincore_is_truthful(file)) view_ = view_of(file, first_, length_);
+  if (mincore_is_reliable(file)) view_ = view_of(file, first_, length_);
 }
 
 CacheProbe::~CacheProbe() {

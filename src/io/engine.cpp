@@ -12,24 +12,24 @@ namespace oneside::io {
 namespace {
 
 struct Task {
-  Task(Request request, std::function<void(Outcome)> when_done, StopFlag stop_flag)
+  Task(Request request, std::function<void(IoResult)> when_done, StopFlag stop_flag)
       : transfer(std::in_place, std::move(request)),
         done(std::move(when_done)),
         stop(std::move(stop_flag)),
-        unbegun(transfer->pieces()),
+        unstarted(transfer->pieces()),
         outcome{transfer->bytes()} {}
 
   std::optional<Transfer> transfer;
-  std::function<void(Outcome)> done;
+  std::function<void(IoResult)> done;
   StopFlag stop;
-  size_t unbegun;
-  size_t begun = 0;
+  size_t unstarted;
+  size_t started = 0;
   size_t running = 0;
-  Outcome outcome;
+  IoResult outcome;
 };
 
 /// The program's signals are for its own threads.
-void start_deaf_thread(std::function<void()> body) {
+void start_thread_without_signals(std::function<void()> body) {
   sigset_t all;
   sigset_t before;
   ::sigfillset(&all);
@@ -39,21 +39,21 @@ void start_deaf_thread(std::function<void()> body) {
   if (failure) throw Failure::of_system(failure->number(), "start a thread for file transfers");
 }
 
-class Crew {
+class ThreadPool {
  public:
-  Crew() : stages_(limits().pinned_half / kStageBytes) {}
+  ThreadPool() : buffers_(limits().pinned_half / kBounceBytes) {}
 
-  BouncePool& stages() { return stages_; }
+  BouncePool& buffers() { return buffers_; }
 
   void add(const std::shared_ptr<Task>& task) {
     const std::lock_guard lock(mutex_);
-    for (; threads_ < std::min(most_threads_, pieces_ + task->unbegun); ++threads_) {
-      const auto failure = failure_of([this] { start_deaf_thread([this] { work(); }); });
+    for (; threads_ < std::min(max_threads_, pieces_ + task->unstarted); ++threads_) {
+      const auto failure = failure_of([this] { start_thread_without_signals([this] { work(); }); });
       if (failure && threads_ == 0) throw Failure(*failure);
       if (failure) break;
     }
     queue_.push_back(task);
-    pieces_ += task->unbegun;
+    pieces_ += task->unstarted;
     added_.notify_one();
   }
 
@@ -64,8 +64,8 @@ class Crew {
       added_.wait(lock, [&] { return !queue_.empty(); });
       const std::shared_ptr<Task> task = std::move(queue_.front());
       queue_.pop_front();
-      take_turn(task, lock);
-      if (task->unbegun != 0 || task->running != 0) continue;
+      run_next_piece(task, lock);
+      if (task->unstarted != 0 || task->running != 0) continue;
       lock.unlock();
       task->transfer.reset();  // So that the file is closed if the caller has let go of it.
       task->done(std::move(task->outcome));
@@ -75,22 +75,22 @@ class Crew {
   }
 
   /// A task is in the queue for as long as it has pieces that are not begun.
-  void take_turn(const std::shared_ptr<Task>& task, std::unique_lock<std::mutex>& lock) {
-    Outcome& outcome = task->outcome;
+  void run_next_piece(const std::shared_ptr<Task>& task, std::unique_lock<std::mutex>& lock) {
+    IoResult& outcome = task->outcome;
     outcome.cancelled = task->stop && *task->stop;
     if (outcome.cancelled || outcome.failure || outcome.bytes < task->transfer->bytes()) {
-      pieces_ -= std::exchange(task->unbegun, 0);
+      pieces_ -= std::exchange(task->unstarted, 0);
       return;
     }
-    const size_t piece = task->begun++;
-    if (--task->unbegun != 0) {
+    const size_t piece = task->started++;
+    if (--task->unstarted != 0) {
       queue_.push_back(task);
       added_.notify_one();
     }
     ++task->running;
     lock.unlock();
     std::optional<size_t> end;
-    auto failure = failure_of([&] { end = task->transfer->move_piece(piece, stages_); });
+    auto failure = failure_of([&] { end = task->transfer->move_piece(piece, buffers_); });
     lock.lock();
     --task->running;
     --pieces_;
@@ -98,8 +98,8 @@ class Crew {
     if (!outcome.failure) outcome.failure = std::move(failure);
   }
 
-  const size_t most_threads_ = limits().threads;
-  BouncePool stages_;
+  const size_t max_threads_ = limits().threads;
+  BouncePool buffers_;
   std::mutex mutex_;
   std::condition_variable added_;
   std::deque<std::shared_ptr<Task>> queue_;
@@ -107,46 +107,46 @@ class Crew {
   size_t threads_ = 0;
 };
 
-struct HostCrew : Crew {};
-struct GpuCrew : Crew {};
+struct HostThreadPool : ThreadPool {};
+struct GpuThreadPool : ThreadPool {};
 
-Crew& crew_for(const BufferRef& memory) {
-  if (memory.on_gpu()) return per_process<GpuCrew>();
-  return per_process<HostCrew>();
+ThreadPool& thread_pool_for(const BufferRef& memory) {
+  if (memory.on_gpu()) return per_process<GpuThreadPool>();
+  return per_process<HostThreadPool>();
 }
 
 }  // namespace
 
-void start(Request request, std::function<void(Outcome)> done, StopFlag stop) {
-  Crew& crew = crew_for(request.memory);
-  crew.add(std::make_shared<Task>(std::move(request), std::move(done), std::move(stop)));
+void start(Request request, std::function<void(IoResult)> done, StopFlag stop) {
+  ThreadPool& pool = thread_pool_for(request.memory);
+  pool.add(std::make_shared<Task>(std::move(request), std::move(done), std::move(stop)));
 }
 
-Pending::Pending(Request request) {
-  const auto promise = std::make_shared<std::promise<Outcome>>();
+PendingRequest::PendingRequest(Request request) {
+  const auto promise = std::make_shared<std::promise<IoResult>>();
   outcome_ = promise->get_future();
   start(
-      std::move(request), [promise](Outcome outcome) { promise->set_value(std::move(outcome)); },
+      std::move(request), [promise](IoResult outcome) { promise->set_value(std::move(outcome)); },
       stop_);
 }
 
-Pending::~Pending() {
+PendingRequest::~PendingRequest() {
   *stop_ = true;
   if (outcome_.valid()) outcome_.wait();
 }
 
-size_t Pending::finish() {
-  const Outcome outcome = outcome_.get();
+size_t PendingRequest::finish() {
+  const IoResult outcome = outcome_.get();
   if (outcome.failure) throw Failure(*outcome.failure);
   return outcome.bytes;
 }
 
 size_t perform(Request request) {
-  if (request.bytes > kSmallPieceBytes) return Pending(std::move(request)).finish();
-  BouncePool& stages = crew_for(request.memory).stages();
+  if (request.bytes > kSmallPieceBytes) return PendingRequest(std::move(request)).finish();
+  BouncePool& buffers = thread_pool_for(request.memory).buffers();
   const Transfer transfer(std::move(request));
   for (size_t piece = 0; piece < transfer.pieces(); ++piece) {
-    if (const std::optional<size_t> end = transfer.move_piece(piece, stages)) return *end;
+    if (const std::optional<size_t> end = transfer.move_piece(piece, buffers)) return *end;
   }
   return transfer.bytes();
 }

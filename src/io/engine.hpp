@@ -6,8 +6,9 @@
 
 #include "io/transfer.hpp"
 
-// Carries out requests on a few threads, each of which takes one piece at a time from disk to stage
-// to GPU, or back. Requests take turns piece by piece, so a small one never waits for a large one.
+// Carries out requests on a few threads, each of which takes one piece at a time from disk to
+// bounce buffer to GPU, or back. Requests take turns piece by piece, so a small one never waits for
+// a large one.
 //
 // Requests for host memory have threads of their own, which never call CUDA. A stream may therefore
 // wait for one, whatever locks the driver holds meanwhile.
@@ -19,25 +20,25 @@ using StopFlag = std::shared_ptr<std::atomic<bool>>;
 
 /// Calls `done` on another thread, once nothing more touches the memory. If this throws, it will
 /// not.
-void start(Request request, std::function<void(Outcome)> done, StopFlag stop = nullptr);
+void start(Request request, std::function<void(IoResult)> done, StopFlag stop = nullptr);
 
 /// A request under way. Its end waits for the pieces that have begun.
-class Pending {
+class PendingRequest {
  public:
-  explicit Pending(Request request);
-  Pending(const Pending&) = delete;
-  Pending& operator=(const Pending&) = delete;
-  ~Pending();
+  explicit PendingRequest(Request request);
+  PendingRequest(const PendingRequest&) = delete;
+  PendingRequest& operator=(const PendingRequest&) = delete;
+  ~PendingRequest();
 
   /// Once only. Returns the bytes moved, or throws the Failure.
   size_t finish();
 
  private:
   StopFlag stop_ = std::make_shared<std::atomic<bool>>(false);
-  std::future<Outcome> outcome_;
+  std::future<IoResult> outcome_;
 };
 
-/// As Pending(request).finish(), but the caller's own thread does a small one.
+/// As PendingRequest(request).finish(), but the caller's own thread does a small one.
 size_t perform(Request request);
 
 }  // namespace oneside::io

@@ -26,7 +26,7 @@ bool may_hold_lock(int descriptor) {
 }
 
 /// Those that have no owner, and are yet to be closed.
-class Leftovers {
+class DeferredCloses {
  public:
   void add(int descriptor) {
     const std::lock_guard lock(mutex_);
@@ -66,12 +66,12 @@ ExtraDescriptor& ExtraDescriptor::operator=(ExtraDescriptor&& other) noexcept {
 
 ExtraDescriptor::~ExtraDescriptor() {
   if (descriptor_ < 0) return;
-  per_process<Leftovers>().add(descriptor_);
-  per_process<Leftovers>().close_unlocked();
+  per_process<DeferredCloses>().add(descriptor_);
+  per_process<DeferredCloses>().close_unlocked();
 }
 
 bool ExtraDescriptor::fits_in(unsigned parts) {
-  per_process<Leftovers>().close_unlocked();
+  per_process<DeferredCloses>().close_unlocked();
   rlimit limit{};
   return ::getrlimit(RLIMIT_NOFILE, &limit) == 0 && open_count < limit.rlim_cur / parts;
 }

@@ -15,12 +15,12 @@
 namespace oneside::io {
 namespace {
 
-// The parts of the process's descriptors that copies may take, and that they and twins may.
-constexpr unsigned kCopyParts = 16;
-constexpr unsigned kTwinParts = 8;
+// Copies may take 1/16 of the process's descriptors, and with the alternates 1/8.
+constexpr unsigned kCopyDivisor = 16;
+constexpr unsigned kAlternateDivisor = 8;
 
 /// The flags with which a file is opened again.
-constexpr int kLastingFlags = O_ACCMODE | O_SYNC | O_NOATIME | O_DIRECT;
+constexpr int kReopenFlags = O_ACCMODE | O_SYNC | O_NOATIME | O_DIRECT;
 
 std::string link_to(int descriptor) { return fmt::format("/proc/self/fd/{}", descriptor); }
 
@@ -51,7 +51,7 @@ File::File(Descriptor descriptor, std::string name) : File(descriptor.get(), std
 
 File::File(int descriptor) : File(descriptor, fmt::format("descriptor {}", descriptor)) {
   borrowed_ = true;
-  if (ExtraDescriptor::fits_in(kCopyParts)) stop_borrowing();
+  if (ExtraDescriptor::fits_in(kCopyDivisor)) stop_borrowing();
   std::error_code unknown;
   if (borrowed_) path_ = std::filesystem::read_symlink(link_to(descriptor), unknown);
 }
@@ -90,7 +90,7 @@ int File::descriptor() const {
   if (!borrowed_ || is_open_as(descriptor_)) return descriptor_;
   const std::lock_guard lock(reopening_);
   if (struct stat there{}; borrowed_ && ::stat(path_.c_str(), &there) == 0 && is(there)) {
-    keep(Descriptor(::open(path_.c_str(), (flags_ & kLastingFlags) | O_CLOEXEC)));
+    keep(Descriptor(::open(path_.c_str(), (flags_ & kReopenFlags) | O_CLOEXEC)));
   }
   if (!borrowed_) return descriptor_;
   throw Failure(EBADF, fmt::format("{} was closed, and {} cannot be opened again; close a file "
@@ -98,7 +98,7 @@ int File::descriptor() const {
                                    name_, path_));
 }
 
-IoMode File::route() const { return (flags_ & O_DIRECT) != 0 ? IoMode::direct : IoMode::buffered; }
+IoMode File::mode() const { return (flags_ & O_DIRECT) != 0 ? IoMode::direct : IoMode::buffered; }
 
 void File::require_access(Direction direction) const {
   const bool reads = direction == Direction::read;
@@ -122,30 +122,31 @@ std::optional<size_t> File::size() const {
   return now.st_size;
 }
 
-bool File::has_twin() {
-  std::call_once(twin_opened_, [&] {
-    if (S_ISCHR(status_.st_mode) || !ExtraDescriptor::fits_in(kTwinParts)) return;
+bool File::has_alternate() {
+  std::call_once(alternate_opened_, [&] {
+    if (S_ISCHR(status_.st_mode) || !ExtraDescriptor::fits_in(kAlternateDivisor)) return;
     const std::shared_lock lock(in_use_);
     if (!is_open_as(descriptor_)) return;
-    const int flags = (flags_ & kLastingFlags) ^ O_DIRECT;
-    twin_ = ExtraDescriptor(Descriptor(::open(link_to(descriptor_).c_str(), flags | O_CLOEXEC)));
+    const int flags = (flags_ & kReopenFlags) ^ O_DIRECT;
+    alternate_ =
+        ExtraDescriptor(Descriptor(::open(link_to(descriptor_).c_str(), flags | O_CLOEXEC)));
   });
-  return static_cast<bool>(twin_);
+  return static_cast<bool>(alternate_);
 }
 
 int File::descriptor_for(IoMode wanted) {
-  return wanted != route() && has_twin() ? twin_.get() : descriptor();
+  return wanted != mode() && has_alternate() ? alternate_.get() : descriptor();
 }
 
 /// `call` takes a descriptor, and returns a count or minus an errno.
 template <class SystemCall>
-ssize_t File::call_by(IoMode wanted, SystemCall call) {
-  if (wanted != route() && has_twin()) return call(twin_.get());
-  if (wanted == IoMode::direct || route() == IoMode::buffered) {
+ssize_t File::call_in_mode(IoMode wanted, SystemCall call) {
+  if (wanted != mode() && has_alternate()) return call(alternate_.get());
+  if (wanted == IoMode::direct || mode() == IoMode::buffered) {
     const std::shared_lock lock(in_use_);
     return call(descriptor());
   }
-  // Parts of pages have no other way, so the one descriptor gives up its direct route meanwhile.
+  // Parts of pages have no other way, so the one descriptor drops O_DIRECT meanwhile.
   const std::lock_guard lock(in_use_);
   const int only = descriptor();
   ssize_t result = -EINVAL;
@@ -159,10 +160,10 @@ ssize_t File::call_by(IoMode wanted, SystemCall call) {
 }
 
 template <class SystemCall>
-size_t File::move(SystemCall call, const char* verb, size_t bytes, size_t offset, IoMode route) {
+size_t File::move(SystemCall call, const char* verb, size_t bytes, size_t offset, IoMode mode) {
   size_t done = 0;
   while (done < bytes) {
-    const ssize_t moved = call_by(route, [&](int descriptor) {
+    const ssize_t moved = call_in_mode(mode, [&](int descriptor) {
       const ssize_t result = call(descriptor, done);
       return result >= 0 ? result : -errno;
     });
@@ -170,8 +171,8 @@ size_t File::move(SystemCall call, const char* verb, size_t bytes, size_t offset
     if (moved == 0) break;
     if (moved > 0) {
       done += moved;
-    } else if (route == IoMode::direct && (number == EINVAL || number == EFAULT)) {
-      route = IoMode::buffered;  // It wants more alignment, or cannot pin this memory.
+    } else if (mode == IoMode::direct && (number == EINVAL || number == EFAULT)) {
+      mode = IoMode::buffered;  // It wants more alignment, or cannot pin this memory.
     } else if (number != EINTR) {
       throw Failure::of_system(number, fmt::format("{} {} at byte {}", verb, name_, offset + done));
     }
@@ -179,14 +180,14 @@ size_t File::move(SystemCall call, const char* verb, size_t bytes, size_t offset
   return done;
 }
 
-size_t File::read(char* to, size_t bytes, size_t offset, IoMode route) {
+size_t File::read(char* to, size_t bytes, size_t offset, IoMode mode) {
   const auto call = [=](int descriptor, size_t done) {
     return ::pread(descriptor, to + done, bytes - done, offset + done);
   };
-  return move(call, "read", bytes, offset, route);
+  return move(call, "read", bytes, offset, mode);
 }
 
-void File::write(const char* from, size_t bytes, size_t offset, IoMode route) {
+void File::write(const char* from, size_t bytes, size_t offset, IoMode mode) {
   const auto write_part = [&](size_t begin, size_t end, IoMode by) {
     const auto call = [=](int descriptor, size_t done) {
       return ::pwrite(descriptor, from + begin + done, end - begin - done, offset + begin + done);
@@ -195,7 +196,7 @@ void File::write(const char* from, size_t bytes, size_t offset, IoMode route) {
       throw Failure::of_system(ENOSPC, "write " + name_);
     }
   };
-  if (route == IoMode::buffered) return write_part(0, bytes, route);
+  if (mode == IoMode::buffered) return write_part(0, bytes, mode);
   const size_t head = std::min(bytes, round_up(offset, page_size()) - offset);
   const size_t tail = bytes - (bytes - head) % page_size();
   write_part(0, head, IoMode::buffered);

@@ -27,8 +27,8 @@ enum class Direction { read, write };
 /// Through the page cache, or past it with O_DIRECT.
 enum class IoMode { buffered, direct };
 
-/// An open file that any thread can read and write by either route, whichever it was opened for.
-/// Where the direct route cannot be had, the buffered one serves. Failures throw Failure.
+/// An open file that any thread can read and write in either mode, whichever it was opened for.
+/// Where direct I/O is not available, it falls back to buffered. Failures throw Failure.
 class File {
  public:
   /// `name` is for messages.
@@ -42,8 +42,8 @@ class File {
   void stop_borrowing();
 
   int descriptor() const;
-  /// The route that it was opened for.
-  IoMode route() const;
+  /// The mode that it was opened for.
+  IoMode mode() const;
   /// Throws unless it was opened for that.
   void require_access(Direction direction) const;
   /// Whether another node can change it behind this one's page cache.
@@ -53,19 +53,19 @@ class File {
   /// Nothing for a character device.
   std::optional<size_t> size() const;
 
-  /// Reads less only at the end of the file. For the direct route, all three must be multiples of
+  /// Reads less only at the end of the file. In direct mode, all three must be multiples of
   /// the page size, and the rest of the last page may be overwritten.
-  size_t read(char* to, size_t bytes, size_t offset, IoMode route);
-  /// Writes all or throws. For the direct route, `from` and `offset` must be equally far into a
+  size_t read(char* to, size_t bytes, size_t offset, IoMode mode);
+  /// Writes all or throws. In direct mode, `from` and `offset` must be equally far into a
   /// page; parts of pages are buffered.
-  void write(const char* from, size_t bytes, size_t offset, IoMode route);
+  void write(const char* from, size_t bytes, size_t offset, IoMode mode);
   /// Returns when what was written is on the disk.
   void flush();
 
-  /// Whether it has a descriptor for the route that it was not opened for.
-  bool has_twin();
-  /// The nearest that it has.
-  int descriptor_for(IoMode route);
+  /// Whether it has a descriptor for the mode that it was not opened for.
+  bool has_alternate();
+  /// The descriptor for `mode`, or else the one that it was opened with.
+  int descriptor_for(IoMode mode);
 
  private:
   File(int descriptor, std::string name);
@@ -73,9 +73,9 @@ class File {
   bool is_open_as(int descriptor) const;
   void keep(Descriptor descriptor) const;
   template <class SystemCall>
-  ssize_t call_by(IoMode route, SystemCall call);
+  ssize_t call_in_mode(IoMode mode, SystemCall call);
   template <class SystemCall>
-  size_t move(SystemCall call, const char* verb, size_t bytes, size_t offset, IoMode route);
+  size_t move(SystemCall call, const char* verb, size_t bytes, size_t offset, IoMode mode);
 
   std::string name_;
   int flags_;
@@ -90,8 +90,8 @@ class File {
   mutable std::atomic<int> descriptor_;  ///< The program's, or one of the next two.
   Descriptor own_;
   mutable ExtraDescriptor kept_;
-  std::once_flag twin_opened_;
-  ExtraDescriptor twin_;  ///< For the other route.
+  std::once_flag alternate_opened_;
+  ExtraDescriptor alternate_;  ///< For the other mode.
 };
 
 }  // namespace oneside::io

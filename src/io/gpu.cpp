@@ -116,8 +116,8 @@ bool cuda_is_in_use() {
 }
 
 BufferRef locate(const void* address) {
-  BufferRef place{static_cast<char*>(const_cast<void*>(address))};
-  if (!cuda_is_in_use()) return place;
+  BufferRef buffer{static_cast<char*>(const_cast<void*>(address))};
+  if (!cuda_is_in_use()) return buffer;
   unsigned type = 0;
   CUcontext context = nullptr;
   int ordinal = 0;
@@ -131,19 +131,19 @@ BufferRef locate(const void* address) {
   require_cuda(
       cuda().cuPointerGetAttributes(std::size(asked), asked, answers, device_address(address)),
       "examine the buffer");
-  if (type != CU_MEMORYTYPE_DEVICE) return place;
-  place.context = context != nullptr ? context : context_for(ordinal);
-  if (size != 0) place.room = start + size - device_address(address);
-  return place;
+  if (type != CU_MEMORYTYPE_DEVICE) return buffer;
+  buffer.context = context != nullptr ? context : context_for(ordinal);
+  if (size != 0) buffer.room = start + size - device_address(address);
+  return buffer;
 }
 
-void await_earlier_copies(const BufferRef& place) {
-  if (!place.on_gpu()) return;
+void await_earlier_copies(const BufferRef& buffer) {
+  if (!buffer.on_gpu()) return;
   const RelaxedCapture relaxed;
   CUcontext current = nullptr;
   cuda().cuCtxGetCurrent(&current);
-  if (current != nullptr && current != place.context) await_default_streams();
-  const ContextScope scope(place.context);
+  if (current != nullptr && current != buffer.context) await_default_streams();
+  const ContextScope scope(buffer.context);
   await_default_streams();
 }
 
@@ -161,17 +161,17 @@ char* address_for_kernels(const void* address) {
   return reinterpret_cast<char*>(found);
 }
 
-CUresult pin(BounceBuffer stage) {
-  if (address_for_kernels(stage.begin) != nullptr) return CUDA_SUCCESS;
-  return cuda().cuMemHostRegister(stage.begin, stage.bytes,
+CUresult pin(BounceBuffer bounce) {
+  if (address_for_kernels(bounce.begin) != nullptr) return CUDA_SUCCESS;
+  return cuda().cuMemHostRegister(bounce.begin, bounce.bytes,
                                   CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP);
 }
 
-void copy_by_gpu(CUcontext context, BounceBuffer stage, char* to, const char* from, size_t bytes) {
+void copy_by_gpu(CUcontext context, BounceBuffer bounce, char* to, const char* from, size_t bytes) {
   const ContextScope scope(context);
   const RelaxedCapture relaxed;
-  pin(stage);  // If that is refused, the copy is only slower.
-  CUstream stream = copy_stream(from >= stage.begin && from < stage.begin + stage.bytes);
+  pin(bounce);  // If that is refused, the copy is only slower.
+  CUstream stream = copy_stream(from >= bounce.begin && from < bounce.begin + bounce.bytes);
   require_cuda(cuda().cuMemcpyAsync(device_address(to), device_address(from), bytes, stream),
                "copy GPU memory");
   require_cuda(cuda().cuStreamSynchronize(stream), "copy GPU memory");

@@ -14,9 +14,9 @@ unsigned long long context_id();
 /// Where the current context's kernels find `address`; null if they cannot reach it.
 char* address_for_kernels(const void* address);
 
-/// Pins `stage` for every context, unless it is pinned. It stays so until this context ends.
-CUresult pin(BounceBuffer stage);
+/// Pins `bounce` for every context, unless it is pinned. It stays so until this context ends.
+CUresult pin(BounceBuffer bounce);
 
-void copy_by_gpu(CUcontext context, BounceBuffer stage, char* to, const char* from, size_t bytes);
+void copy_by_gpu(CUcontext context, BounceBuffer bounce, char* to, const char* from, size_t bytes);
 
 }  // namespace oneside::io

@@ -4,7 +4,7 @@
 
 namespace oneside::io {
 
-/// The settings for files, as they were at the first use of any.
+/// The ONESIDE_FILE_* environment variables, as they were at first use.
 struct Limits {
   Limits();
 
@@ -15,7 +15,7 @@ struct Limits {
   bool debug;
 };
 
-/// Throws for a bad setting.
+/// Throws for a bad value.
 const Limits& limits();
 
 }  // namespace oneside::io

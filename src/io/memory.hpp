@@ -25,11 +25,11 @@ bool cuda_is_in_use();
 
 BufferRef locate(const void* address);
 
-/// Returns when the cudaMemset and cudaMemcpy calls that this thread has made on `place` are done,
+/// Returns when the cudaMemset and cudaMemcpy calls that this thread has made on `buffer` are done,
 /// which on GPU memory they need not be when they return. That means waiting for the default
 /// streams, but for no other, of its context and the current one. A context with
 /// CU_CTX_SYNC_MEMOPS, such as a job's, leaves no such call undone and is not waited for.
-void await_earlier_copies(const BufferRef& place);
+void await_earlier_copies(const BufferRef& buffer);
 
 /// A buffer that data passes through. It is pinned at its first use with a GPU.
 struct BounceBuffer {
@@ -37,9 +37,9 @@ struct BounceBuffer {
   size_t bytes;
 };
 
-// From and to the bytes that start `skip` into a stage. These have finished when they return, and
-// wait for no stream of the program's.
-void copy_out(BounceBuffer stage, size_t skip, const BufferRef& to, size_t bytes);
-void copy_in(BounceBuffer stage, size_t skip, const BufferRef& from, size_t bytes);
+// From and to the bytes that start `skip` into a bounce buffer. These have finished when they
+// return, and wait for no stream of the program's.
+void copy_out(BounceBuffer bounce, size_t skip, const BufferRef& to, size_t bytes);
+void copy_in(BounceBuffer bounce, size_t skip, const BufferRef& from, size_t bytes);
 
 }  // namespace oneside::io

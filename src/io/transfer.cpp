@@ -8,7 +8,7 @@ namespace oneside::io {
 namespace {
 
 /// A smaller read follows its descriptor: asking would cost too much, and read-ahead may help it.
-constexpr size_t kLeastProbed = MiB;
+constexpr size_t kMinProbed = MiB;
 
 size_t into_page(const char* address) { return reinterpret_cast<size_t>(address) % page_size(); }
 
@@ -16,8 +16,8 @@ size_t into_page(const char* address) { return reinterpret_cast<size_t>(address)
 
 Transfer::Transfer(Request request)
     : request_(std::move(request)),
-      piece_bytes_(request_.bytes >= limits().threads * kStageBytes ? kStageBytes
-                                                                    : kSmallPieceBytes) {
+      piece_bytes_(request_.bytes >= limits().threads * kBounceBytes ? kBounceBytes
+                                                                     : kSmallPieceBytes) {
   File& file = *request_.file;
   file.require_access(request_.direction);
   if (request_.direction == Direction::write) return;
@@ -26,9 +26,9 @@ Transfer::Transfer(Request request)
   request_.bytes = std::min(request_.bytes, *size - std::min(*size, request_.offset));
   // On a network file system, O_DIRECT is how a program asks to see what other nodes wrote.
   const auto may_choose = [&] {
-    return file.route() == IoMode::buffered || (!file.is_remote() && file.has_twin());
+    return file.mode() == IoMode::buffered || (!file.is_remote() && file.has_alternate());
   };
-  if (request_.bytes >= kLeastProbed && limits().bypass_cache && may_choose()) {
+  if (request_.bytes >= kMinProbed && limits().bypass_cache && may_choose()) {
     probe_.emplace(file, request_.offset, request_.bytes);
   }
 }
@@ -52,37 +52,37 @@ std::optional<size_t> Transfer::move_piece(size_t index, BouncePool& pool) const
   return got < bytes ? std::optional(before + got) : std::nullopt;
 }
 
-IoMode Transfer::route_for(size_t offset, size_t bytes) const {
+IoMode Transfer::mode_for(size_t offset, size_t bytes) const {
   if (probe_) return probe_->is_cold(offset, bytes) ? IoMode::direct : IoMode::buffered;
-  return request_.bypass_cache ? IoMode::direct : request_.file->route();
+  return request_.bypass_cache ? IoMode::direct : request_.file->mode();
 }
 
 size_t Transfer::read(const BufferRef& to, size_t bytes, size_t offset, BouncePool& pool) const {
   File& file = *request_.file;
-  const IoMode route = route_for(offset, bytes);
-  const size_t unit = route == IoMode::direct ? page_size() : 1;
+  const IoMode mode = mode_for(offset, bytes);
+  const size_t unit = mode == IoMode::direct ? page_size() : 1;
   const size_t skip = offset % unit;
   if (!to.on_gpu() && skip == 0 && bytes % unit == 0 && into_page(to.address) % unit == 0) {
-    return file.read(to.address, bytes, offset, route);
+    return file.read(to.address, bytes, offset, mode);
   }
   const BouncePool::Lease lease(pool);
   const size_t end =
-      file.read(lease.stage().begin, round_up(skip + bytes, unit), offset - skip, route);
+      file.read(lease.bounce().begin, round_up(skip + bytes, unit), offset - skip, mode);
   const size_t got = std::clamp(end, skip, skip + bytes) - skip;
-  if (got != 0) copy_out(lease.stage(), skip, to, got);
+  if (got != 0) copy_out(lease.bounce(), skip, to, got);
   return got;
 }
 
 void Transfer::write(const BufferRef& from, size_t bytes, size_t offset, BouncePool& pool) const {
   File& file = *request_.file;
-  const IoMode route = route_for(offset, bytes);
+  const IoMode mode = mode_for(offset, bytes);
   const size_t skip = offset % page_size();
-  if (!from.on_gpu() && (route == IoMode::buffered || into_page(from.address) == skip)) {
-    return file.write(from.address, bytes, offset, route);
+  if (!from.on_gpu() && (mode == IoMode::buffered || into_page(from.address) == skip)) {
+    return file.write(from.address, bytes, offset, mode);
   }
   const BouncePool::Lease lease(pool);
-  copy_in(lease.stage(), skip, from, bytes);
-  file.write(lease.stage().begin + skip, bytes, offset, route);
+  copy_in(lease.bounce(), skip, from, bytes);
+  file.write(lease.bounce().begin + skip, bytes, offset, mode);
 }
 
 }  // namespace oneside::io

@@ -20,13 +20,13 @@ struct Request {
   bool bypass_cache = false;
 };
 
-struct Outcome {
+struct IoResult {
   size_t bytes = 0;  ///< Fewer than were asked for only if a read met the end of the file.
   std::optional<Failure> failure{};
   bool cancelled = false;
 };
 
-/// A transfer is cut at multiples of this in the file, or of kStageBytes if that still gives every
+/// A transfer is cut at multiples of this in the file, or of kBounceBytes if that still gives every
 /// thread a piece. No folio of the page cache is larger, so pieces never share one.
 inline constexpr size_t kSmallPieceBytes = 2 * MiB;
 
@@ -43,7 +43,7 @@ class Transfer {
   std::optional<size_t> move_piece(size_t index, BouncePool& pool) const;
 
  private:
-  IoMode route_for(size_t offset, size_t bytes) const;
+  IoMode mode_for(size_t offset, size_t bytes) const;
   size_t read(const BufferRef& to, size_t bytes, size_t offset, BouncePool& pool) const;
   void write(const BufferRef& from, size_t bytes, size_t offset, BouncePool& pool) const;
 

@@ -115,7 +115,7 @@ TEST_P(Batches, TimeOutAndCancelWhileTheDiskIsStuck) {
   std::timed_mutex disk;
   std::unique_lock stuck(disk);
   const Interception slow([&](SystemCall&) {
-    const std::unique_lock turn(disk, std::chrono::seconds(60));
+    const std::unique_lock held(disk, std::chrono::seconds(60));
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
     return 0;
   });

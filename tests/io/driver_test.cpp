@@ -222,7 +222,7 @@ TEST_F(ManyFiles, ARequestOutlivesItsHandleAndItsFilesName) {
   std::timed_mutex disk;
   std::unique_lock stuck(disk);
   const Interception slow([&](SystemCall&) {
-    const std::unique_lock turn(disk, std::chrono::seconds(60));
+    const std::unique_lock held(disk, std::chrono::seconds(60));
     return 0;
   });
   CUfileBatchHandle_t batch = nullptr;
@@ -266,7 +266,7 @@ TEST_F(Processes, AForkedChildUsesItsParentsHandles) {
   read();
 }
 
-TEST_F(Processes, ABadSettingIsNamedAndOneTurnsDirectReadsOff) {
+TEST_F(Processes, ABadVariableIsNamedAndOneTurnsDirectReadsOff) {
   const std::string data = make(4 * MiB);
   drop_from_cache(0);
   EXPECT_TRUE(passes_in_child([&] {

@@ -36,7 +36,7 @@ inline Interception failing(std::string_view name, size_t byte, int number) {
       [=](SystemCall& call) { return call.name == name && call.covers(byte) ? number : 0; });
 }
 
-/// Adds up the bytes that are asked for by each route.
+/// Adds up the bytes that are asked for in each I/O mode.
 struct Traffic {
   std::atomic<size_t> buffered = 0;
   std::atomic<size_t> direct = 0;

@@ -202,7 +202,7 @@ TEST_F(Save, LeavesTheOldFileWhateverFails) {
   expect_unchanged();
 }
 
-TEST_F(Save, ByRivalsNeverGivesALoadAMixture) {
+TEST_F(Save, ByTwoTeamsNeverGivesALoadAMixture) {
   nvshmem_team_t pair = 0, alternate = 0;
   ASSERT_EQ(nvshmem_team_split_2d(kWorld, 2, nullptr, 0, &pair, nullptr, 0, &alternate), 0);
   for (int i = 0; i < 15; ++i) {
@@ -230,9 +230,9 @@ TEST(OpenShmem, LoadsIntoStaticVariablesAndSavesThem) {
 
 // These need what jobs_test.cpp sets up for each.
 
-using Staged = InJob;
+using SpecialSetup = InJob;
 
-TEST_F(Staged, OnAFullDisk) {
+TEST_F(SpecialSetup, OnAFullDisk) {
   once([] { write_file("file", "old"); });
   EXPECT_ERRNO(nvshmemx_file_save(kWorld, heap, kRoom, "file"), ENOSPC);
   EXPECT_EQ(read_file("file"), "old");
@@ -242,7 +242,7 @@ TEST_F(Staged, OnAFullDisk) {
   });
 }
 
-TEST_F(Staged, KilledInASave) {
+TEST_F(SpecialSetup, KilledInASave) {
   int calls_left = std::atoi(std::getenv("CALLS"));
   const bool doomed = me == std::atoi(std::getenv("VICTIM"));
   std::mutex mutex;

@@ -20,7 +20,8 @@ class Jobs : public ::testing::Test {
     return shell(fmt::format("cd '{}' && {}", directory.path().string(), command), kDeadline);
   }
 
-  static std::string job(const std::string& options, const std::string& filter = "-Staged.*") {
+  static std::string job(const std::string& options,
+                         const std::string& filter = "-SpecialSetup.*") {
     return fmt::format("oneside run {} io_pe --gtest_brief=1 --gtest_filter='{}'", options, filter);
   }
 
@@ -46,7 +47,7 @@ class Jobs : public ::testing::Test {
     for (const std::string bad : {"cut", "text"}) {
       const Outcome refused = in_directory(fmt::format("oneside run {} weights {}", options, bad));
       EXPECT_EQ(refused.status, 1);
-      EXPECT_THAT(refused.err, HasSubstr("cut short"));
+      EXPECT_THAT(refused.err, HasSubstr("truncated"));
     }
   }
 
@@ -84,7 +85,7 @@ TEST_F(Jobs, OnAFullDisk) {
   const std::string small_disk =
       "unshare -rm sh -c \"mount -t tmpfs -o size=5m none . && cd $PWD && ";
   if (in_directory(small_disk + "true\"").status != 0) GTEST_SKIP() << "no user namespaces";
-  expect_to_pass(in_directory(small_disk + job("-n 2 --cpu", "Staged.OnAFullDisk") + '"'));
+  expect_to_pass(in_directory(small_disk + job("-n 2 --cpu", "SpecialSetup.OnAFullDisk") + '"'));
 }
 
 TEST_F(Jobs, AKillAtAnyStepOfASaveLeavesTheOldFileOrTheNew) {
@@ -95,8 +96,8 @@ TEST_F(Jobs, AKillAtAnyStepOfASaveLeavesTheOldFileOrTheNew) {
     // The victim dies at its first system call, then at its second, until it has no more.
     for (int calls = 0;; ++calls) {
       write_file(path, "old");
-      const Outcome run = in_directory(fmt::format("VICTIM={} CALLS={} {}", victim, calls,
-                                                   job("-n 2 --cpu", "Staged.KilledInASave")));
+      const Outcome run = in_directory(fmt::format(
+          "VICTIM={} CALLS={} {}", victim, calls, job("-n 2 --cpu", "SpecialSetup.KilledInASave")));
       const std::string now = read_file(path);
       ASSERT_TRUE(now == saved || (now == "old" && run.status != 0)) << victim << ' ' << calls;
       if (run.status == 0) break;
@@ -112,9 +113,9 @@ TEST_F(Jobs, AKillAtAnyStepOfASaveLeavesTheOldFileOrTheNew) {
 #if ONESIDE_WITH_CUDA
 
 /// Runs the tests that need a driver against the mock, and gives the most that was pinned.
-size_t pinned_with_mock(const std::string& settings, const std::string& filter) {
+size_t pinned_with_mock(const std::string& variables, const std::string& filter) {
   const Outcome run = shell(fmt::format("{} {} io_test --gtest_filter='{}'",
-                                        libraries_first_from("mock_gpu"), settings, filter),
+                                        libraries_first_from("mock_gpu"), variables, filter),
                             kDeadline);
   EXPECT_EQ(run.status, 0) << run.out << run.err;
   EXPECT_THAT(run.out, ::testing::Not(HasSubstr("no GPU")));

@@ -262,9 +262,9 @@ CUresult cuStreamWaitValue32(CUstream stream, CUdeviceptr address, cuuint32_t va
 /// The only kernel is the one that moves a round.
 CUresult cuLaunchKernel(CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
                         unsigned, CUstream stream, void** arguments, void**) {
-  using oneside::files::Move;
+  using oneside::io::CopyArgs;
   const auto run = [place = *static_cast<CUdeviceptr*>(arguments[0])] {
-    const Move move = *reinterpret_cast<Move*>(reach(place, sizeof(Move), true));
+    const CopyArgs move = *reinterpret_cast<CopyArgs*>(reach(place, sizeof(CopyArgs), true));
     copy(reinterpret_cast<CUdeviceptr>(move.to), reinterpret_cast<CUdeviceptr>(move.from),
          move.bytes, true);
   };

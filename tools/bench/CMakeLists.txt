@@ -2,18 +2,18 @@
 oneside_layer(bench_plan arguments.cpp plan.cpp)
 target_link_libraries(oneside_bench_plan PUBLIC oneside_platform PRIVATE CLI11::CLI11)
 
-oneside_layer(bench_core data.cpp job.cpp processor.cpp trial.cpp file/measure.cpp file/ways.cpp)
+oneside_layer(bench_core data.cpp job.cpp backend.cpp trial.cpp file/measure.cpp file/read_methods.cpp)
 target_link_libraries(oneside_bench_core
   PUBLIC oneside_bench_plan oneside_bench_reports oneside_topology oneside_io oneside::cufile)
 oneside_layer(bench_reports
-  html.cpp json.cpp results.cpp sweep.cpp table.cpp file/report.cpp file/subject.cpp)
+  html.cpp json.cpp results.cpp sweep.cpp table.cpp file/report.cpp file/test_file.cpp)
 target_link_libraries(oneside_bench_reports PRIVATE oneside_bench_core nlohmann_json::nlohmann_json)
 if(ONESIDE_WITH_CUDA)
   # Objects that link to nothing are compiled beside the library's own kernels, not after them.
   add_library(oneside_bench_kernels OBJECT kernels/block.cu kernels/thread.cu kernels/warp.cu)
   target_include_directories(oneside_bench_kernels PRIVATE
     ${PROJECT_SOURCE_DIR}/tools ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
-  target_sources(oneside_bench_core PRIVATE file/words.cu $<TARGET_OBJECTS:oneside_bench_kernels>)
+  target_sources(oneside_bench_core PRIVATE file/digest.cu $<TARGET_OBJECTS:oneside_bench_kernels>)
   target_link_libraries(oneside_bench_core PUBLIC CUDA::cudart_static)
 endif()
 

@@ -62,14 +62,14 @@ using Text = const std::string&;
 /// Gives what adds an option to `app`, and names it in the errors of its `take`.
 auto option_adder(CLI::App& app) {
   return [&app](Text names, Text value, Text help, auto take) {
-    const auto take_or_blame = [=](Text text) {
+    const auto take_or_name_option = [=](Text text) {
       try {
         take(text);
       } catch (const Error& error) {
         fail(error.code(), "{}: {}", names.substr(0, names.find(',')), error.what());
       }
     };
-    app.add_option_function<std::string>(names, take_or_blame, help)->type_name(value);
+    app.add_option_function<std::string>(names, take_or_name_option, help)->type_name(value);
   };
 }
 
@@ -107,7 +107,7 @@ std::optional<std::vector<std::string>> after_file(std::vector<std::string> argu
 
 Plan parse_file_plan(const std::vector<std::string>& arguments) {
   Plan plan;
-  CLI::App app("Time a file's way into GPU memory, cold and cached, and check its data",
+  CLI::App app("Time reading a file into GPU memory, cold and cached, and check its data",
                "oneside bench file");
   app.footer("Example: oneside bench file /data -n 8 --size 4G");
   app.add_option("PATH", plan.file.emplace("."),
@@ -124,9 +124,9 @@ void declare(CLI::App& app, Plan& plan, std::vector<std::string>& operations) {
   const auto option = option_adder(app);
   app.add_option("OPERATION", operations, listed(kOperations))->type_name("");
   option("-b,--minbytes", "SIZE", "Smallest size (8)",
-         [&](Text text) { plan.least_bytes = parse_size(text); });
+         [&](Text text) { plan.min_bytes = parse_size(text); });
   option("-e,--maxbytes", "SIZE", "Largest size (64M; 1M from a thread or a warp)",
-         [&](Text text) { plan.most_bytes = parse_size(text); });
+         [&](Text text) { plan.max_bytes = parse_size(text); });
   option("-f,--stepfactor", "X", "Each size is this many times the last (2)",
          [&](Text text) { plan.factor = parse_factor(text); });
   option("-d,--datatype", "TYPE", listed(kTypes) + " (float; uint8 for put and get)",
@@ -162,13 +162,13 @@ Plan parse_plan(const std::vector<std::string>& arguments) {
     fail(Errc::invalid_argument, "say what to measure: {}, or file", listed(kOperations));
   }
   if (app.count("-e") == 0) {
-    if (plan.caller == Caller::thread || plan.caller == Caller::warp) plan.most_bytes = MiB;
-    plan.most_bytes = std::max(plan.most_bytes, plan.least_bytes);
+    if (plan.caller == Caller::thread || plan.caller == Caller::warp) plan.max_bytes = MiB;
+    plan.max_bytes = std::max(plan.max_bytes, plan.min_bytes);
   }
-  if (app.count("-b") == 0) plan.least_bytes = std::min(plan.least_bytes, plan.most_bytes);
-  if (plan.least_bytes > plan.most_bytes) {
+  if (app.count("-b") == 0) plan.min_bytes = std::min(plan.min_bytes, plan.max_bytes);
+  if (plan.min_bytes > plan.max_bytes) {
     fail(Errc::invalid_argument, "-b ({}) is above -e ({}); lower -b or raise -e",
-         format_size(plan.least_bytes), format_size(plan.most_bytes));
+         format_size(plan.min_bytes), format_size(plan.max_bytes));
   }
   return plan;
 }

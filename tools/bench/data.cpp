@@ -75,15 +75,15 @@ Values constant(uint64_t value) {
   return [value](size_t) { return value; };
 }
 
-void fill(Processor& processor, Type type, char* heap, size_t count, const Values& values) {
+void fill(Backend& backend, Type type, char* heap, size_t count, const Values& values) {
   const std::vector<char> bytes = tile(type, count, values);
   const size_t total = count * size_of(type);
   for (size_t at = 0; at < total; at += bytes.size()) {
-    processor.copy(heap + at, bytes.data(), std::min(bytes.size(), total - at));
+    backend.copy(heap + at, bytes.data(), std::min(bytes.size(), total - at));
   }
 }
 
-size_t count_wrong(Processor& processor, Type type, const char* heap, size_t count,
+size_t count_wrong(Backend& backend, Type type, const char* heap, size_t count,
                    const Values& values) {
   const std::vector<char> wanted = tile(type, count, values);
   std::vector<char> found(wanted.size());
@@ -91,7 +91,7 @@ size_t count_wrong(Processor& processor, Type type, const char* heap, size_t cou
   size_t wrong = 0;
   for (size_t at = 0; at < total; at += wanted.size()) {
     const size_t bytes = std::min(wanted.size(), total - at);
-    processor.copy(found.data(), heap + at, bytes);
+    backend.copy(found.data(), heap + at, bytes);
     if (std::memcmp(found.data(), wanted.data(), bytes) == 0) continue;
     for (size_t i = 0; i < bytes; i += size) wrong += std::memcmp(&found[i], &wanted[i], size) != 0;
   }

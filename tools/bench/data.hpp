@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <functional>
 
-#include "bench/processor.hpp"
+#include "bench/backend.hpp"
 
 // The data that the benchmark moves, and its checking. Values are small whole numbers, whose sums
 // are exact in every type and order. They repeat with a prime period, so that filling and checking
@@ -33,10 +33,10 @@ struct Pattern {
 
 Values constant(uint64_t value);
 
-void fill(Processor& processor, Type type, char* heap, size_t count, const Values& values);
+void fill(Backend& backend, Type type, char* heap, size_t count, const Values& values);
 
 /// How many of the `count` elements at `heap` differ from `values`.
-size_t count_wrong(Processor& processor, Type type, const char* heap, size_t count,
+size_t count_wrong(Backend& backend, Type type, const char* heap, size_t count,
                    const Values& values);
 
 }  // namespace oneside::bench

@@ -68,8 +68,8 @@ std::string plot(const Section& section, size_t index) {
   const auto figure = [=](const Row& row) { return row.figures[index]; };
   const auto [least, most] = std::ranges::minmax_element(section.rows, {}, figure);
   const Axis axis(column.unit != "GB/s", figure(*least), figure(*most));
-  const int first = static_cast<int>(std::log2(section.least_bytes));
-  const int span = static_cast<int>(std::ceil(std::log2(section.most_bytes))) - first;
+  const int first = static_cast<int>(std::log2(section.min_bytes));
+  const int span = static_cast<int>(std::ceil(std::log2(section.max_bytes))) - first;
   const auto x = [&](size_t bytes) { return left + width * (std::log2(bytes) - first) / span; };
   const auto y = [&](double value) { return top + height * (1 - axis.fraction(value)); };
 
@@ -148,9 +148,9 @@ std::string heat_map(const Section& section, int n_pes, double Link::*figure,
 std::string matrix_html(const Section& section, int n_pes) {
   std::string html = fmt::format("<div class=\"side\">{}{}</div>\n",
                                  heat_map(section, n_pes, &Link::bandwidth,
-                                          "bandwidth (GB/s) at " + format_size(section.most_bytes)),
+                                          "bandwidth (GB/s) at " + format_size(section.max_bytes)),
                                  heat_map(section, n_pes, &Link::latency,
-                                          "latency (us) at " + format_size(section.least_bytes)));
+                                          "latency (us) at " + format_size(section.min_bytes)));
   for (const std::string& line : section.verdicts()) html += fmt::format("<p>{}</p>\n", line);
   return html;
 }

@@ -24,8 +24,8 @@ Job::Job(bool on_gpu)
     : pe_(nvshmem_my_pe()),
       n_pes_(nvshmem_n_pes()),
       on_gpu_(on_gpu),
-      processor_(on_gpu ? make_gpu_processor() : make_cpu_processor()),
-      scratch_(allocate((n_pes_ + 1) * kMostGathered)) {
+      backend_(on_gpu ? make_gpu_backend() : make_cpu_backend()),
+      scratch_(allocate((n_pes_ + 1) * kMaxGathered)) {
   if (!scratch_) fail(Errc::no_memory, "the symmetric heap has no room at all; free some memory");
 }
 
@@ -37,11 +37,11 @@ Symmetric Job::allocate(size_t bytes) const {
 
 void Job::gather_bytes(const void* mine, void* all, size_t bytes) const {
   char* const source = scratch_.get();
-  char* const dest = source + kMostGathered;
-  processor_->copy(source, mine, bytes);
+  char* const dest = source + kMaxGathered;
+  backend_->copy(source, mine, bytes);
   barrier();  // Every PE has read the last result.
   nvshmem_fcollectmem(NVSHMEM_TEAM_WORLD, dest, source, bytes);
-  processor_->copy(all, dest, n_pes_ * bytes);
+  backend_->copy(all, dest, n_pes_ * bytes);
 }
 
 }  // namespace oneside::bench

@@ -4,7 +4,7 @@
 #include <type_traits>
 #include <vector>
 
-#include "bench/processor.hpp"
+#include "bench/backend.hpp"
 
 namespace oneside::bench {
 
@@ -21,7 +21,7 @@ class Job {
   int pe() const { return pe_; }
   int n_pes() const { return n_pes_; }
   bool on_gpu() const { return on_gpu_; }
-  Processor& processor() const { return *processor_; }
+  Backend& backend() const { return *backend_; }
 
   void barrier() const;
 
@@ -31,14 +31,14 @@ class Job {
   /// Every PE's `mine`, in the order of the PEs.
   template <class T>
   std::vector<T> gather(const T& mine) const {
-    static_assert(std::is_trivially_copyable_v<T> && sizeof(T) <= kMostGathered);
+    static_assert(std::is_trivially_copyable_v<T> && sizeof(T) <= kMaxGathered);
     std::vector<T> all(n_pes_);
     gather_bytes(&mine, all.data(), sizeof(T));
     return all;
   }
 
  private:
-  static constexpr size_t kMostGathered = 256;
+  static constexpr size_t kMaxGathered = 256;
 
   struct Library {
     Library();
@@ -53,7 +53,7 @@ class Job {
   int pe_;
   int n_pes_;
   bool on_gpu_;
-  std::unique_ptr<Processor> processor_;
+  std::unique_ptr<Backend> backend_;
   Symmetric scratch_;
 };
 

@@ -22,8 +22,8 @@ Json section_json(const Section& section) {
     json["rows"].push_back(entry);
   }
   if (section.operation != Operation::matrix) return json;
-  json["latency_size"] = section.least_bytes;
-  json["bandwidth_size"] = section.most_bytes;
+  json["latency_size"] = section.min_bytes;
+  json["bandwidth_size"] = section.max_bytes;
   const double limit = section.slow_below();
   for (const Link& link : section.links) {
     json["links"].push_back({{"from", link.from},

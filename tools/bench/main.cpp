@@ -1,5 +1,5 @@
-// One PE of `oneside bench`, which starts this with the words that it was given. It is a program of
-// its own so that the launcher need not load the library or CUDA's runtime.
+// One PE of `oneside bench`, which starts this with the same arguments. It is a separate program
+// so that the launcher need not load the library or CUDA's runtime.
 
 #include <fmt/format.h>
 
@@ -73,7 +73,7 @@ int run(const std::vector<std::string>& arguments) {
   if (plan.file) ::setenv("ONESIDE_HANG_REPORT", "0", 0);
   const Job job(!Settings::from_environment().cpu);
   Results results{fmt::format("oneside bench {}", fmt::join(arguments, " ")),
-                  job.gather(job.processor().device())};
+                  job.gather(job.backend().device())};
   std::optional<Sweeper> sweeper;
   std::optional<FileBench> files;
   try {

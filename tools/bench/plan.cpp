@@ -7,8 +7,8 @@
 namespace oneside::bench {
 namespace {
 
-constexpr size_t kMostSizes = 2000;
-constexpr int kMostMatrixPes = 64;
+constexpr size_t kMaxSizes = 2000;
+constexpr int kMaxMatrixPes = 64;
 
 }  // namespace
 
@@ -32,11 +32,11 @@ std::vector<size_t> Plan::sizes_for(Operation operation, int pes) const {
   if (operation == Operation::atomic) return {sizeof(uint64_t)};
   const size_t unit = size_of(type_for(operation)) * (in_parts(operation) ? pes : 1);
   std::vector<size_t> sizes;
-  for (size_t size = least_bytes; size <= most_bytes;) {
+  for (size_t size = min_bytes; size <= max_bytes;) {
     const size_t whole = size / unit * unit;
     if (whole > (sizes.empty() ? 0 : sizes.back())) sizes.push_back(whole);
-    if (sizes.size() > kMostSizes) {
-      fail(Errc::invalid_argument, "that is more than {} sizes; raise -f", kMostSizes);
+    if (sizes.size() > kMaxSizes) {
+      fail(Errc::invalid_argument, "that is more than {} sizes; raise -f", kMaxSizes);
     }
     size = std::max(size + 1, static_cast<size_t>(std::min(size * factor, 0x1p60)));
   }
@@ -64,9 +64,9 @@ void Plan::require_fit(int pes, bool on_gpu) const {
            "the benchmark's kernels sum only float, half and bfloat16; for {} use --from stream",
            name_of(element));
     }
-    if (operation == Operation::matrix && (pes < 2 || pes > kMostMatrixPes)) {
-      fail(Errc::invalid_argument, "the matrix takes 2 to {} PEs, not {}; change -n",
-           kMostMatrixPes, pes);
+    if (operation == Operation::matrix && (pes < 2 || pes > kMaxMatrixPes)) {
+      fail(Errc::invalid_argument, "the matrix takes 2 to {} PEs, not {}; change -n", kMaxMatrixPes,
+           pes);
     }
   }
 }

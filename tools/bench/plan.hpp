@@ -19,8 +19,8 @@ size_t messages_in_burst(size_t bytes, Caller caller);
 struct Plan {
   std::string help;  ///< If not empty, all that was asked for.
   std::vector<Operation> operations;
-  size_t least_bytes = 8;
-  size_t most_bytes = 64 * MiB;
+  size_t min_bytes = 8;
+  size_t max_bytes = 64 * MiB;
   double factor = 2;
   std::optional<Type> type;
   std::optional<Caller> caller;
@@ -52,7 +52,7 @@ struct Plan {
   void require_memory(int pes, bool on_gpu, int sharing, size_t memory) const;
 };
 
-/// From the words after `oneside bench`. Throws Errc::invalid_argument.
+/// From the arguments after `oneside bench`. Throws Errc::invalid_argument.
 Plan parse_plan(const std::vector<std::string>& arguments);
 
 std::string_view name_of(Operation operation);

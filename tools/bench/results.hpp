@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "bench/backend.hpp"
 #include "bench/call.hpp"
-#include "bench/processor.hpp"
 
 namespace oneside::bench {
 
@@ -40,8 +40,8 @@ struct Section {
   Operation operation;
   Caller caller;
   Type type;
-  size_t least_bytes;
-  size_t most_bytes;
+  size_t min_bytes;
+  size_t max_bytes;
   std::vector<Row> rows{};
   std::vector<Link> links{};
 

@@ -93,13 +93,13 @@ Row Sweeper::measure_row(const Section& section, size_t bytes) const {
 Link Sweeper::measure_link(const Section& section, int from, int to) const {
   const auto between = [&](size_t bytes) {
     Trial trial = trial_of(section, bytes);
-    trial.call.peer = job_.pe() == from ? to : kNobody;
-    trial.sender = job_.pe() == to ? from : kNobody;
+    trial.call.peer = job_.pe() == from ? to : kNoPe;
+    trial.sender = job_.pe() == to ? from : kNoPe;
     return trial;
   };
-  const Timing small = run_trial(job_, between(section.least_bytes), plan_.iterations);
-  const auto [large, messages] = burst(between(section.most_bytes));
-  return {from, to, small.best * 1e6, messages * section.most_bytes / large.best / 1e9,
+  const Timing small = run_trial(job_, between(section.min_bytes), plan_.iterations);
+  const auto [large, messages] = burst(between(section.max_bytes));
+  return {from, to, small.best * 1e6, messages * section.max_bytes / large.best / 1e9,
           small.wrong + large.wrong};
 }
 

@@ -55,8 +55,8 @@ std::string table_row(const Section& section, const Row& row) {
 std::string table_matrix(const Section& section, int n_pes) {
   std::string text =
       fmt::format("# latency (us) at {}\n{}# bandwidth (GB/s) at {}\n{}",
-                  format_size(section.least_bytes), grid(section, n_pes, &Link::latency),
-                  format_size(section.most_bytes), grid(section, n_pes, &Link::bandwidth));
+                  format_size(section.min_bytes), grid(section, n_pes, &Link::latency),
+                  format_size(section.max_bytes), grid(section, n_pes, &Link::bandwidth));
   for (const std::string& line : section.verdicts()) text += fmt::format("# {}\n", line);
   return text;
 }

@@ -13,12 +13,12 @@ constexpr double kSampleSeconds = 0.01;
 constexpr double kLongSampleSeconds = 0.2;  // One such sample is steady enough.
 constexpr size_t kBarrierPayload = 4 * KiB;
 constexpr size_t kSamples = 3;
-constexpr int kMostRepeats = 10'000'000;
+constexpr int kMaxRepeats = 10'000'000;
 
 /// A trial's buffers, holding new data.
-class Loaded {
+class TrialBuffers {
  public:
-  Loaded(const Job& job, const Trial& trial, uint64_t seed)
+  TrialBuffers(const Job& job, const Trial& trial, uint64_t seed)
       : job_(job),
         call_(trial.call),
         sender_(trial.sender),
@@ -26,13 +26,13 @@ class Loaded {
     const Operation operation = call_.operation;
     const bool scatters = operation == Operation::alltoall || operation == Operation::reducescatter;
     const bool gathers = operation == Operation::alltoall || operation == Operation::allgather;
-    dest_parts_ = gathers ? job.n_pes() : sender_ != kNobody;
+    dest_parts_ = gathers ? job.n_pes() : sender_ != kNoPe;
     job.barrier();
-    if (call_.peer != kNobody) {
-      fill(job.processor(), call_.type, call_.source, call_.count * (scatters ? job.n_pes() : 1),
+    if (call_.peer != kNoPe) {
+      fill(job.backend(), call_.type, call_.source, call_.count * (scatters ? job.n_pes() : 1),
            pattern_.of(job.pe()));
     }
-    fill(job.processor(), Type::uint8, call_.dest - kGuard, dest_parts_ * call_.bytes + 2 * kGuard,
+    fill(job.backend(), Type::uint8, call_.dest - kGuard, dest_parts_ * call_.bytes + 2 * kGuard,
          constant(kPoison));
   }
 
@@ -40,7 +40,7 @@ class Loaded {
   double run(int repeats) {
     job_.barrier();
     const auto start = std::chrono::steady_clock::now();
-    if (call_.peer != kNobody) job_.processor().run(call_, repeats);
+    if (call_.peer != kNoPe) job_.backend().run(call_, repeats);
     calls_ += repeats;
     return Seconds(std::chrono::steady_clock::now() - start).count();
   }
@@ -52,11 +52,11 @@ class Loaded {
     if (point_to_point(call_.operation)) job_.barrier();
     size_t wrong = 0;
     for (int part = 0; part < dest_parts_; ++part) {
-      wrong += count_wrong(job_.processor(), call_.type, call_.dest + part * call_.bytes,
-                           call_.count, expected(part));
+      wrong += count_wrong(job_.backend(), call_.type, call_.dest + part * call_.bytes, call_.count,
+                           expected(part));
     }
     for (const char* guard : {call_.dest - kGuard, call_.dest + dest_parts_ * call_.bytes}) {
-      wrong += count_wrong(job_.processor(), Type::uint8, guard, kGuard, constant(kPoison));
+      wrong += count_wrong(job_.backend(), Type::uint8, guard, kGuard, constant(kPoison));
     }
     return wrong;
   }
@@ -85,12 +85,11 @@ class Loaded {
 };
 
 /// How many calls fill a sample. Finding out is also the warm-up.
-int calibrate(Loaded& loaded) {
+int calibrate(TrialBuffers& buffers) {
   for (int repeats = 1;; repeats *= 8) {
-    const double seconds = loaded.run_on_slowest(repeats);
-    if (seconds < kSampleSeconds / 8 && repeats < kMostRepeats) continue;
-    return static_cast<int>(
-        std::clamp(repeats * kSampleSeconds / seconds, 1.0, 1.0 * kMostRepeats));
+    const double seconds = buffers.run_on_slowest(repeats);
+    if (seconds < kSampleSeconds / 8 && repeats < kMaxRepeats) continue;
+    return static_cast<int>(std::clamp(repeats * kSampleSeconds / seconds, 1.0, 1.0 * kMaxRepeats));
   }
 }
 
@@ -102,11 +101,11 @@ Timing run_trial(const Job& job, const Trial& trial, int iterations) {
     first.call.bytes = kBarrierPayload;
     first.call.count = kBarrierPayload / size_of(trial.call.type);
   }
-  Loaded once(job, first, 2 * trial.call.count);
+  TrialBuffers once(job, first, 2 * trial.call.count);
   once.run(1);
   size_t wrong = once.check();
 
-  Loaded many(job, trial, 2 * trial.call.count + 1);
+  TrialBuffers many(job, trial, 2 * trial.call.count + 1);
   const int repeats = iterations > 0 ? iterations : calibrate(many);
   std::vector<double> samples;
   do {

@@ -5,7 +5,7 @@
 
 namespace oneside::bench {
 
-inline constexpr int kNobody = -1;
+inline constexpr int kNoPe = -1;
 
 /// Bytes on each side of a destination that must stay as they were.
 inline constexpr size_t kGuard = 256;
@@ -16,10 +16,10 @@ struct Timing {
   size_t wrong;    ///< Elements and guard bytes, on all PEs.
 };
 
-/// One PE's part in timing and checking one Call. The PE makes no call if `call.peer` is kNobody.
+/// One PE's part in timing and checking one Call. The PE makes no call if `call.peer` is kNoPe.
 struct Trial {
   Call call;
-  int sender;  ///< The PE whose puts or atomics land here, or kNobody.
+  int sender;  ///< The PE whose puts or atomics land here, or kNoPe.
 };
 
 /// Checks one call, then times many on new data and checks those. Collective.

@@ -77,7 +77,7 @@ Results results_named(const Report& report, const Strings& ids) {
 }
 
 /// How far a result is from meeting a need.
-enum class Shortfall { none, degraded, unknown, absent, broken, no_subject };
+enum class Shortfall { none, degraded, unknown, absent, broken, no_hardware };
 
 Shortfall shortfall_of(const Result* result) {
   switch (result->status) {
@@ -87,18 +87,18 @@ Shortfall shortfall_of(const Result* result) {
     case Status::fail: return Shortfall::broken;
     case Status::skip: break;
   }
-  return Shortfall::no_subject;
+  return Shortfall::no_hardware;
 }
 
 /// What bears on a capability, by how much.
 std::map<Shortfall, Results> weigh(const Capability& capability, const Report& report) {
   std::map<Shortfall, Results> weighed;
   for (const std::string& need : words_of(capability.needs)) {
-    const Results ways = results_named(report, split(need, "|"));
-    if (ways.empty()) continue;
-    const Shortfall best = shortfall_of(std::ranges::min(ways, {}, shortfall_of));
-    for (const Result* way : ways) {
-      if (shortfall_of(way) == best) weighed[best].push_back(way);
+    const Results methods = results_named(report, split(need, "|"));
+    if (methods.empty()) continue;
+    const Shortfall best = shortfall_of(std::ranges::min(methods, {}, shortfall_of));
+    for (const Result* method : methods) {
+      if (shortfall_of(method) == best) weighed[best].push_back(method);
     }
   }
   if (weighed.empty()) return weighed;
@@ -144,7 +144,7 @@ Verdict verdict_of(const Capability& capability, std::map<Shortfall, Results> we
   }
   if (worst == Shortfall::none) found.resize(1);
   verdict.found = joined(found, "; ");
-  verdict.fix = joined(fixes, worst == Shortfall::no_subject ? ". Or " : ". Also ");
+  verdict.fix = joined(fixes, worst == Shortfall::no_hardware ? ". Or " : ". Also ");
   return verdict;
 }
 

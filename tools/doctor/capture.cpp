@@ -15,9 +15,9 @@ namespace {
 using Json = nlohmann::json;
 
 constexpr std::string_view kFormat = "oneside-doctor-capture";
-constexpr size_t kMostGpus = 128;
-constexpr size_t kMostPorts = 2048;
-constexpr size_t kMostBridges = 40;
+constexpr size_t kMaxGpus = 128;
+constexpr size_t kMaxPorts = 2048;
+constexpr size_t kMaxBridges = 40;
 
 template <class T>
 concept Optional = requires(T value) {
@@ -92,7 +92,7 @@ void read(const Json& json, T& value, const std::string& where) {
       read(item, value[printable(key)], (where + '.').append(key));
     }
   } else if constexpr (List<T>) {
-    expect(json.is_array() && json.size() <= kMostPorts, where, "a list of at most 2048");
+    expect(json.is_array() && json.size() <= kMaxPorts, where, "a list of at most 2048");
     for (const Json& item : json) {
       typename T::value_type element{};
       read(item, element, where + "[]");
@@ -126,11 +126,11 @@ void check_limits(const Facts& facts) {
   std::vector<Place> places = facts.topology.gpus;
   places.insert(places.end(), facts.network.adapters.begin(), facts.network.adapters.end());
   for (const Nic& nic : facts.topology.nics) places.push_back(nic.place);
-  const auto too_deep = [](const Place& place) { return place.bridges.size() > kMostBridges; };
-  if (std::max(facts.topology.gpus.size(), facts.gpus.size()) > kMostGpus ||
+  const auto too_deep = [](const Place& place) { return place.bridges.size() > kMaxBridges; };
+  if (std::max(facts.topology.gpus.size(), facts.gpus.size()) > kMaxGpus ||
       std::ranges::any_of(places, too_deep)) {
-    fail(Errc::invalid_argument, "has more than {} GPUs, or {} bridges above a device", kMostGpus,
-         kMostBridges);
+    fail(Errc::invalid_argument, "has more than {} GPUs, or {} bridges above a device", kMaxGpus,
+         kMaxBridges);
   }
 }
 

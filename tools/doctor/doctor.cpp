@@ -49,21 +49,21 @@ void check_outputs(const Request& request) {
   }
 }
 
-Survey survey_for(const Request& request) {
-  Survey survey;
+FleetReport fleet_report_for(const Request& request) {
+  FleetReport fleet;
   std::optional<KernelConfig> config;
   if (const std::string& path = request.kernel_config; !path.empty()) {
     config =
         reading(path, [&] { return parse_kernel_config(read_input(path, kLargestKernelConfig)); });
-    survey.scope = {.node = !request.root.empty() || !request.captures.empty(),
-                    .kernel_config = true};
+    fleet.scope = {.node = !request.root.empty() || !request.captures.empty(),
+                   .kernel_config = true};
   }
   const auto add = [&](const std::string& name, Facts facts) {
     if (config) facts.kernel.config = config;
     if (request.venue) facts.host.venue = *request.venue;
-    Member& member =
-        survey.members.emplace_back(Member{printable(name), Node(std::move(facts)), {}});
-    member.report = judge(member.node, survey.scope);
+    NodeReport& member =
+        fleet.members.emplace_back(NodeReport{printable(name), Node(std::move(facts)), {}});
+    member.report = judge(member.node, fleet.scope);
   };
   for (const std::string& path : request.captures) {
     add(path, reading(path, [&] { return decode(read_input(path, kLargestCapture)); }));
@@ -71,13 +71,13 @@ Survey survey_for(const Request& request) {
   if (!request.root.empty()) {
     add(request.root, reading(request.root, [&] { return gather_tree(request.root); }));
   }
-  if (survey.members.empty()) {
+  if (fleet.members.empty()) {
     add("this node",
         config ? Facts() : reading("this node", [&] { return gather_live(request.live); }));
   }
-  survey.report = worst_of(survey.members);
-  survey.differences = differences_between(survey.members);
-  return survey;
+  fleet.report = worst_of(fleet.members);
+  fleet.differences = differences_between(fleet.members);
+  return fleet;
 }
 
 bool wants_colour() {
@@ -91,25 +91,26 @@ bool wants_colour() {
 int run(const Request& request) {
   check_outputs(request);
   const Strings required = requirements_named(request.required);
-  const Survey survey = survey_for(request);
+  const FleetReport fleet = fleet_report_for(request);
   if (!request.capture.empty()) {
-    write_output(request.capture, without_hardware_addresses(encode(survey.node())));
+    write_output(request.capture, without_hardware_addresses(encode(fleet.node())));
   }
-  if (!request.html.empty()) write_output(request.html, as_html(survey));
+  if (!request.html.empty()) write_output(request.html, as_html(fleet));
   const Strings written =
-      request.fixes.empty() ? Strings() : write_fixes(survey.members.front(), request.fixes);
+      request.fixes.empty() ? Strings() : write_fixes(fleet.members.front(), request.fixes);
   if (request.capture != "-" && request.html != "-") {
-    write_output("-", request.json ? as_json(survey) : as_text(survey, wants_colour()));
+    write_output("-", request.json ? as_json(fleet) : as_text(fleet, wants_colour()));
   }
   for (const std::string& line : written) say(line);
 
   int status = 0;
-  for (const Member& member : survey.members) {
+  for (const NodeReport& member : fleet.members) {
     for (const std::string& name : required) {
-      const std::optional<Shortcoming> lack = shortcoming(member.report, name, request.strict);
-      if (!lack) continue;
-      say((survey.is_fleet() ? member.name + ": " : "") + lack->words);
-      if (status != kUnmetStatus) status = lack->certain ? kUnmetStatus : kUnconfirmedStatus;
+      const std::optional<UnmetRequirement> unmet =
+          unmet_requirement(member.report, name, request.strict);
+      if (!unmet) continue;
+      say((fleet.is_fleet() ? member.name + ": " : "") + unmet->words);
+      if (status != kUnmetStatus) status = unmet->certain ? kUnmetStatus : kUnconfirmedStatus;
     }
   }
   return status;

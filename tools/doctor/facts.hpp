@@ -165,8 +165,8 @@ struct Library {
 };
 
 struct SoftwareFacts {
-  bool searched =
-      false;  ///< Whether a library or program that was not found is known to be absent.
+  /// Whether a library or program that was not found is known to be absent.
+  bool searched = false;
   std::map<std::string, std::vector<Library>> libraries;
   std::string fabric_manager_version;
   std::optional<bool> nvlsm_pid_file;

@@ -28,7 +28,7 @@ z_stream stream_between(const std::string& from, std::string& to) {
   return stream;
 }
 
-std::string packed(const std::string& text) {
+std::string gzipped(const std::string& text) {
   std::string bytes(::compressBound(text.size()) + 32, '\0');
   z_stream stream = stream_between(text, bytes);
   deflateInit2(&stream, Z_BEST_COMPRESSION, Z_DEFLATED, kGzipWindow, 8, Z_DEFAULT_STRATEGY);
@@ -109,7 +109,7 @@ std::string read_input(const std::string& path, size_t limit) {
 }
 
 void write_output(const std::string& path, const std::string& content) {
-  const std::string bytes = path.ends_with(".gz") ? packed(content) : content;
+  const std::string bytes = path.ends_with(".gz") ? gzipped(content) : content;
   std::error_code error;
   const fs::file_status status = fs::status(path, error);
   bool written = false;

@@ -5,80 +5,80 @@
 namespace oneside::doctor {
 namespace {
 
-void add_hardware(const Node& node, Values& traits) {
-  traits["GPUs"] = std::to_string(node.topology.gpus.size());
-  traits["NVSwitches"] = std::to_string(node.nvswitches);
+void add_hardware(const Node& node, Values& properties) {
+  properties["GPUs"] = std::to_string(node.topology.gpus.size());
+  properties["NVSwitches"] = std::to_string(node.nvswitches);
   for (size_t i = 0; i < node.topology.gpus.size(); ++i) {
     const GpuFacts& gpu = value_of(node.gpus, node.topology.gpus[i].address);
     const std::string name = fmt::format("GPU{} ", i);
-    traits[name + "model"] = gpu.model;
-    if (gpu.bar1_bytes) traits[name + "BAR1"] = format_size(*gpu.bar1_bytes);
-    if (gpu.links_up) traits[name + "NVLinks up"] = std::to_string(*gpu.links_up);
+    properties[name + "model"] = gpu.model;
+    if (gpu.bar1_bytes) properties[name + "BAR1"] = format_size(*gpu.bar1_bytes);
+    if (gpu.links_up) properties[name + "NVLinks up"] = std::to_string(*gpu.links_up);
     if (const auto width = node.function_at(node.topology.gpus[i]).link.width) {
-      traits[name + "PCIe width"] = fmt::format("x{}", *width);
+      properties[name + "PCIe width"] = fmt::format("x{}", *width);
     }
   }
   Strings names;
   for (const Nic& nic : node.topology.nics) {
     names.push_back(nic.name());
-    traits["port " + nic.name()] =
+    properties["port " + nic.name()] =
         nic.active() ? fmt::format("{} {:g} Gb/s", nic.link_layer, nic.gigabits.value_or(0))
                      : "not active";
     if (const std::vector<int> gids = routable_gids(node, nic); !gids.empty()) {
-      traits["GID index of " + nic.name()] = std::to_string(gids.front());
+      properties["GID index of " + nic.name()] = std::to_string(gids.front());
     }
     for (const std::string& interface : value_of(node.network.ports, nic.name()).interfaces) {
       const int mtu = node.network.mtus ? value_of(*node.network.mtus, interface) : 0;
-      if (mtu > 0) traits["MTU of " + nic.name()] = std::to_string(mtu);
+      if (mtu > 0) properties["MTU of " + nic.name()] = std::to_string(mtu);
     }
   }
-  traits["RDMA ports"] = names.empty() ? "none" : joined(names, " ");
+  properties["RDMA ports"] = names.empty() ? "none" : joined(names, " ");
 }
 
-/// What is compared. A node that lacks a trait, or has it empty, has no say on it.
-Values traits_of(const Member& member, const Names& variables) {
+/// What is compared. A node that lacks a property, or has it empty, has no say on it.
+Values properties_of(const NodeReport& member, const Names& variables) {
   const Node& node = member.node;
-  Values traits;
-  add_hardware(node, traits);
+  Values properties;
+  add_hardware(node, properties);
   for (const Result& result : member.report.results) {
-    traits["check " + result.id] = name_of(result.status);
+    properties["check " + result.id] = name_of(result.status);
   }
-  traits["driver version"] = node.driver.version;
-  traits["kernel"] = node.kernel.release;
-  traits["gdrdrv version"] = node.gdrdrv.version;
-  traits["Fabric Manager version"] = node.software.fabric_manager_version;
-  if (node.driver.open) traits["kernel modules"] = *node.driver.open ? "open" : "proprietary";
+  properties["driver version"] = node.driver.version;
+  properties["kernel"] = node.kernel.release;
+  properties["gdrdrv version"] = node.gdrdrv.version;
+  properties["Fabric Manager version"] = node.software.fabric_manager_version;
+  if (node.driver.open) properties["kernel modules"] = *node.driver.open ? "open" : "proprietary";
   if (node.host.memlock) {
-    traits["memlock limit"] =
+    properties["memlock limit"] =
         node.host.memlock == kUnlimited ? "unlimited" : format_size(*node.host.memlock);
   }
   for (const auto& [name, value] : node.driver.parameters) {
     Strings keys = split(value, ";");
     std::ranges::sort(keys);
-    traits[name] = keys.empty() ? "empty" : joined(keys, ";");
+    properties[name] = keys.empty() ? "empty" : joined(keys, ";");
   }
   for (const auto& [name, found] : node.software.libraries) {
-    if (!found.empty()) traits[name + " version"] = found.front().version;
+    if (!found.empty()) properties[name + " version"] = found.front().version;
   }
   for (const std::string& name : variables) {
-    traits[name] = node.variable(name).empty() ? "not set" : node.variable(name);
+    properties[name] = node.variable(name).empty() ? "not set" : node.variable(name);
   }
-  return traits;
+  return properties;
 }
 
 /// Every report lists the same items in the same order.
 template <class Item>
-void keep_worst(const std::vector<Member>& members, std::vector<Item> Report::*items,
+void keep_worst(const std::vector<NodeReport>& members, std::vector<Item> Report::*items,
                 std::vector<Item>& worst) {
   for (size_t i = 0; i < (members.front().report.*items).size(); ++i) {
-    const auto status = [&](const Member& member) { return (member.report.*items)[i].status; };
-    const Member& example = *std::ranges::max_element(members, {}, status);
+    const auto status = [&](const NodeReport& member) { return (member.report.*items)[i].status; };
+    const NodeReport& example = *std::ranges::max_element(members, {}, status);
     Item& item = worst.emplace_back((example.report.*items)[i]);
     Strings others;
-    for (const Member& member : members) {
+    for (const NodeReport& member : members) {
       if (status(member) == item.status && &member != &example) others.push_back(member.name);
     }
-    const bool alike = std::ranges::all_of(members, [&](const Member& member) {
+    const bool alike = std::ranges::all_of(members, [&](const NodeReport& member) {
       return (member.report.*items)[i].found == item.found;
     });
     if (!alike) {
@@ -90,16 +90,16 @@ void keep_worst(const std::vector<Member>& members, std::vector<Item> Report::*i
 
 }  // namespace
 
-std::vector<Difference> differences_between(const std::vector<Member>& members) {
+std::vector<Difference> differences_between(const std::vector<NodeReport>& members) {
   Names variables;
-  for (const Member& member : members) {
+  for (const NodeReport& member : members) {
     for (const auto& [name, value] : member.node.host.variables) variables.insert(name);
   }
   // A scheduler gives each job its own.
   variables.erase("CUDA_VISIBLE_DEVICES");
   std::map<std::string, std::map<std::string, Strings>> nodes_by_value;
-  for (const Member& member : members) {
-    for (const auto& [what, value] : traits_of(member, variables)) {
+  for (const NodeReport& member : members) {
+    for (const auto& [what, value] : properties_of(member, variables)) {
       if (!value.empty()) nodes_by_value[what][value].push_back(member.name);
     }
   }
@@ -126,7 +126,7 @@ Strings odd_nodes(const std::vector<Difference>& differences) {
   return sorted;
 }
 
-Report worst_of(const std::vector<Member>& members) {
+Report worst_of(const std::vector<NodeReport>& members) {
   Report worst;
   keep_worst(members, &Report::results, worst.results);
   keep_worst(members, &Report::verdicts, worst.verdicts);

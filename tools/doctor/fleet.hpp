@@ -8,7 +8,7 @@
 namespace oneside::doctor {
 
 /// One node, judged.
-struct Member {
+struct NodeReport {
   std::string name;  ///< Of its capture, made printable.
   Node node;
   Report report;
@@ -28,12 +28,12 @@ struct Difference {
 };
 
 /// Leaves out what varies between healthy nodes: PCI addresses, free memory and idle link speeds.
-std::vector<Difference> differences_between(const std::vector<Member>& members);
+std::vector<Difference> differences_between(const std::vector<NodeReport>& members);
 
 /// The nodes that are outside the usual group of some difference.
 Strings odd_nodes(const std::vector<Difference>& differences);
 
 /// For each check and capability, the worst that any node has, with those nodes' names.
-Report worst_of(const std::vector<Member>& members);
+Report worst_of(const std::vector<NodeReport>& members);
 
 }  // namespace oneside::doctor

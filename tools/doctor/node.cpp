@@ -9,11 +9,11 @@ namespace oneside::doctor {
 namespace {
 
 NicChoice choice_of(const Node& node) {
-  const auto setting = [&](const std::string& name) {
+  const auto variable = [&](const std::string& name) {
     const std::string& own = node.variable("ONESIDE_" + name);
     return own.empty() ? node.variable("NVSHMEM_" + name) : own;
   };
-  return NicChoice::parse(setting("HCA_LIST"), setting("HCA_PE_MAPPING"), setting("HCA_PREFIX"));
+  return NicChoice::parse(variable("HCA_LIST"), variable("HCA_PE_MAPPING"), variable("HCA_PREFIX"));
 }
 
 std::vector<Nic> adapters_as_nics(const Node& node) {

@@ -18,8 +18,10 @@ std::string wording_for(Venue venue, const Fix& fix) {
 }
 
 Finding finding_of(const Check& check, const Node& node) {
-  const bool about_gpu = check.subject == Subject::gpu || check.subject == Subject::gpu_and_rdma;
-  const bool about_rdma = check.subject == Subject::rdma || check.subject == Subject::gpu_and_rdma;
+  const bool about_gpu =
+      check.hardware == Hardware::gpu || check.hardware == Hardware::gpu_and_rdma;
+  const bool about_rdma =
+      check.hardware == Hardware::rdma || check.hardware == Hardware::gpu_and_rdma;
   if (about_gpu && node.lacks_gpu()) return skip("there is no NVIDIA GPU");
   if (about_rdma && node.lacks_rdma()) return skip("there is no RDMA device");
   return check.judge(node);

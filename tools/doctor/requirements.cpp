@@ -17,7 +17,7 @@ Strings requirements_named(const Strings& values) {
         Strings known;
         for (const Verdict& verdict : all.verdicts) known.push_back(verdict.name);
         fail(Errc::invalid_argument,
-             "--require: '{}' is no capability; choose from {}, or give a check's id",
+             "--require: '{}' is not a valid capability; choose from {}, or give a check's id",
              printable(name), joined(known, ", "));
       }
       names.push_back(name);
@@ -26,7 +26,8 @@ Strings requirements_named(const Strings& values) {
   return names;
 }
 
-std::optional<Shortcoming> shortcoming(const Report& report, const std::string& name, bool strict) {
+std::optional<UnmetRequirement> unmet_requirement(const Report& report, const std::string& name,
+                                                  bool strict) {
   Verdict verdict;
   if (const Verdict* capability = report.verdict(name)) {
     verdict = *capability;
@@ -44,8 +45,8 @@ std::optional<Shortcoming> shortcoming(const Report& report, const std::string& 
   const char* state = !verdict.available   ? "cannot be confirmed"
                       : *verdict.available ? "has a warning"
                                            : "is not available";
-  return Shortcoming{verdict.available.has_value(),
-                     fmt::format("{} is required, and {}: {}", name, state, verdict.found)};
+  return UnmetRequirement{verdict.available.has_value(),
+                          fmt::format("{} is required, and {}: {}", name, state, verdict.found)};
 }
 
 }  // namespace oneside::doctor

@@ -11,12 +11,13 @@ namespace oneside::doctor {
 /// Errc::invalid_argument for any other name.
 Strings requirements_named(const Strings& values);
 
-struct Shortcoming {
+struct UnmetRequirement {
   bool certain;  ///< False if it could only not be confirmed.
   std::string words;
 };
 
 /// Why `report` does not meet a requirement, if it does not. `strict` counts warnings too.
-std::optional<Shortcoming> shortcoming(const Report& report, const std::string& name, bool strict);
+std::optional<UnmetRequirement> unmet_requirement(const Report& report, const std::string& name,
+                                                  bool strict);
 
 }  // namespace oneside::doctor

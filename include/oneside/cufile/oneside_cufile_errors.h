@@ -6,9 +6,9 @@
 /* clang-format off */
 #define ONESIDE_CUFILE_STATUSES(X) \
   X(CU_FILE_SUCCESS, 0, "no error") \
-  X(CU_FILE_DRIVER_NOT_INITIALIZED, 5001, "the library is not open, or a setting keeps it from opening") \
+  X(CU_FILE_DRIVER_NOT_INITIALIZED, 5001, "the library is not open, or an environment variable is bad") \
   X(CU_FILE_DRIVER_INVALID_PROPS, 5002, "no such property") \
-  X(CU_FILE_DRIVER_UNSUPPORTED_LIMIT, 5003, "the size is out of range or no multiple of 4 KiB") \
+  X(CU_FILE_DRIVER_UNSUPPORTED_LIMIT, 5003, "the size is out of range or not a multiple of 4 KiB") \
   X(CU_FILE_DRIVER_VERSION_MISMATCH, 5004, "the kernel driver is of another version") \
   X(CU_FILE_DRIVER_VERSION_READ_ERROR, 5005, "the kernel driver's version is unknown") \
   X(CU_FILE_DRIVER_CLOSING, 5006, "the library is being closed") \
@@ -37,7 +37,7 @@
   X(CU_FILE_INTERNAL_ERROR, 5030, "the library could not do it; ONESIDE_DEBUG=1 says why") \
   X(CU_FILE_GETNEWFD_FAILED, 5031, "out of descriptors; raise ulimit -n") \
   X(CU_FILE_NVFS_SETUP_ERROR, 5033, "the kernel driver did not start") \
-  X(CU_FILE_IO_DISABLED, 5034, "a setting forbids this file") \
+  X(CU_FILE_IO_DISABLED, 5034, "the configuration forbids this file") \
   X(CU_FILE_BATCH_SUBMIT_FAILED, 5035, "the requests were not accepted") \
   X(CU_FILE_GPU_MEMORY_PINNING_FAILED, 5036, "GPU memory could not be pinned") \
   X(CU_FILE_BATCH_FULL, 5037, "the batch has no room; take its events first") \
@@ -65,7 +65,7 @@ static inline const char* cufileop_status_error(CUfileOpError status) {
   case name: return text;
   switch (status) { ONESIDE_CUFILE_STATUSES(ONESIDE_CUFILE_STATUS) }
 #undef ONESIDE_CUFILE_STATUS
-  return "no status of cuFile's; if it is -1, see errno";
+  return "not a cuFile status; if it is -1, see errno";
 }
 
 typedef struct CUfileError {

@@ -27,7 +27,7 @@ io::Batch::Entry entry_for(const CUfileIOParams_t& asked) {
 }
 
 CUfileIOEvents_t event_for(const io::Batch::Event& event) {
-  const io::Outcome& outcome = event.outcome;
+  const io::IoResult& outcome = event.outcome;
   if (outcome.failure) {
     const ssize_t number = number_of("cuFileBatchIOSubmit", *outcome.failure);
     return {event.cookie, CUFILE_FAILED, static_cast<size_t>(-number)};
@@ -46,7 +46,7 @@ std::optional<std::chrono::nanoseconds> duration_of(const timespec* time) {
 }  // namespace
 
 CUfileError_t cuFileBatchIOSetUp(CUfileBatchHandle_t* batch, unsigned capacity) {
-  return attempt(__func__, [&] {
+  return to_status(__func__, [&] {
     Driver driver;
     require(batch != nullptr && capacity != 0 && capacity <= batch_limit(driver));
     Registry& registry = driver.opened();
@@ -57,15 +57,15 @@ CUfileError_t cuFileBatchIOSetUp(CUfileBatchHandle_t* batch, unsigned capacity) 
 
 CUfileError_t cuFileBatchIOSubmit(CUfileBatchHandle_t batch, unsigned count,
                                   CUfileIOParams_t* requests, unsigned /*flags*/) {
-  return attempt(__func__, [&] {
+  return to_status(__func__, [&] {
     const auto found = find_batch(batch);
     require(requests != nullptr && count != 0 && count <= found->capacity());
     std::vector<io::Batch::Entry> entries;
     CUctx_st* settled = nullptr;
     for (const CUfileIOParams_t& asked : std::span(requests, count)) {
-      const io::BufferRef& place = entries.emplace_back(entry_for(asked)).request.memory;
-      if (place.on_gpu() && std::exchange(settled, place.context) != place.context) {
-        io::await_earlier_copies(place);
+      const io::BufferRef& buffer = entries.emplace_back(entry_for(asked)).request.memory;
+      if (buffer.on_gpu() && std::exchange(settled, buffer.context) != buffer.context) {
+        io::await_earlier_copies(buffer);
       }
     }
     require(found->submit(std::move(entries)), CU_FILE_BATCH_FULL);
@@ -74,7 +74,7 @@ CUfileError_t cuFileBatchIOSubmit(CUfileBatchHandle_t batch, unsigned count,
 
 CUfileError_t cuFileBatchIOGetStatus(CUfileBatchHandle_t batch, unsigned least, unsigned* count,
                                      CUfileIOEvents_t* events, timespec* timeout) {
-  return attempt(__func__, [&] {
+  return to_status(__func__, [&] {
     require(count != nullptr && events != nullptr);
     // Some programs take `count` for a result alone, and have room for what they wait for.
     const unsigned room = *count != 0 ? *count : least;
@@ -85,7 +85,7 @@ CUfileError_t cuFileBatchIOGetStatus(CUfileBatchHandle_t batch, unsigned least, 
 }
 
 CUfileError_t cuFileBatchIOCancel(CUfileBatchHandle_t batch) {
-  return attempt(__func__, [&] { find_batch(batch)->cancel(); });
+  return to_status(__func__, [&] { find_batch(batch)->cancel(); });
 }
 
 void cuFileBatchIODestroy(CUfileBatchHandle_t batch) {

@@ -46,18 +46,18 @@ ssize_t in_openshmem(const char* call, shmem_team_t team, Operation operation,
 
 ssize_t nvshmemx_file_load(nvshmem_team_t team, void* dest, size_t size, const char* path,
                            off_t offset) {
-  return in_nvshmem(__func__, team, files::load, dest, size, path, offset);
+  return in_nvshmem(__func__, team, io::load, dest, size, path, offset);
 }
 
 ssize_t nvshmemx_file_save(nvshmem_team_t team, const void* source, size_t size, const char* path) {
-  return in_nvshmem(__func__, team, files::save, source, size, path);
+  return in_nvshmem(__func__, team, io::save, source, size, path);
 }
 
 ssize_t shmemx_file_load(shmem_team_t team, void* dest, size_t size, const char* path,
                          off_t offset) {
-  return in_openshmem(__func__, team, files::load, dest, size, path, offset);
+  return in_openshmem(__func__, team, io::load, dest, size, path, offset);
 }
 
 ssize_t shmemx_file_save(shmem_team_t team, const void* source, size_t size, const char* path) {
-  return in_openshmem(__func__, team, files::save, source, size, path);
+  return in_openshmem(__func__, team, io::save, source, size, path);
 }

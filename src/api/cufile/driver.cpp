@@ -26,7 +26,7 @@ Driver::Driver() : state_(state()), lock_(state_.mutex) {}
 void Driver::open() {
   if (const auto failure = io::failure_of(io::limits)) {
     say(failure->what());
-    refuse(CU_FILE_DRIVER_NOT_INITIALIZED);
+    throw_status(CU_FILE_DRIVER_NOT_INITIALIZED);
   }
   ++state_.opens;
 }
@@ -74,24 +74,24 @@ using namespace oneside;
 using namespace oneside::cufile;
 
 CUfileError_t cuFileDriverOpen() {
-  return attempt(__func__, [] { Driver().open(); });
+  return to_status(__func__, [] { Driver().open(); });
 }
 
 CUfileError_t cuFileDriverClose() {
-  return attempt("cuFileDriverClose", [] { const Registry ended = Driver().close(); });
+  return to_status("cuFileDriverClose", [] { const Registry ended = Driver().close(); });
 }
 
 long cuFileUseCount() { return Driver().opens(); }
 
 CUfileError_t cuFileGetVersion(int* version) {
-  return attempt(__func__, [&] {
+  return to_status(__func__, [&] {
     require(version != nullptr);
     *version = 1140;
   });
 }
 
 CUfileError_t cuFileHandleRegister(CUfileHandle_t* handle, CUfileDescr_t* file) {
-  return attempt(__func__, [&] {
+  return to_status(__func__, [&] {
     require(handle != nullptr && file != nullptr);
     const struct stat status = examine(*file);
     const int descriptor = file->handle.fd;
@@ -116,7 +116,7 @@ void cuFileHandleDeregister(CUfileHandle_t handle) {
 }
 
 CUfileError_t cuFileBufRegister(const void* buffer, size_t size, int /*flags*/) {
-  return attempt(__func__, [&] {
+  return to_status(__func__, [&] {
     require(buffer != nullptr && size != 0);
     require(size <= io::locate(buffer).room, CU_FILE_CUDA_POINTER_RANGE_ERROR);
     require(Driver().opened().buffers.emplace(buffer, size).second,
@@ -125,7 +125,7 @@ CUfileError_t cuFileBufRegister(const void* buffer, size_t size, int /*flags*/) 
 }
 
 CUfileError_t cuFileBufDeregister(const void* buffer) {
-  return attempt(__func__, [&] {
+  return to_status(__func__, [&] {
     require(buffer != nullptr);
     require(Driver().registry().buffers.erase(buffer) != 0, CU_FILE_MEMORY_NOT_REGISTERED);
   });

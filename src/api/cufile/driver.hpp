@@ -3,7 +3,7 @@
 #include <map>
 #include <mutex>
 
-#include "api/cufile/edge.hpp"
+#include "api/cufile/status.hpp"
 #include "io/batch.hpp"
 
 namespace oneside::cufile {

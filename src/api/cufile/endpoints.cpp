@@ -32,7 +32,7 @@ namespace {
 
 ssize_t transfer(const char* call, Direction direction, CUfileHandle_t handle, const void* buffer,
                  size_t size, off_t file_offset, off_t buffer_offset) noexcept {
-  io::Outcome outcome;
+  io::IoResult outcome;
   outcome.failure = io::failure_of([&] {
     const Endpoints ends(handle, buffer, direction);
     io::Request request = ends.request(size, file_offset, buffer_offset);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "api/cufile/edge.hpp"
+#include "api/cufile/status.hpp"
 
 namespace oneside::cufile {
 

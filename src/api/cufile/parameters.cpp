@@ -52,7 +52,7 @@ void set_size(CUFileSizeTConfigParameter_t which, size_t kib) {
 }
 
 CUfileError_t set_property(const char* call, CUFileSizeTConfigParameter_t which, size_t kib) {
-  return attempt(call, [&] {
+  return to_status(call, [&] {
     const Driver locked;
     set_size(which, kib);
   });
@@ -60,7 +60,7 @@ CUfileError_t set_property(const char* call, CUFileSizeTConfigParameter_t which,
 
 template <class Body>
 CUfileError_t set_parameter(const char* call, Body body) {
-  return attempt(call, [&] {
+  return to_status(call, [&] {
     const Driver driver;
     require(driver.opens() == 0, CU_FILE_DRIVER_ALREADY_OPEN);
     body();
@@ -69,7 +69,7 @@ CUfileError_t set_parameter(const char* call, Body body) {
 
 template <class Body>
 CUfileError_t get_into(const char* call, const void* result, Body body) {
-  return attempt(call, [&] {
+  return to_status(call, [&] {
     require(result != nullptr);
     const Driver locked;
     body();
@@ -106,7 +106,7 @@ CUfileError_t cuFileDriverGetProperties(CUfileDrvProps_t* properties) {
 }
 
 CUfileError_t cuFileDriverSetPollMode(bool poll, size_t threshold) {
-  return attempt(__func__, [&] {
+  return to_status(__func__, [&] {
     const Driver locked;
     if (poll || threshold != 0) set_size(CUFILE_PARAM_POLLTHRESHOLD_SIZE_KB, threshold);
     switches[CUFILE_PARAM_PROPERTIES_USE_POLL_MODE] = poll;

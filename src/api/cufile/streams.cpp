@@ -32,14 +32,14 @@ unsigned flags_of(CUstream stream) {
 CUfileError_t enqueue(const char* call, Direction direction, CUfileHandle_t handle, void* buffer,
                       const size_t* size, const off_t* file_offset, const off_t* buffer_offset,
                       ssize_t* result, CUstream stream) {
-  return attempt(call, [&] {
+  return to_status(call, [&] {
     require(size != nullptr && file_offset != nullptr && buffer_offset != nullptr &&
             result != nullptr);
     const Endpoints ends(handle, buffer, direction);
     const size_t most = *size;
     ends.request(most, 0, 0);  // The offsets may not be set yet, but the size must fit.
-    require(!files::is_capturing(stream), CU_FILE_ASYNC_NOT_SUPPORTED);
-    require(files::stream_reaches(stream, ends.buffer()), CU_FILE_CUDA_CONTEXT_MISMATCH);
+    require(!io::is_capturing(stream), CU_FILE_ASYNC_NOT_SUPPORTED);
+    require(io::stream_reaches(stream, ends.buffer()), CU_FILE_CUDA_CONTEXT_MISMATCH);
     const unsigned flags = flags_of(stream);
     const auto request =
         [ends, most, bytes = Argument(size, flags & CU_FILE_STREAM_FIXED_FILE_SIZE),
@@ -49,8 +49,8 @@ CUfileError_t enqueue(const char* call, Direction direction, CUfileHandle_t hand
           require(now <= most);
           return ends.request(now, in_file.get(), in_buffer.get());
         };
-    const auto done = [=](const io::Outcome& outcome) { *result = result_of(call, outcome); };
-    files::enqueue(stream, {direction, ends.buffer(), most, request, done});
+    const auto done = [=](const io::IoResult& outcome) { *result = result_of(call, outcome); };
+    io::enqueue(stream, {direction, ends.buffer(), most, request, done});
   });
 }
 
@@ -70,14 +70,14 @@ CUfileError_t cuFileWriteAsync(CUfileHandle_t handle, void* buffer, size_t* size
 }
 
 CUfileError_t cuFileStreamRegister(CUstream stream, unsigned flags) {
-  return attempt(__func__, [&] {
+  return to_status(__func__, [&] {
     require(flags < 2 * CU_FILE_STREAM_PAGE_ALIGNED_INPUTS);
     Driver().opened();
-    files::prepare_stream(stream);
+    io::prepare_stream(stream);
     Driver().opened().streams[stream] = flags;
   });
 }
 
 CUfileError_t cuFileStreamDeregister(CUstream stream) {
-  return attempt(__func__, [&] { Driver().registry().streams.erase(stream); });
+  return to_status(__func__, [&] { Driver().registry().streams.erase(stream); });
 }

@@ -5,11 +5,11 @@
 
 // Only the device pass is used, but nvcc makes both.
 #ifdef __CUDA_ARCH__
-namespace oneside::files {
+namespace oneside::io {
 
-extern "C" __global__ void __launch_bounds__(kMoveThreads, 2)
-    oneside_file_move(const Move* pinned) {
-  __shared__ Move move;
+extern "C" __global__ void __launch_bounds__(kCopyThreads, 2)
+    oneside_file_move(const CopyArgs* pinned) {
+  __shared__ CopyArgs move;
   if (threadIdx.x == 0) move = *pinned;
   __syncthreads();
   constexpr size_t kGrain = 4096;
@@ -19,5 +19,5 @@ extern "C" __global__ void __launch_bounds__(kMoveThreads, 2)
   copy<FromLocal>(Block{}, move.to + first, move.from + first, lesser(share, move.bytes - first));
 }
 
-}  // namespace oneside::files
+}  // namespace oneside::io
 #endif

@@ -6,49 +6,49 @@
 #include "io/limits.hpp"
 #include "platform/settings.hpp"
 
-namespace oneside::files {
+namespace oneside::io {
 
-int64_t save(const Callers& callers, const void* source, size_t size, const char* path) {
-  TeamConsensus accord(callers);
-  const int rank = accord.members().rank;
-  io::BufferRef place;
-  const bool valid = accord.step([&] {
-    callers.quiet();  // So the members' earlier puts to each other's parts are saved too.
+int64_t save(const TeamCall& team_call, const void* source, size_t size, const char* path) {
+  TeamConsensus consensus(team_call);
+  const int rank = consensus.members().rank;
+  BufferRef buffer;
+  const bool valid = consensus.step([&] {
+    team_call.quiet();  // So the members' earlier puts to each other's parts are saved too.
     require_arguments(path, source, size);
-    place = io::locate(source);
+    buffer = locate(source);
     // CUDA takes the whole heap's addresses for one allocation, so the job has to check those.
-    if (callers.job.find(source, 1).local != nullptr) callers.job.locate(source, size);
-    if (size > std::min<size_t>(place.room, INT64_MAX / kMaxPes)) {
+    if (team_call.job.find(source, 1).local != nullptr) team_call.job.locate(source, size);
+    if (size > std::min<size_t>(buffer.room, INT64_MAX / kMaxPes)) {
       fail(Errc::invalid_argument, "the buffer is smaller than the size, {} bytes", size);
     }
   });
-  if (!valid) return accord.refusal();
-  const std::vector<uint64_t> sizes = accord.gather(size);
+  if (!valid) return consensus.error();
+  const std::vector<uint64_t> sizes = consensus.allgather(size);
   const uint64_t offset = std::accumulate(sizes.begin(), sizes.begin() + rank, uint64_t{0});
   const uint64_t total = std::accumulate(sizes.begin() + rank, sizes.end(), offset);
 
-  std::unique_ptr<io::AtomicFile> replacement;  // Only the first member has one.
-  const bool begun = accord.step([&] {
-    if (rank == 0) replacement = std::make_unique<io::AtomicFile>(path, total);
+  std::unique_ptr<AtomicFile> new_file;  // Only the first member has one.
+  const bool started = consensus.step([&] {
+    if (rank == 0) new_file = std::make_unique<AtomicFile>(path, total);
   });
-  if (!begun) return accord.refusal();
-  const uint64_t token = accord.highest({replacement ? replacement->token() : 0})[0];
+  if (!started) return consensus.error();
+  const uint64_t token = consensus.allreduce_max({new_file ? new_file->token() : 0})[0];
 
-  const bool written = accord.step([&] {
+  const bool written = consensus.step([&] {
     if (size == 0) return;
-    const auto draft = io::AtomicFile::open_draft(path, token);
-    io::await_earlier_copies(place);
-    io::perform({draft, io::Direction::write, place, size, offset, io::limits().bypass_cache});
-    draft->flush();
+    const auto temp = AtomicFile::open_temp(path, token);
+    await_earlier_copies(buffer);
+    perform({temp, Direction::write, buffer, size, offset, limits().bypass_cache});
+    temp->flush();
   });
-  const int64_t refusal = accord.refusal();
-  // One more step either way, so that no member returns while a failed draft is still there.
-  const bool committed = accord.step([&] {
-    const auto ending = std::move(replacement);
+  const int64_t error = consensus.error();
+  // One more step either way, so that no member returns before a failed file is removed.
+  const bool committed = consensus.step([&] {
+    const auto ending = std::move(new_file);
     if (ending && written) ending->commit();
   });
-  if (!written) return refusal;
-  return committed ? static_cast<int64_t>(total) : accord.refusal();
+  if (!written) return error;
+  return committed ? static_cast<int64_t>(total) : consensus.error();
 }
 
-}  // namespace oneside::files
+}  // namespace oneside::io

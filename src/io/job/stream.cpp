@@ -13,12 +13,12 @@
 extern "C" const char oneside_file_kernels[];
 #endif
 
-namespace oneside::files {
+namespace oneside::io {
 namespace {
 
 void perform_now(const StreamCall& call) {
-  io::Outcome outcome;
-  outcome.failure = io::failure_of([&] { outcome.bytes = io::perform(call.request()); });
+  IoResult outcome;
+  outcome.failure = failure_of([&] { outcome.bytes = perform(call.request()); });
   call.done(std::move(outcome));
 }
 
@@ -28,20 +28,18 @@ void perform_now(const StreamCall& call) {
 
 namespace {
 
-using io::require_cuda;
-
 constexpr std::string_view kAction = "put a file transfer on the stream";
 
 struct Streams {
-  StreamIoPool depot;
-  /// Keeps calls in the same order in the hardware's queues as in the depot.
+  StreamIoPool pool;
+  /// Keeps calls in the same order in the hardware's queues as in the pool.
   std::mutex enqueuing;
   std::map<unsigned long long, CUfunction> kernels;  ///< By context.
 };
 
 /// Null for a default stream of a thread that has no context.
 CUcontext context_of(CUstream stream) {
-  if (!io::cuda_is_in_use()) return nullptr;
+  if (!cuda_is_in_use()) return nullptr;
   CUcontext context = nullptr;
   if (stream == nullptr || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD) {
     require_cuda(cuda().cuCtxGetCurrent(&context), kAction);
@@ -52,13 +50,13 @@ CUcontext context_of(CUstream stream) {
 }
 
 /// Returns where kernels find it.
-char* pin(const io::BounceMemory& memory) {
-  require_cuda(io::pin(memory.whole()), "pin buffers for file transfers");
-  return io::address_for_kernels(memory.whole().begin);
+char* pin_for_kernels(const BounceMemory& memory) {
+  require_cuda(pin(memory.whole()), "pin buffers for file transfers");
+  return address_for_kernels(memory.whole().begin);
 }
 
 CUfunction kernel_of_context(Streams& streams) {
-  CUfunction& kernel = streams.kernels[io::context_id()];
+  CUfunction& kernel = streams.kernels[context_id()];
   if (kernel != nullptr) return kernel;
   CUmodule module = nullptr;  // It goes with its context.
   constexpr std::string_view action = "load Oneside's kernel for files";
@@ -67,44 +65,43 @@ CUfunction kernel_of_context(Streams& streams) {
   return kernel;
 }
 
-void enqueue_relay(CUstream stream, StreamCall call) {
-  auto& streams = io::per_process<Streams>();
+void enqueue_transfer(CUstream stream, StreamCall call) {
+  auto& streams = per_process<Streams>();
   const std::lock_guard lock(streams.enqueuing);
-  const bool copies = call.buffer.on_gpu();
-  CUfunction kernel = copies ? kernel_of_context(streams) : nullptr;
-  char* const stages = copies ? pin(streams.depot.stages) : nullptr;
-  char* const slots = pin(streams.depot.slots);
+  const bool needs_kernel = call.buffer.on_gpu();
+  CUfunction kernel = needs_kernel ? kernel_of_context(streams) : nullptr;
+  char* const buffers = needs_kernel ? pin_for_kernels(streams.pool.buffers) : nullptr;
+  char* const slots = pin_for_kernels(streams.pool.slots);
   const auto on_gpu = [&](const void* field) {
     return device_address(slots +
-                          (static_cast<const char*>(field) - streams.depot.slots.whole().begin));
+                          (static_cast<const char*>(field) - streams.pool.slots.whole().begin));
   };
   // A few blocks fill the link to the host, and leave the rest of the GPU to the program.
-  const auto blocks =
-      static_cast<unsigned>(std::clamp<size_t>(call.most_bytes / (64 * KiB), 1, 16));
+  const auto blocks = static_cast<unsigned>(std::clamp<size_t>(call.max_bytes / (64 * KiB), 1, 16));
 
-  const auto relay = std::make_shared<StreamIo>(streams.depot, std::move(call), stages);
+  const auto transfer = std::make_shared<StreamIo>(streams.pool, std::move(call), buffers);
   size_t arrivals = 0;
   const auto arrive_then_wait = [&](uint32_t gate) {
     const CUhostFn arrive = [](void* it) { static_cast<StreamIo*>(it)->arrive(); };
-    require_cuda(cuda().cuLaunchHostFunc(stream, arrive, relay.get()), kAction);
+    require_cuda(cuda().cuLaunchHostFunc(stream, arrive, transfer.get()), kAction);
     ++arrivals;
-    require_cuda(cuda().cuStreamWaitValue32(stream, on_gpu(&relay->slot().gate), gate,
+    require_cuda(cuda().cuStreamWaitValue32(stream, on_gpu(&transfer->slot().gate), gate,
                                             CU_STREAM_WAIT_VALUE_GEQ),
                  kAction);
   };
-  relay->launch();
+  transfer->launch();
   try {
-    for (size_t round = 0; round < relay->rounds(); ++round) {
-      arrive_then_wait(relay->gate(round));
-      CUdeviceptr move = on_gpu(&relay->slot().moves[round % 2]);
+    for (size_t round = 0; round < transfer->rounds(); ++round) {
+      arrive_then_wait(transfer->gate(round));
+      CUdeviceptr move = on_gpu(&transfer->slot().copies[round % 2]);
       void* arguments[] = {&move};
-      require_cuda(cuda().cuLaunchKernel(kernel, blocks, 1, 1, kMoveThreads, 1, 1, 0, stream,
+      require_cuda(cuda().cuLaunchKernel(kernel, blocks, 1, 1, kCopyThreads, 1, 1, 0, stream,
                                          arguments, nullptr),
                    kAction);
     }
-    arrive_then_wait(relay->end());
+    arrive_then_wait(transfer->end());
   } catch (const Error&) {
-    relay->abandon(arrivals);
+    transfer->abandon(arrivals);
     throw;
   }
 }
@@ -116,11 +113,11 @@ void prepare_stream(CUstream stream) {
   if (context == nullptr) return;
   const ContextScope scope(context);
   const RelaxedCapture relaxed;
-  auto& streams = io::per_process<Streams>();
+  auto& streams = per_process<Streams>();
   const std::lock_guard lock(streams.enqueuing);
   kernel_of_context(streams);
-  pin(streams.depot.stages);
-  pin(streams.depot.slots);
+  pin_for_kernels(streams.pool.buffers);
+  pin_for_kernels(streams.pool.slots);
 }
 
 bool is_capturing(CUstream stream) {
@@ -130,11 +127,11 @@ bool is_capturing(CUstream stream) {
   return status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
-bool stream_reaches(CUstream stream, const io::BufferRef& buffer) {
+bool stream_reaches(CUstream stream, const BufferRef& buffer) {
   CUcontext context = stream != nullptr && buffer.on_gpu() ? context_of(stream) : nullptr;
   if (context == nullptr) return true;
   const ContextScope scope(context);
-  return io::address_for_kernels(buffer.address) == buffer.address;
+  return address_for_kernels(buffer.address) == buffer.address;
 }
 
 void enqueue(CUstream stream, StreamCall call) {
@@ -143,12 +140,12 @@ void enqueue(CUstream stream, StreamCall call) {
   if (context == nullptr) return perform_now(call);
   const ContextScope scope(context);
   const RelaxedCapture relaxed;
-  if (stream != nullptr) return enqueue_relay(stream, std::move(call));
+  if (stream != nullptr) return enqueue_transfer(stream, std::move(call));
   // Which of the two NULL means depends on how the program was compiled.
   for (CUstream meant : {CU_STREAM_LEGACY, CU_STREAM_PER_THREAD}) {
     require_cuda(cuda().cuStreamSynchronize(meant), "wait for the default stream");
   }
-  io::await_earlier_copies(call.buffer);
+  await_earlier_copies(call.buffer);
   perform_now(call);
 }
 
@@ -156,10 +153,10 @@ void enqueue(CUstream stream, StreamCall call) {
 
 void prepare_stream(CUstream_st* /*stream*/) {}
 bool is_capturing(CUstream_st* /*stream*/) { return false; }
-bool stream_reaches(CUstream_st* /*stream*/, const io::BufferRef& /*buffer*/) { return true; }
+bool stream_reaches(CUstream_st* /*stream*/, const BufferRef& /*buffer*/) { return true; }
 // NOLINTNEXTLINE(performance-unnecessary-value-param): the GPU build keeps it.
 void enqueue(CUstream_st* /*stream*/, StreamCall call) { perform_now(call); }
 
 #endif
 
-}  // namespace oneside::files
+}  // namespace oneside::io

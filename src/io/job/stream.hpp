@@ -6,18 +6,18 @@
 
 struct CUstream_st;
 
-namespace oneside::files {
+namespace oneside::io {
 
 /// A transfer whose size and offsets are known only when its stream reaches it.
 struct StreamCall {
-  io::Direction direction;
-  io::BufferRef buffer;
-  size_t most_bytes;
+  Direction direction;
+  BufferRef buffer;
+  size_t max_bytes;
   // Other threads call these, and neither may call CUDA.
-  /// Gives a request within `buffer`, of at most `most_bytes`, or throws.
-  std::function<io::Request()> request;
+  /// Gives a request within `buffer`, of at most `max_bytes`, or throws.
+  std::function<Request()> request;
   /// Called before the stream goes on.
-  std::function<void(io::Outcome)> done;
+  std::function<void(IoResult)> done;
 };
 
 /// Makes ready for calls on `stream`, which would otherwise be done by the first.
@@ -26,10 +26,10 @@ void prepare_stream(CUstream_st* stream);
 bool is_capturing(CUstream_st* stream);
 
 /// Whether kernels on `stream` can reach `buffer`, or need not.
-bool stream_reaches(CUstream_st* stream, const io::BufferRef& buffer);
+bool stream_reaches(CUstream_st* stream, const BufferRef& buffer);
 
 /// Returns at once. With no stream, or no GPU, it returns when the default stream and then the call
 /// have finished.
 void enqueue(CUstream_st* stream, StreamCall call);
 
-}  // namespace oneside::files
+}  // namespace oneside::io

@@ -7,45 +7,47 @@
 #include "io/job/stream.hpp"
 #include "io/job/stream_io_slot.hpp"
 
-namespace oneside::files {
+namespace oneside::io {
 
 class StreamIo;
 
-/// The pinned memory that all Relays share. Its mutex guards them too, and is never held in a call
-/// to CUDA.
+/// The pinned memory that every StreamIo shares. Its mutex guards them too, and is never held in a
+/// call to CUDA.
 ///
-/// Streams share hardware queues, so a call that holds a stage may be stuck behind an earlier one
-/// that waits for a stage. The first half of the stages is therefore kept for the oldest call,
-/// which is behind none. The other half goes to whichever comes.
+/// Streams share hardware queues, so a call that holds a bounce buffer may be stuck behind an
+/// earlier one that waits for a bounce buffer. The first half of the bounce buffers is therefore
+/// kept for the oldest call, which is behind none. The other half goes to whichever comes.
 struct StreamIoPool {
   StreamIoPool();
 
-  io::BounceMemory slots;
-  io::BounceMemory stages;
-  size_t kept_bytes;
+  BounceMemory slots;
+  BounceMemory buffers;
+  size_t reserved_bytes;
   size_t round_bytes;
 
   std::mutex mutex;
   std::condition_variable slot_returned;
   std::vector<StreamIoSlot*> free_slots;
-  RangeAllocator free_stages;
+  RangeAllocator free_buffers;
   uint64_t calls_made = 0;
   // By the order in which they were made.
   std::set<uint64_t> unfinished;  ///< Only those that have rounds.
-  std::map<uint64_t, std::shared_ptr<StreamIo>> waiting_for_stage;
+  std::map<uint64_t, std::shared_ptr<StreamIo>> waiting_for_buffer;
 };
 
 /// The CPU's side of a StreamCall. Its stream holds, in order,
 ///
-///     arrive(); for each round { wait for gate(round); copy move(round); arrive() }; wait for
-///     end()
+///     arrive()
+///     for each round { wait for gate(round); copy kernel; arrive() }
+///     wait for end()
 ///
-/// The file's data passes through the two halves of a stage, so the disk works on one round while
-/// the GPU copies another. A call on host memory has no rounds. Nothing here blocks or calls CUDA.
+/// The file's data passes through the two halves of a bounce buffer, so the disk works on one round
+/// while the GPU copies another. A call on host memory has no rounds. Nothing here blocks or calls
+/// CUDA.
 class StreamIo : public std::enable_shared_from_this<StreamIo> {
  public:
-  /// Waits for a slot. `stages_on_gpu` is where kernels find the depot's stages.
-  StreamIo(StreamIoPool& depot, StreamCall call, char* stages_on_gpu);
+  /// Waits for a slot. `buffers_on_gpu` is where kernels find the pool's bounce buffers.
+  StreamIo(StreamIoPool& pool, StreamCall call, char* buffers_on_gpu);
 
   size_t rounds() const { return planned_rounds_; }
   StreamIoSlot& slot() const { return *slot_; }
@@ -60,39 +62,39 @@ class StreamIo : public std::enable_shared_from_this<StreamIo> {
 
  private:
   size_t half_bytes() const;
-  size_t stage_bytes() const { return half_bytes() * std::min<size_t>(planned_rounds_, 2); }
-  io::Request part(size_t round) const;
+  size_t bounce_bytes() const { return half_bytes() * std::min<size_t>(planned_rounds_, 2); }
+  Request part(size_t round) const;
   bool is_cut_short() const { return outcome_.failure || at_end_of_file_; }
 
   void begin();
   void advance();
-  void start_io(io::Request request, size_t round);
+  void start_io(Request request, size_t round);
   void count_io();
   void open_gate(size_t round);
   void finish();
-  static void admit_waiters(StreamIoPool& depot);
+  static void admit_waiters(StreamIoPool& pool);
 
-  StreamIoPool& depot_;
+  StreamIoPool& pool_;
   StreamCall call_;
-  char* stages_on_gpu_;
+  char* buffers_on_gpu_;
   const size_t planned_rounds_;
   StreamIoSlot* slot_ = nullptr;
   uint32_t first_gate_ = 0;
   uint64_t number_ = 0;
 
   std::shared_ptr<StreamIo> self_;
-  io::Request request_{};
-  std::optional<size_t> stage_;  ///< Its offset among the depot's.
+  Request request_{};
+  std::optional<size_t> bounce_offset_;  ///< In the pool's buffers.
   size_t rounds_ = planned_rounds_;
   bool abandoned_ = false;
   size_t arrivals_ = 0;
   size_t opened_ = 0;
   size_t io_started_ = 0;
   size_t io_counted_ = 0;  ///< Rounds are counted in order, though two may end in either.
-  std::optional<io::Outcome> uncounted_[2];
+  std::optional<IoResult> uncounted_[2];
   size_t bytes_of_[2] = {};
   bool at_end_of_file_ = false;
-  io::Outcome outcome_;
+  IoResult outcome_;
 };
 
-}  // namespace oneside::files
+}  // namespace oneside::io

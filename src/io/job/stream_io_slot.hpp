@@ -3,10 +3,10 @@
 #include <cstddef>
 #include <cstdint>
 
-namespace oneside::files {
+namespace oneside::io {
 
 /// What the kernel of one round copies.
-struct Move {
+struct CopyArgs {
   char* to;
   const char* from;
   size_t bytes;
@@ -14,10 +14,10 @@ struct Move {
 
 /// The pinned memory through which a StreamIo steers its stream.
 struct alignas(64) StreamIoSlot {
-  uint32_t gate;  ///< Only counts up, wrapping round, so the slot can be used again at once.
-  Move moves[2];  ///< Of even and odd rounds.
+  uint32_t gate;       ///< Only counts up, wrapping round, so the slot can be used again at once.
+  CopyArgs copies[2];  ///< Of even and odd rounds.
 };
 
-inline constexpr unsigned kMoveThreads = 512;
+inline constexpr unsigned kCopyThreads = 512;
 
-}  // namespace oneside::files
+}  // namespace oneside::io

@@ -5,13 +5,13 @@
 #include "io/failure.hpp"
 #include "io/job/collective.hpp"
 
-namespace oneside::files {
+namespace oneside::io {
 
-/// How the members of a team keep in step. Every method is collective, and is a barrier.
+/// Agreement among a team's members. Every method is collective, and is a barrier.
 class TeamConsensus {
  public:
-  explicit TeamConsensus(const Callers& callers)
-      : callers_(callers), members_(callers.job.teams().members(callers.team)) {}
+  explicit TeamConsensus(const TeamCall& team_call)
+      : team_call_(team_call), members_(team_call.job.teams().members(team_call.team)) {}
 
   const Members& members() const { return members_; }
 
@@ -19,15 +19,15 @@ class TeamConsensus {
   /// says why.
   bool step(const std::function<void()>& body);
   /// After a step has failed: minus its errno.
-  int64_t refusal() const { return -number_; }
+  int64_t error() const { return -number_; }
 
   /// For each of `values`, the highest that any member has.
-  std::vector<uint64_t> highest(std::vector<uint64_t> values) const;
+  std::vector<uint64_t> allreduce_max(std::vector<uint64_t> values) const;
   /// Every member's `value`, in rank order.
-  std::vector<uint64_t> gather(uint64_t value) const;
+  std::vector<uint64_t> allgather(uint64_t value) const;
 
  private:
-  const Callers& callers_;
+  const TeamCall& team_call_;
   Members members_;
   int number_ = 0;
 };
@@ -35,4 +35,4 @@ class TeamConsensus {
 /// Throws unless `path` is a string and `buffer` a place for `bytes`.
 void require_arguments(const char* path, const void* buffer, size_t bytes);
 
-}  // namespace oneside::files
+}  // namespace oneside::io

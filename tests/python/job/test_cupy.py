@@ -108,7 +108,7 @@ def test_a_compiled_kernel_calls_the_device_api(world, cupy):
 def test_unfit_code_and_memory_are_refused(world, cupy):
     with pytest.raises(ValueError, match=r"compile it with Oneside's nvshmem\.h"):
         world.attach(cupy.RawKernel('extern "C" __global__ void idle() {}', "idle"))
-    with pytest.raises(TypeError, match="no loaded code"):
+    with pytest.raises(TypeError, match="not a loaded module"):
         world.attach(SOURCE)
     with world.zeros(1) as x, pytest.raises(TypeError, match="NumPy cannot view GPU memory"):
         numpy.asarray(x)

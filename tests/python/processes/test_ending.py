@@ -135,7 +135,7 @@ if world.rank == 0:
         sys.exit()
     assert os.waitpid(child, 0)[1] == 0
     threading.Thread(target=world.wait, args=(flag, "==", 1), daemon=True).start()
-    while not oneside._core.calls_under_way():
+    while not oneside._core.calls_in_flight():
         time.sleep(0.01)
 """
     assert run([*launcher(2, "--cpu"), sys.executable, "-c", code]).stdout == "late\n" * 2
@@ -159,7 +159,7 @@ def test_calls_that_differ_are_reported_by_their_python_names():
     assert "World.zeros" in report
 
 
-def test_a_forked_child_is_no_pe():
+def test_a_forked_child_is_not_a_pe():
     code = """
         with oneside.init() as world:
             if (child := os.fork()) == 0:
@@ -181,7 +181,7 @@ def test_a_waiting_thread_holds_up_finalize_but_not_exit():
         world = oneside.init()
         flag = world.zeros(1, "uint64")
         threading.Thread(target=world.wait, args=(flag, "==", 1), daemon=True).start()
-        while not oneside._core.calls_under_way():
+        while not oneside._core.calls_in_flight():
             time.sleep(0.01)
         try:
             world.finalize()
@@ -196,7 +196,7 @@ ANNOUNCE = """
 import signal, threading
 signal.signal(signal.SIGINT, signal.default_int_handler)
 def announce():
-    while not oneside._core.calls_under_way():
+    while not oneside._core.calls_in_flight():
         time.sleep(0.01)
     time.sleep(0.1)
     print("waiting", flush=True)

@@ -166,8 +166,8 @@ def test_every_librarys_stream_is_taken(sent, stream, handle):
 
 
 @pytest.mark.parametrize("stream", [-1, 1 << 63, 1.0, "0", SimpleNamespace(ptr="0")])
-def test_what_is_no_stream_is_refused(sent, stream):
-    with pytest.raises(TypeError, match="is no CUDA stream"):
+def test_what_is_not_a_stream_is_refused(sent, stream):
+    with pytest.raises(TypeError, match="is not a valid CUDA stream"):
         sent("w.allreduce(x, stream=s)", stream)
 
 

@@ -24,9 +24,9 @@ decltype(nvshmemx_file_load) __real_nvshmemx_file_load;
 
 ssize_t __wrap_nvshmemx_file_load(nvshmem_team_t team, void* dest, size_t size, const char* path,
                                   off_t offset) {
-  const ssize_t loaded = __real_nvshmemx_file_load(team, dest, size, path, offset);
+  const ssize_t buffers = __real_nvshmemx_file_load(team, dest, size, path, offset);
   if (fault_is("wrong-byte") && nvshmem_my_pe() == 1) ++static_cast<char*>(dest)[size - 1];
-  return loaded;
+  return buffers;
 }
 
 int __wrap_nvshmem_float_sum_reduce(nvshmem_team_t team, float* dest, const float* source,

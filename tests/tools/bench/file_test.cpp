@@ -23,9 +23,9 @@ void expect_every_row_and_nothing_left(const std::string& options) {
   EXPECT_TRUE(std::filesystem::is_empty(scratch.path()));
 }
 
-TEST(File, TimesEveryWayOnAScratchFile) { expect_every_row_and_nothing_left("--cpu "); }
+TEST(File, TimesEveryMethodOnAScratchFile) { expect_every_row_and_nothing_left("--cpu "); }
 
-TEST(File, TimesEveryWayOnAGpu) {
+TEST(File, TimesEveryMethodOnAGpu) {
   if (!have_gpu()) GTEST_SKIP() << "no GPU";
   expect_every_row_and_nothing_left("");
 }

@@ -31,7 +31,7 @@ TEST(Plan, ABoundThatIsNotGivenMakesWayForTheOther) {
   EXPECT_THAT(sizes({"allreduce", "-e", "4"}, 2), ElementsAre(4));
 }
 
-TEST(Plan, TheCallerSuitsTheProcessorAndTheOperation) {
+TEST(Plan, TheCallerSuitsTheBackendAndTheOperation) {
   const Plan usual = parse_plan({"all"}), kernel = parse_plan({"all", "--from", "kernel"});
   EXPECT_EQ(usual.caller_for(Operation::put, false), Caller::host);
   EXPECT_EQ(usual.caller_for(Operation::put, true), Caller::stream);

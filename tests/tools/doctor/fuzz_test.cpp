@@ -92,13 +92,13 @@ class Fuzz : public HealthyNode {
   }
 
   static void expect_safe_output(const doctor::Facts& gathered) {
-    doctor::Survey survey;
-    survey.scope.kernel_config = gathered.kernel.config.has_value();
+    doctor::FleetReport fleet;
+    fleet.scope.kernel_config = gathered.kernel.config.has_value();
     const doctor::Node node(gathered);
-    survey.report = doctor::judge(node, survey.scope);
-    survey.members = {{"a", node, survey.report}};
-    const std::string html = as_html(survey);
-    EXPECT_EQ((as_text(survey, false) + as_json(survey) + html).find('\033'), std::string::npos);
+    fleet.report = doctor::judge(node, fleet.scope);
+    fleet.members = {{"a", node, fleet.report}};
+    const std::string html = as_html(fleet);
+    EXPECT_EQ((as_text(fleet, false) + as_json(fleet) + html).find('\033'), std::string::npos);
     EXPECT_EQ(html.find("<script"), std::string::npos);
   }
 
@@ -137,12 +137,12 @@ TEST_F(Fuzz, Captures) {
   });
 }
 
-TEST_F(Fuzz, KernelConfigsPlainAndPacked) {
+TEST_F(Fuzz, KernelConfigsPlainAndGzipped) {
   doctor::write_output(root() + "/config.gz", kConfig);
-  const std::string packed = read_file(root() + "/config.gz");
+  const std::string gzipped = read_file(root() + "/config.gz");
   repeat(50, [&] {
     doctor::parse_kernel_config(
-        doctor::unpacked(mutated(below(2) == 0 ? packed : kConfig), 4 * KiB));
+        doctor::unpacked(mutated(below(2) == 0 ? gzipped : kConfig), 4 * KiB));
   });
 }
 

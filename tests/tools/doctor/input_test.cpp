@@ -204,7 +204,7 @@ TEST_F(Input, AKernelConfigFromWrongAdviceIsCorrected) {
   const Outcome outcome = doctor("--kernel-config fragment --fixes out --require rdma");
   EXPECT_EQ(outcome.status, 1);
   EXPECT_THAT(outcome.out,
-              AllOf(HasSubstr("RDMA_CORE is no option"), HasSubstr("HMM_MIRROR has no prompt"),
+              AllOf(HasSubstr("RDMA_CORE is not an option"), HasSubstr("HMM_MIRROR has no prompt"),
                     HasSubstr("CONFIG_MODULES is off")));
   EXPECT_EQ(doctor("--kernel-config <(grep -v -e RDMA_CORE -e HMM fragment; cat out/kernel.config) "
                    "--strict --require gpu,rdma,ibgda,efa,gds,config_names,config_umad")

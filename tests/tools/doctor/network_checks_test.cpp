@@ -81,7 +81,7 @@ TEST_F(NetworkChecks, Mtu) {
   EXPECT_CHECK("mtu", warn, "ip link set dev eth1 mtu 4200");
 }
 
-TEST_F(NetworkChecks, LowMemlockHasAFixForEachPlace) {
+TEST_F(NetworkChecks, LowMemlockHasAFixForEachVenue) {
   set_memlock("65536");
   EXPECT_CHECK("memlock", fail, "limits.conf");
   write("/.dockerenv");

@@ -44,7 +44,7 @@ TEST_F(Output, RequirementsSetTheStatus) {
               HasSubstr("gdrcopy is required, and is not available"));
   const Outcome misspelt = on_tree("--require rmda");
   EXPECT_EQ(misspelt.status, 2);
-  EXPECT_THAT(misspelt.err, HasSubstr("'rmda' is no capability; choose from gpu,"));
+  EXPECT_THAT(misspelt.err, HasSubstr("'rmda' is not a valid capability; choose from gpu,"));
 }
 
 TEST_F(Output, ShowsTheMatrixAndTheDrawing) {

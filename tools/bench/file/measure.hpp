@@ -2,9 +2,9 @@
 
 #include <functional>
 
+#include "bench/file/digest.hpp"
 #include "bench/file/report.hpp"
-#include "bench/file/subject.hpp"
-#include "bench/file/words.hpp"
+#include "bench/file/test_file.hpp"
 
 namespace oneside::bench {
 
@@ -20,22 +20,22 @@ class FileBench {
  private:
   void fill(Fill with) const;
   uint64_t digest() const;
-  void rest() const;
+  void sleeping_barrier() const;
   void load(int team) const;
   double time(int pes, const std::function<void()>& act) const;
   void add(FileReport::Row row);
   /// Times `act` on the first `pes`, and checks their buffers.
-  void measure(std::string_view state, std::string_view way, int pes,
+  void measure(std::string_view state, std::string_view method, int pes,
                const std::function<void()>& act);
   void make_file();
 
   const Job& job_;
-  Subject subject_;
+  TestFile test_file_;
   size_t words_;
   Symmetric buffer_;
   FileReport report_;
   std::function<void(const std::string&)> show_;
-  std::optional<uint64_t> right_digest_;
+  std::optional<uint64_t> expected_digest_;
 };
 
 }  // namespace oneside::bench

@@ -17,9 +17,9 @@ struct Ratio {
 };
 
 std::vector<Ratio> ratios_of(const FileReport& report) {
-  const auto time = [&](std::string_view state, std::string_view way, bool alone = true) {
+  const auto time = [&](std::string_view state, std::string_view method, bool alone = true) {
     for (const FileReport::Row& row : report.rows) {
-      if (row.state == state && row.way == way && (row.pes == 1) == alone) return row.seconds;
+      if (row.state == state && row.method == method && (row.pes == 1) == alone) return row.seconds;
     }
     return 0.0;
   };
@@ -28,11 +28,11 @@ std::vector<Ratio> ratios_of(const FileReport& report) {
     if (over > 0 && under > 0) ratios.push_back({key, meaning, over / under});
   };
   add("cached_over_plain", "Cached, cuFileRead's rate over that of read+copy",
-      time("cached", kPlainWay), time("cached", kReadWay));
-  add("cold_over_disk", "Cold, cuFileRead's rate over the disk's best", time("cold", kDiskWay),
-      time("cold", kReadWay));
+      time("cached", kPlainMethod), time("cached", kReadMethod));
+  add("cold_over_disk", "Cold, cuFileRead's rate over the disk's best", time("cold", kDiskMethod),
+      time("cold", kReadMethod));
   add("all_over_one", "Cold, the time for all PEs to load over the time for one",
-      time("cold", kLoadWay, false), time("cold", kLoadWay));
+      time("cold", kLoadMethod, false), time("cold", kLoadMethod));
   return ratios;
 }
 
@@ -51,7 +51,7 @@ std::string FileReport::table_start() const {
 }
 
 std::string FileReport::table_row(const Row& row) const {
-  return fmt::format("{:>8} {:>16} {:>5} {:>10} {:>10} {:>7}\n", row.state, row.way, row.pes,
+  return fmt::format("{:>8} {:>16} {:>5} {:>10} {:>10} {:>7}\n", row.state, row.method, row.pes,
                      format_figure(row.seconds * 1e3), format_figure(bytes / row.seconds / 1e9),
                      row.wrong);
 }
@@ -73,7 +73,7 @@ std::string FileReport::json() const {
   all["size"] = bytes;
   for (const Row& row : rows) {
     all["rows"].push_back({{"state", row.state},
-                           {"way", row.way},
+                           {"way", row.method},
                            {"pes", row.pes},
                            {"time_ms", row.seconds * 1e3},
                            {"rate_gb_per_s", bytes / row.seconds / 1e9},

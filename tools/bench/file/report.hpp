@@ -9,7 +9,7 @@ struct FileReport {
   /// One timing of the whole file.
   struct Row {
     std::string_view state;  ///< "new", "cold" or "cached".
-    std::string_view way;
+    std::string_view method;
     int pes;
     double seconds;
     size_t wrong;  ///< Buffers that did not then hold the file.
@@ -30,9 +30,9 @@ struct FileReport {
   std::string json() const;
 };
 
-inline constexpr std::string_view kDiskWay = "O_DIRECT";
-inline constexpr std::string_view kPlainWay = "read+copy";
-inline constexpr std::string_view kReadWay = "cuFileRead";
-inline constexpr std::string_view kLoadWay = "file_load";
+inline constexpr std::string_view kDiskMethod = "O_DIRECT";
+inline constexpr std::string_view kPlainMethod = "read+copy";
+inline constexpr std::string_view kReadMethod = "cuFileRead";
+inline constexpr std::string_view kLoadMethod = "file_load";
 
 }  // namespace oneside::bench

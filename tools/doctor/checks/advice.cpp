@@ -5,7 +5,7 @@
 
 namespace oneside::doctor {
 
-std::string why_no_answer(const Reply& reply, std::string_view library) {
+std::string why_unknown(const Reply& reply, std::string_view library) {
   switch (reply.answer) {
     case Answer::not_asked: return fmt::format("{} was not asked", library);
     case Answer::no_library: return fmt::format("{}'s library cannot be loaded", library);

@@ -68,12 +68,12 @@ inline Finding skip(std::string found, Fix fix = {}) {
   return {Status::skip, std::move(found), std::move(fix)};
 }
 
-/// What a check is about. It is skipped on a node that lacks that.
-enum class Subject { node, gpu, rdma, gpu_and_rdma };
+/// The hardware that a check needs. It is skipped on a node that lacks that.
+enum class Hardware { node, gpu, rdma, gpu_and_rdma };
 
 struct Check {
   const char* id;
-  Subject subject;
+  Hardware hardware;
   const char* why;
   Finding (*judge)(const Node&);
 };
@@ -94,7 +94,7 @@ Checks variable_checks();
 Checks kernel_config_checks();
 
 /// Why something that only NVML or CUDA knows is not known.
-std::string why_no_answer(const Reply& reply, std::string_view library);
+std::string why_unknown(const Reply& reply, std::string_view library);
 
 /// How to set options of the NVIDIA driver.
 Fix driver_option_fix(std::vector<Change> changes);

@@ -82,14 +82,14 @@ Finding gpu_access(const Node& node) {
   if (node.control.access == Access::denied) {
     return broken("this process may not open /dev/nvidiactl", give);
   }
-  const std::string silence = why_no_answer(cuda, "CUDA");
-  if (cuda.answer == Answer::given) return broken(silence, give);
+  const std::string reason = why_unknown(cuda, "CUDA");
+  if (cuda.answer == Answer::given) return broken(reason, give);
   if (cuda.answer == Answer::no_library) {
-    return nvml.worked() ? warn(silence, give) : broken(silence, give);
+    return nvml.worked() ? warn(reason, give) : broken(reason, give);
   }
-  if (cuda.answer != Answer::too_slow) return unknown(silence);
-  return unknown(silence, {.anywhere = "run the doctor with `--patience 30`; nvidia-persistenced "
-                                       "makes a healthy driver start quickly"});
+  if (cuda.answer != Answer::too_slow) return unknown(reason);
+  return unknown(reason, {.anywhere = "run the doctor with `--patience 30`; nvidia-persistenced "
+                                      "makes a healthy driver start quickly"});
 }
 
 Finding gsp_firmware(const Node& node) {
@@ -107,8 +107,7 @@ Finding gsp_firmware(const Node& node) {
   const std::string found = "no GSP firmware runs on " + listed(without);
   if (any_gpu_between(node, 0, kFirstTuring)) return skip("GPUs before Turing have no GSP");
   if (node.driver.open != true) return warn(found, fix);
-  // The open modules cannot start a GPU without it, and this file may have been read before they
-  // did.
+  // The open modules cannot start a GPU without it, and the file may have been read before that.
   return node.driver.cuda.worked()
              ? ok("the open modules have started the GPUs, which takes GSP firmware")
              : broken(found, fix);
@@ -129,7 +128,7 @@ Finding stream_mem_ops(const Node& node) {
   if (parameter != "0") return ok("EnableStreamMemOPs is " + parameter);
   if (older(node.driver.version, "525")) return warn("EnableStreamMemOPs is 0", fix);
   return unknown("EnableStreamMemOPs is 0, but drivers for CUDA 12 can have them without it, and " +
-                     why_no_answer(node.driver.cuda, "CUDA"),
+                     why_unknown(node.driver.cuda, "CUDA"),
                  fix);
 }
 
@@ -148,7 +147,7 @@ Finding compute_mode(const Node& node) {
                ? ok(found + ", which can be an MPS server")
                : warn(found + ", and there is no MPS", fix);
   }
-  return in_mode(0).empty() ? unknown(why_no_answer(node.driver.nvml, "NVML"))
+  return in_mode(0).empty() ? unknown(why_unknown(node.driver.nvml, "NVML"))
                             : ok("several processes may use a GPU");
 }
 
@@ -178,17 +177,17 @@ Finding mps(const Node& node) {
 }
 
 constexpr Check kGpuChecks[] = {
-    {"driver", Subject::gpu,
+    {"driver", Hardware::gpu,
      "Everything needs the driver; DMA-BUF, GPUDirect Storage and Blackwell need its open modules.",
      driver},
-    {"gpu_access", Subject::gpu, "A job uses only the GPUs on which CUDA starts for it.",
+    {"gpu_access", Hardware::gpu, "A job uses only the GPUs on which CUDA starts for it.",
      gpu_access},
-    {"gsp_firmware", Subject::gpu, "The open modules drive a GPU through this firmware.",
+    {"gsp_firmware", Hardware::gpu, "The open modules drive a GPU through this firmware.",
      gsp_firmware},
-    {"stream_mem_ops", Subject::gpu,
+    {"stream_mem_ops", Hardware::gpu,
      "With them, a stream signals and waits without launching a kernel.", stream_mem_ops},
-    {"compute_mode", Subject::gpu, "An exclusive GPU turns the second PE away.", compute_mode},
-    {"mps", Subject::gpu, "PEs on one GPU run at the same time only under MPS.", mps},
+    {"compute_mode", Hardware::gpu, "An exclusive GPU turns the second PE away.", compute_mode},
+    {"mps", Hardware::gpu, "PEs on one GPU run at the same time only under MPS.", mps},
 };
 
 }  // namespace

@@ -6,23 +6,23 @@
 namespace oneside::doctor {
 namespace {
 
-/// Whether one way of registering GPU memory works, if that is known, and how that is known.
-struct Way {
+/// Whether one method of registering GPU memory works, if that is known, and how that is known.
+struct RegistrationSupport {
   std::optional<bool> works;
   std::string words;
 };
 
-std::optional<Way> tried(const Node& node, std::optional<int> Registration::*way,
-                         std::string_view call) {
+std::optional<RegistrationSupport> tried(const Node& node, std::optional<int> Registration::*method,
+                                         std::string_view call) {
   const std::optional<Registration>& trial = node.network.registration;
-  if (!trial || !(*trial.*way)) return std::nullopt;
-  const int error = *(*trial.*way);
-  return Way{error == 0,
-             fmt::format("{} of GPU memory on {}: {}", call, trial->device, std::strerror(error))};
+  if (!trial || !(*trial.*method)) return std::nullopt;
+  const int error = *(*trial.*method);
+  return RegistrationSupport{error == 0, fmt::format("{} of GPU memory on {}: {}", call,
+                                                     trial->device, std::strerror(error))};
 }
 
-Way by_dmabuf(const Node& node) {
-  if (const auto way = tried(node, &Registration::dmabuf, "ibv_reg_dmabuf_mr")) return *way;
+RegistrationSupport by_dmabuf(const Node& node) {
+  if (const auto method = tried(node, &Registration::dmabuf, "ibv_reg_dmabuf_mr")) return *method;
   const Strings without = node.gpus_where([](const GpuFacts& gpu) { return gpu.dmabuf == false; });
   if (!without.empty()) return {false, "CUDA cannot export DMA-BUF on " + listed(without)};
   if (older(node.kernel.release, "5.12")) {
@@ -40,8 +40,8 @@ Way by_dmabuf(const Node& node) {
   return {std::nullopt, "the kind of driver or the kernel's release cannot be read"};
 }
 
-Way by_peermem(const Node& node) {
-  if (const auto way = tried(node, &Registration::peermem, "ibv_reg_mr")) return *way;
+RegistrationSupport by_peermem(const Node& node) {
+  if (const auto method = tried(node, &Registration::peermem, "ibv_reg_mr")) return *method;
   const Strings without =
       node.gpus_where([](const GpuFacts& gpu) { return gpu.gpudirect == false; });
   if (!without.empty()) return {false, "CUDA has no GPUDirect RDMA on " + listed(without)};
@@ -52,17 +52,17 @@ Way by_peermem(const Node& node) {
                                              : "the kernel's modules cannot be listed"};
 }
 
-/// Either way is enough, so one is a fault only when the other is missing too.
-Finding either(const Node& node, const Way& way, const Way& other, std::string_view other_name,
-               Fix fix) {
-  if (way.works == true) return ok(way.words);
-  if (other.works == true) return skip(fmt::format("{}; {} serves", way.words, other_name));
-  if (node.lacks_rdma()) return skip(way.words + ", and there is no RDMA device");
-  if (!way.works) return unknown(way.words);
+/// Either method is enough, so one is a fault only when the other is missing too.
+Finding either(const Node& node, const RegistrationSupport& method,
+               const RegistrationSupport& other, std::string_view other_name, Fix fix) {
+  if (method.works == true) return ok(method.words);
+  if (other.works == true) return skip(fmt::format("{}; {} serves", method.words, other_name));
+  if (node.lacks_rdma()) return skip(method.words + ", and there is no RDMA device");
+  if (!method.works) return unknown(method.words);
   if (!other.works || !node.has_rdma()) {
-    return unknown(fmt::format("{}, and {} may serve", way.words, other_name), std::move(fix));
+    return unknown(fmt::format("{}, and {} may serve", method.words, other_name), std::move(fix));
   }
-  return broken(way.words, std::move(fix));
+  return broken(method.words, std::move(fix));
 }
 
 Finding dmabuf(const Node& node) {
@@ -212,15 +212,15 @@ Finding bar1(const Node& node) {
 }
 
 constexpr Check kGpudirectChecks[] = {
-    {"dmabuf", Subject::gpu, "A NIC reaches GPU memory through DMA-BUF or through peermem.",
+    {"dmabuf", Hardware::gpu, "A NIC reaches GPU memory through DMA-BUF or through peermem.",
      dmabuf},
-    {"peermem", Subject::gpu,
+    {"peermem", Hardware::gpu,
      "It is the older way for a NIC to reach GPU memory, where DMA-BUF is missing.", peermem},
-    {"peer_mapping", Subject::gpu_and_rdma, "The key lets a GPU ring the NIC's doorbell itself.",
+    {"peer_mapping", Hardware::gpu_and_rdma, "The key lets a GPU ring the NIC's doorbell itself.",
      peer_mapping},
-    {"gdrdrv", Subject::gpu, "GDRCopy maps GPU memory for the CPU through this device.", gdrdrv},
-    {"bar1", Subject::gpu, "GPU memory that a NIC, a disk or GDRCopy uses must fit in this window.",
-     bar1},
+    {"gdrdrv", Hardware::gpu, "GDRCopy maps GPU memory for the CPU through this device.", gdrdrv},
+    {"bar1", Hardware::gpu,
+     "GPU memory that a NIC, a disk or GDRCopy uses must fit in this window.", bar1},
 };
 
 }  // namespace

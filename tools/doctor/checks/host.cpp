@@ -48,13 +48,13 @@ Finding files(const Node& node) {
 }
 
 constexpr Check kHostChecks[] = {
-    {"memlock", Subject::rdma, "Registering memory with a NIC locks it, and fails at the limit.",
+    {"memlock", Hardware::rdma, "Registering memory with a NIC locks it, and fails at the limit.",
      memlock},
-    {"dev_shm", Subject::gpu,
+    {"dev_shm", Hardware::gpu,
      "NCCL keeps buffers there, and dies with a bus error when it is full. Oneside does not use "
      "it.",
      dev_shm},
-    {"files", Subject::node, "What a refused file holds is unknown to every check.", files},
+    {"files", Hardware::node, "What a refused file holds is unknown to every check.", files},
 };
 
 }  // namespace

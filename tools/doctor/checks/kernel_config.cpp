@@ -48,7 +48,8 @@ Finding config_names(const Node& node) {
     return config.options.contains(option) && config.options.at(option) != "n";
   };
   if (is_on("RDMA_CORE")) {
-    faults.emplace_back("CONFIG_RDMA_CORE is no option of Linux, which calls it CONFIG_INFINIBAND");
+    faults.emplace_back(
+        "CONFIG_RDMA_CORE is not an option of Linux, which calls it CONFIG_INFINIBAND");
   }
   for (const std::string option : {"HMM_MIRROR", "INFINIBAND_VIRT_DMA"}) {
     if (!config.whole && is_on(option)) {
@@ -60,34 +61,34 @@ Finding config_names(const Node& node) {
 }
 
 constexpr Check kKernelConfigChecks[] = {
-    {"config_base", Subject::node,
+    {"config_base", Hardware::node,
      "The NVIDIA driver is a module for a PCI device, and Oneside's host heap is a memfd.",
      [](const Node& node) {
        return needs(node, {"MODULES", "PCI", "MEMFD_CREATE"}, broken);
      }},
-    {"config_rdma", Subject::node,
+    {"config_rdma", Hardware::node,
      "RDMA needs the verbs core, its interface for programs, and a driver for mlx5 or EFA.",
      config_rdma},
-    {"config_dmabuf", Subject::node,
+    {"config_dmabuf", Hardware::node,
      "Without DMA-BUF, a NIC reaches GPU memory only through OFED and nvidia_peermem.",
      [](const Node& node) { return needs(node, {"DMA_SHARED_BUFFER"}, warn, "5.12"); }},
-    {"config_mlx5", Subject::node,
+    {"config_mlx5", Hardware::node,
      "ConnectX and BlueField NICs need these, unless OFED brings its own.",
      [](const Node& node) {
        return needs(node, {"MLX5_CORE", "MLX5_INFINIBAND"}, absent);
      }},
-    {"config_efa", Subject::node,
+    {"config_efa", Hardware::node,
      "Only instances on AWS need it, and the EFA installer can bring its own.",
      [](const Node& node) { return needs(node, {"INFINIBAND_EFA"}, absent); }},
-    {"config_umad", Subject::node,
+    {"config_umad", Hardware::node,
      "Subnet managers need it, and so does NVLink on HGX B200 boards.",
      [](const Node& node) { return needs(node, {"INFINIBAND_USER_MAD"}, warn); }},
-    {"config_p2pdma", Subject::node,
+    {"config_p2pdma", Hardware::node,
      "Only GPUDirect Storage without nvidia-fs needs it; GPUDirect RDMA does not.", config_p2pdma},
-    {"config_io_uring", Subject::node,
+    {"config_io_uring", Hardware::node,
      "Without it, asynchronous file reads fall back to threads that call pread.",
      [](const Node& node) { return needs(node, {"IO_URING"}, warn, "5.1"); }},
-    {"config_names", Subject::node, "Kconfig drops such a line without a word.", config_names},
+    {"config_names", Hardware::node, "Kconfig drops such a line without a word.", config_names},
 };
 
 }  // namespace
@@ -101,7 +102,8 @@ Strings rdma_options(const Node& node, const KernelConfig& config) {
   const bool efa = has_adapter([](const PciIdentity& adapter) { return adapter.is_efa(); });
   const bool mlx5 =
       has_adapter([](const PciIdentity& adapter) { return adapter.vendor == kMellanoxVendor; });
-  const bool other = !efa && has_adapter([](const PciIdentity& adapter) { return adapter.vendor >= 0; });
+  const bool other =
+      !efa && has_adapter([](const PciIdentity& adapter) { return adapter.vendor >= 0; });
   Strings wanted = {"INFINIBAND", "INFINIBAND_USER_ACCESS"};
   if (efa) wanted.emplace_back("INFINIBAND_EFA");
   if (mlx5 || (!efa && !other && !options_off(config, {"INFINIBAND_EFA"}).empty())) {

@@ -88,7 +88,7 @@ Finding nccl_settings(const Node& node) {
   Strings steps;
   if (!names.empty()) steps.push_back("unset " + joined(names, " and "));
   if (std::ranges::count(split(normalised(node.variable("NCCL_DEBUG_SUBSYS")), "^,"), "inet") > 0) {
-    faults.emplace_back("NCCL_DEBUG_SUBSYS has INET, which is no subsystem");
+    faults.emplace_back("NCCL_DEBUG_SUBSYS has INET, which is not a valid subsystem");
     steps.emplace_back("write INIT or NET for INET");
   }
   fix.anywhere = joined(steps, "; ");
@@ -99,9 +99,9 @@ Finding nccl_settings(const Node& node) {
 }
 
 constexpr Check kLibraryChecks[] = {
-    {"hca_names", Subject::rdma,
+    {"hca_names", Hardware::rdma,
      "NVSHMEM's IBGDA passes over devices with other names. Oneside goes by no name.", hca_names},
-    {"nccl_settings", Subject::gpu, "Variables left over from debugging slow every later job.",
+    {"nccl_settings", Hardware::gpu, "Variables left over from debugging slow every later job.",
      nccl_settings},
 };
 

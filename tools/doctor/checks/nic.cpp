@@ -185,13 +185,13 @@ Finding libfabric(const Node& node) {
 }
 
 constexpr Check kNicChecks[] = {
-    {"kernel_rdma", Subject::rdma, "A program reaches a NIC through the kernel's verbs modules.",
+    {"kernel_rdma", Hardware::rdma, "A program reaches a NIC through the kernel's verbs modules.",
      kernel_rdma},
-    {"verbs_nodes", Subject::rdma, "A NIC that sysfs shows is of no use without its device node.",
+    {"verbs_nodes", Hardware::rdma, "A NIC that sysfs shows is of no use without its device node.",
      verbs_nodes},
-    {"ports", Subject::rdma, "A collective runs at the pace of its slowest port.", ports},
-    {"efa_device", Subject::node, "EFA is the RDMA network of AWS.", efa_device},
-    {"libfabric", Subject::rdma, "NVSHMEM and NCCL reach EFA through libfabric.", libfabric},
+    {"ports", Hardware::rdma, "A collective runs at the pace of its slowest port.", ports},
+    {"efa_device", Hardware::node, "EFA is the RDMA network of AWS.", efa_device},
+    {"libfabric", Hardware::rdma, "NVSHMEM and NCCL reach EFA through libfabric.", libfabric},
 };
 
 }  // namespace

@@ -47,7 +47,7 @@ Finding peer_access(const Node& node) {
                                               return gpu.links_up.has_value();
                                             }).size() == 1
                ? skip("this process is given one GPU")
-               : unknown(why_no_answer(node.driver.nvml, "NVML"));
+               : unknown(why_unknown(node.driver.nvml, "NVML"));
   }
   if (apart.empty()) return ok("every GPU can map every other's memory");
   const std::string found =
@@ -76,7 +76,7 @@ Finding nvlink(const Node& node) {
     cut_off |= good == 0;
   }
   if (node.topology.gpus.size() == 1 && up == 0) return skip("there is one GPU");
-  if (!asked) return unknown(why_no_answer(node.driver.nvml, "NVML"));
+  if (!asked) return unknown(why_unknown(node.driver.nvml, "NVML"));
   if (faults.empty()) {
     return up == 0 ? skip("no GPU is joined by NVLink")
                    : ok(fmt::format("all {} links are up", up));
@@ -138,7 +138,7 @@ Finding fabric_manager(const Node& node) {
     return broken("there are NVSwitches, and nv-fabricmanager is not running", fix);
   }
   return unknown("there are NVSwitches; the host's processes cannot be seen, and " +
-                 why_no_answer(node.driver.nvml, "NVML"));
+                 why_unknown(node.driver.nvml, "NVML"));
 }
 
 Finding nvlsm(const Node& node) {
@@ -217,16 +217,16 @@ Finding imex(const Node& node) {
 }
 
 constexpr Check kNvlinkChecks[] = {
-    {"peer_access", Subject::gpu, "A put to a GPU that can be mapped is a plain store.",
+    {"peer_access", Hardware::gpu, "A put to a GPU that can be mapped is a plain store.",
      peer_access},
-    {"nvlink_state", Subject::gpu, "Each link that is down takes its share of a GPU's bandwidth.",
+    {"nvlink_state", Hardware::gpu, "Each link that is down takes its share of a GPU's bandwidth.",
      nvlink},
-    {"fabric_state", Subject::gpu,
+    {"fabric_state", Hardware::gpu,
      "On an NVSwitch board, CUDA does not start until Fabric Manager has set up the switches.",
      fabric_manager},
-    {"nvlsm", Subject::gpu,
+    {"nvlsm", Hardware::gpu,
      "Fabric Manager cannot set up a Blackwell board without this subnet manager.", nvlsm},
-    {"imex_channel", Subject::gpu,
+    {"imex_channel", Hardware::gpu,
      "GPUs of different nodes share memory over NVLink only through an IMEX channel.", imex},
 };
 

@@ -10,20 +10,20 @@ Finding no_path(const Node& node) {
 }
 
 /// How a redirect at a bridge bears on traffic, least first.
-enum class Harm { none, detour_is_checked, detour };
+enum class AcsImpact { none, iommu_checked, detour };
 
 /// The bridges on the paths. Under one switch a redirect sends traffic on a detour through the root
 /// complex. Traffic that goes there anyway is at most held up by the IOMMU.
-std::map<std::string, Harm> bridges_on_paths(const Node& node) {
-  std::map<std::string, Harm> bridges;
+std::map<std::string, AcsImpact> bridges_on_paths(const Node& node) {
+  std::map<std::string, AcsImpact> bridges;
   for (const Path& path : node.paths) {
     const size_t shared = shared_bridges(path.gpu, path.other);
     for (const Place* end : {&path.gpu, &path.other}) {
       for (size_t i = std::max<size_t>(shared, 2) - 1; i < end->bridges.size(); ++i) {
-        const Harm harm = shared > 1             ? Harm::detour
-                          : path.to_nic || i > 1 ? Harm::detour_is_checked
-                                                 : Harm::none;
-        bridges[end->bridges[i]] = std::max(bridges[end->bridges[i]], harm);
+        const AcsImpact impact = shared > 1             ? AcsImpact::detour
+                                 : path.to_nic || i > 1 ? AcsImpact::iommu_checked
+                                                        : AcsImpact::none;
+        bridges[end->bridges[i]] = std::max(bridges[end->bridges[i]], impact);
       }
     }
   }
@@ -50,7 +50,7 @@ Finding ats_in_guest(const Node& node, const std::string& found) {
 
 Finding acs(const Node& node) {
   if (node.paths.empty()) return no_path(node);
-  const std::map<std::string, Harm> bridges = bridges_on_paths(node);
+  const std::map<std::string, AcsImpact> bridges = bridges_on_paths(node);
   if (bridges.empty()) {
     return node.pci_listed && node.host.virtual_machine
                ? skip("the hypervisor shows no bridges")
@@ -59,18 +59,19 @@ Finding acs(const Node& node) {
   Strings redirecting;
   size_t judged = 0;
   size_t unread = 0;
-  Harm worst = Harm::none;
-  for (const auto& [address, harm] : bridges) {
+  AcsImpact worst = AcsImpact::none;
+  for (const auto& [address, impact] : bridges) {
     const PciFacts& bridge = value_of(node.pci, address);
-    if (harm == Harm::none) continue;
+    if (impact == AcsImpact::none) continue;
     ++judged;
     unread += !bridge.acs;
     if (!bridge.redirects()) continue;
     redirecting.push_back(address);
-    worst = std::max(worst, harm);
+    worst = std::max(worst, impact);
   }
   if (redirecting.empty()) {
-    if (judged == 0) return ok("the GPUs meet at the root complex, where ACS changes nothing");
+    if (judged == 0)
+      return ok("the GPUs connect through the root complex, where ACS changes nothing");
     if (unread == 0) {
       return ok(fmt::format("none of the {} bridges on the paths redirects", judged));
     }
@@ -83,7 +84,7 @@ Finding acs(const Node& node) {
   if (node.host.virtual_machine) return ats_in_guest(node, found);
   const Fix fix{.host = "turn ACS off in the firmware, or boot with " +
                         shell_word("pci=disable_acs_redir=" + joined(redirecting, ";"))};
-  return worst == Harm::detour ? broken(found, fix) : warn(found, fix);
+  return worst == AcsImpact::detour ? broken(found, fix) : warn(found, fix);
 }
 
 Finding iommu(const Node& node) {
@@ -218,13 +219,13 @@ Finding affinity(const Node& node) {
 }
 
 constexpr Check kPcieChecks[] = {
-    {"acs", Subject::gpu,
+    {"acs", Hardware::gpu,
      "ACS sends traffic between devices up through the root complex, which slows or hangs it.",
      acs},
-    {"iommu", Subject::gpu, "A translating IOMMU slows or breaks one device's writes to another.",
+    {"iommu", Hardware::gpu, "A translating IOMMU slows or breaks one device's writes to another.",
      iommu},
-    {"pcie_links", Subject::gpu, "A path is as fast as its slowest link.", pcie_links},
-    {"affinity", Subject::gpu_and_rdma,
+    {"pcie_links", Hardware::gpu, "A path is as fast as its slowest link.", pcie_links},
+    {"affinity", Hardware::gpu_and_rdma,
      "A NIC reads a GPU slowly through the CPU, and NCCL then stops using GPUDirect RDMA.",
      affinity},
 };

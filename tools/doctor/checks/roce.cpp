@@ -6,7 +6,7 @@ namespace oneside::doctor {
 namespace {
 
 /// 4096 bytes of data, and the 96 that the kernel allows for RoCE's headers.
-constexpr int kLeastMtu = 4192;
+constexpr int kMinMtu = 4192;
 
 /// The active Ethernet ports of the fabric; with `readable`, those whose GID table could be read.
 std::vector<Nic> roce_ports(const Node& node, bool readable) {
@@ -70,21 +70,22 @@ Finding gid_index(const Node& node) {
       wrong.push_back(nic.name() +
                       (indexes.empty() ? "" : fmt::format(" (where it is {})", indexes.front())));
     }
-    const std::string setting = fmt::format("{}={}", name, value);
+    const std::string assignment = fmt::format("{}={}", name, value);
     const bool needed =
         name.starts_with("NCCL") && !nccl.empty() && older(nccl.front().version, "2.21");
     Finding finding =
-        warn(setting + " is fixed, but the right index differs between nodes and pods",
+        warn(assignment + " is fixed, but the right index differs between nodes and pods",
              variable_fix(name));
     if (!wrong.empty()) {
       finding.status = Status::fail;
-      finding.found = setting + " is not the index of a routable RoCE v2 GID on " + listed(wrong);
+      finding.found =
+          assignment + " is not the index of a routable RoCE v2 GID on " + listed(wrong);
       if (needed) {
         finding.fix = {.anywhere =
                            "set it to that index, or move to NCCL 2.21 or newer and unset it"};
       }
     } else if (needed || (!node.fabric.empty() && roce_ports(node, false).empty())) {
-      finding = ok(setting +
+      finding = ok(assignment +
                    (needed ? ", which NCCL before 2.21 needs" : ", but no RoCE port is in use"));
     }
     if (finding.status >= worst.status) std::swap(worst, finding);
@@ -104,7 +105,7 @@ Finding mtu(const Node& node) {
       const int bytes = node.network.mtus ? value_of(*node.network.mtus, name) : 0;
       if (bytes <= 0) continue;
       least = std::min(bytes, least.value_or(bytes));
-      if (bytes < kLeastMtu) small[name] = fmt::format("{} has {}", name, bytes);
+      if (bytes < kMinMtu) small[name] = fmt::format("{} has {}", name, bytes);
     }
   }
   if (!least) return unknown("the RoCE interfaces' MTUs cannot be read");
@@ -123,13 +124,13 @@ Finding mtu(const Node& node) {
 }
 
 constexpr Check kRoceChecks[] = {
-    {"roce_gid", Subject::rdma,
+    {"roce_gid", Hardware::rdma,
      "RoCE v2 packets are addressed by a GID, which is made from an interface's IP address.",
      roce_gid},
-    {"gid_index", Subject::rdma,
+    {"gid_index", Hardware::rdma,
      "With the wrong GID, connections time out. NCCL, NVSHMEM and UCX find the right one.",
      gid_index},
-    {"mtu", Subject::rdma, "Smaller packets cost bandwidth.", mtu},
+    {"mtu", Hardware::rdma, "Smaller packets cost bandwidth.", mtu},
 };
 
 }  // namespace

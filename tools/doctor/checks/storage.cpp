@@ -133,13 +133,13 @@ Finding io_uring(const Node& node) {
 }
 
 constexpr Check kStorageChecks[] = {
-    {"nvidia_fs", Subject::gpu, "A disk reaches GPU memory through nvidia-fs or through P2PDMA.",
+    {"nvidia_fs", Hardware::gpu, "A disk reaches GPU memory through nvidia-fs or through P2PDMA.",
      nvidia_fs},
-    {"p2pdma", Subject::gpu, "It lets local NVMe disks reach GPU memory without nvidia-fs.",
+    {"p2pdma", Hardware::gpu, "It lets local NVMe disks reach GPU memory without nvidia-fs.",
      p2pdma},
-    {"file_system", Subject::gpu, "On other file systems, cuFile copies through host memory.",
+    {"file_system", Hardware::gpu, "On other file systems, cuFile copies through host memory.",
      file_system},
-    {"io_uring", Subject::gpu,
+    {"io_uring", Hardware::gpu,
      "Without it, asynchronous file reads fall back to threads that call pread.", io_uring},
 };
 

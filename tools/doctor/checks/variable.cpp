@@ -153,13 +153,13 @@ Finding gpu_variables(const Node& node) {
 }
 
 constexpr Check kVariableChecks[] = {
-    {"gpu_variables", Subject::gpu, "A job sees only the GPUs that this variable lets through.",
+    {"gpu_variables", Hardware::gpu, "A job sees only the GPUs that this variable lets through.",
      gpu_variables},
-    {"rdma_variables", Subject::node,
+    {"rdma_variables", Hardware::node,
      "A job that is told to use a device that is not there fails, or falls back to TCP.",
      rdma_variables},
-    {"nccl_variables", Subject::node, "NCCL falls back to sockets without a word, or cannot start.",
-     nccl_variables},
+    {"nccl_variables", Hardware::node,
+     "NCCL falls back to sockets without a word, or cannot start.", nccl_variables},
 };
 
 }  // namespace

@@ -52,7 +52,7 @@ struct DriverOptions {
 
 /// The module takes only its last RegistryDwords, so ours must repeat every key that is in use or
 /// configured. A key that could break out of its quotes is shown instead.
-DriverOptions driver_options(const Member& member) {
+DriverOptions driver_options(const NodeReport& member) {
   DriverOptions result{changes(member.report, Change::module_option), ""};
   const Strings added = changes(member.report, Change::registry_key);
   if (added.empty()) return result;
@@ -70,7 +70,7 @@ DriverOptions driver_options(const Member& member) {
                                        ";")) {
     if (!std::ranges::all_of(pair, plain)) {
       result.notes +=
-          "# Left out of RegistryDwords, as it is no KEY=NUMBER: " + shell_word(pair) + '\n';
+          "# Left out of RegistryDwords, as it is not KEY=NUMBER: " + shell_word(pair) + '\n';
       continue;
     }
     const auto same = std::ranges::find(pairs, key_of(pair), key_of);
@@ -84,7 +84,7 @@ DriverOptions driver_options(const Member& member) {
   return result;
 }
 
-std::string modprobe_file(const Member& member) {
+std::string modprobe_file(const NodeReport& member) {
   const DriverOptions driver = driver_options(member);
   return "# Install as /etc/modprobe.d/zz-oneside.conf, so that it is read last. Then update "
          "the\n# initramfs and reboot.\n" +
@@ -95,7 +95,7 @@ std::string modprobe_file(const Member& member) {
          optional_note(member.report, Change::registry_key);
 }
 
-std::string kernel_fragment(const Member& member) {
+std::string kernel_fragment(const NodeReport& member) {
   Strings lines = changes(member.report, Change::kernel_option);
   // An option that is only built in does no harm where nobody uses it.
   for (const std::string& line : changes(member.report, Change::kernel_option, true)) {
@@ -108,7 +108,7 @@ std::string kernel_fragment(const Member& member) {
                                       : "# This node's kernel config could not be read.\n");
 }
 
-std::string memlock_override(const Member& member) {
+std::string memlock_override(const NodeReport& member) {
   return fmt::format(
       "# Install as /etc/systemd/system/containerd.service.d/memlock.conf, or the same for docker "
       "or\n"
@@ -119,7 +119,7 @@ std::string memlock_override(const Member& member) {
           : "");
 }
 
-std::string operator_values(const Member& member) {
+std::string operator_values(const NodeReport& member) {
   Strings values = changes(member.report, Change::operator_value);
   // With the open modules, DMA-BUF makes peermem needless.
   if (std::ranges::count(values, "driver.kernelModuleType=open") > 0 &&
@@ -146,7 +146,7 @@ std::string operator_values(const Member& member) {
          optional_note(member.report, Change::operator_value);
 }
 
-std::string operator_config_map(const Member& member) {
+std::string operator_config_map(const NodeReport& member) {
   const DriverOptions driver = driver_options(member);
   const std::string head =
       "# kubectl apply -n gpu-operator -f THIS_FILE, before the values. If the operator has such "
@@ -158,7 +158,7 @@ std::string operator_config_map(const Member& member) {
          joined(driver.options, "\n    ") + '\n';
 }
 
-std::string pod_settings(const Member& member) {
+std::string pod_spec(const NodeReport& member) {
   const Report& report = member.report;
   Values variables;
   for (const std::string& assignment : changes(report, Change::pod_variable)) {
@@ -188,17 +188,17 @@ std::string pod_settings(const Member& member) {
          optional_note(report, Change::pod_variable);
 }
 
-constexpr std::pair<const char*, std::string (*)(const Member&)> kFiles[] = {
+constexpr std::pair<const char*, std::string (*)(const NodeReport&)> kFiles[] = {
     {"modprobe-nvidia.conf", modprobe_file},
     {"kernel.config", kernel_fragment},
     {"containerd-memlock.conf", memlock_override},
     {"gpu-operator-values.yaml", operator_values},
     {"gpu-operator-configmap.yaml", operator_config_map},
-    {"pod.yaml", pod_settings},
+    {"pod.yaml", pod_spec},
 };
 
 /// Moves aside a file that holds something else, which may be somebody's edits, and says where to.
-std::string set_aside(const fs::path& file, const std::string& content) {
+std::string back_up(const fs::path& file, const std::string& content) {
   std::error_code error;
   const fs::file_status status = fs::symlink_status(file, error);
   if (!fs::exists(status)) return "";
@@ -219,7 +219,7 @@ std::string set_aside(const fs::path& file, const std::string& content) {
 
 }  // namespace
 
-Strings write_fixes(const Member& member, const std::string& directory) {
+Strings write_fixes(const NodeReport& member, const std::string& directory) {
   std::error_code error;
   fs::create_directories(directory, error);
   if (error) {
@@ -230,7 +230,7 @@ Strings write_fixes(const Member& member, const std::string& directory) {
   for (const auto& [name, write] : kFiles) {
     const fs::path file = fs::path(directory) / name;
     const std::string content = write(member);
-    const std::string kept = set_aside(file, content);
+    const std::string kept = back_up(file, content);
     write_output(file, content);
     lines.push_back("wrote " + printable(file.string()) + kept);
   }

@@ -106,8 +106,8 @@ std::string grid(const std::vector<Strings>& rows) {
                       : "<div class=\"wide\"><table class=\"grid\">\n" + html + "</table></div>\n";
 }
 
-std::string topology_html(const Survey& survey) {
-  const Node& node = survey.node();
+std::string topology_html(const FleetReport& fleet) {
+  const Node& node = fleet.node();
   if (node.layout.gpus.empty() && node.layout.nics.empty()) return "";
   const std::vector<Strings> matrix = matrix_of(node);
   return fmt::format(
@@ -115,14 +115,14 @@ std::string topology_html(const Survey& survey) {
       "blue curve joins a GPU to the NIC of its PE. "
       "Dashed NICs are not in the plan; red marks a port that is down or a switch with ACS "
       "on.</p>\n{}<p class=\"note\">{}</p>\n{}{}",
-      survey.is_fleet() ? " of " + html_text(survey.members.front().name) : "", drawing_of(node),
+      fleet.is_fleet() ? " of " + html_text(fleet.members.front().name) : "", drawing_of(node),
       grid(matrix), html_text(legend_of(matrix)),
       node.layout.nics.empty() ? "" : grid(plan_table(node)), grid(nic_table(node)));
 }
 
-std::string differences_html(const Survey& survey) {
+std::string differences_html(const FleetReport& fleet) {
   std::string rows;
-  for (const Difference& difference : survey.differences) {
+  for (const Difference& difference : fleet.differences) {
     std::string groups;
     for (const Difference::Group& group : difference.groups) {
       const bool usual = difference.has_usual() && &group == difference.groups.data();
@@ -132,21 +132,21 @@ std::string differences_html(const Survey& survey) {
     }
     rows += fmt::format("<tr><th>{}</th><td>{}</td></tr>\n", html_text(difference.what), groups);
   }
-  return fmt::format("<h2>Differences</h2>\n<p>{}</p>\n{}", html_text(fleet_conclusion(survey)),
+  return fmt::format("<h2>Differences</h2>\n<p>{}</p>\n{}", html_text(fleet_conclusion(fleet)),
                      list(rows));
 }
 
 }  // namespace
 
-std::string as_html(const Survey& survey) {
-  const Report& report = survey.report;
-  std::string html = fmt::format("{}<p>{}<br><b>{}</b></p>\n", kHead, html_text(headline(survey)),
+std::string as_html(const FleetReport& fleet) {
+  const Report& report = fleet.report;
+  std::string html = fmt::format("{}<p>{}<br><b>{}</b></p>\n", kHead, html_text(headline(fleet)),
                                  conclusion(report));
-  if (survey.is_fleet()) html += differences_html(survey);
+  if (fleet.is_fleet()) html += differences_html(fleet);
   html += verdicts_html(report);
   const std::string faults = result_rows(report, Status::fail) + result_rows(report, Status::warn);
-  if (!faults.empty()) html += "<h2>To mend</h2>\n" + list(faults);
-  html += topology_html(survey) + "<h2>Other checks</h2>\n";
+  if (!faults.empty()) html += "<h2>To fix</h2>\n" + list(faults);
+  html += topology_html(fleet) + "<h2>Other checks</h2>\n";
   for (const auto& [status, title] : {std::pair(Status::unknown, "Not known"),
                                       {Status::ok, "Passed"},
                                       {Status::skip, "Skipped"}}) {

@@ -46,17 +46,17 @@ Json plan_of(const Node& node) {
   return plan;
 }
 
-void add_fleet(const Survey& survey, Json& json) {
-  json["odd_nodes"] = odd_nodes(survey.differences);
+void add_fleet(const FleetReport& fleet, Json& json) {
+  json["odd_nodes"] = odd_nodes(fleet.differences);
   json["differences"] = Json::array();
-  for (const Difference& difference : survey.differences) {
+  for (const Difference& difference : fleet.differences) {
     Json groups = Json::array();
     for (const Difference::Group& group : difference.groups) {
       groups.push_back({{"value", group.value}, {"nodes", group.nodes}});
     }
     json["differences"].push_back({{"what", difference.what}, {"groups", groups}});
   }
-  for (const Member& member : survey.members) {
+  for (const NodeReport& member : fleet.members) {
     Json one = {{"name", member.name}};
     add_report(member.report, one);
     json["nodes"].push_back(std::move(one));
@@ -65,14 +65,14 @@ void add_fleet(const Survey& survey, Json& json) {
 
 }  // namespace
 
-std::string as_json(const Survey& survey) {
+std::string as_json(const FleetReport& fleet) {
   Json json = {{"version", kReportVersion}};
-  add_report(survey.report, json);
-  if (survey.is_fleet()) {
-    add_fleet(survey, json);
-  } else if (survey.scope.node) {
-    json["venue"] = kVenueNames[static_cast<int>(survey.node().host.venue)];
-    json["plan"] = plan_of(survey.node());
+  add_report(fleet.report, json);
+  if (fleet.is_fleet()) {
+    add_fleet(fleet, json);
+  } else if (fleet.scope.node) {
+    json["venue"] = kVenueNames[static_cast<int>(fleet.node().host.venue)];
+    json["plan"] = plan_of(fleet.node());
   }
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
 }

@@ -8,8 +8,8 @@
 namespace oneside::doctor {
 
 /// All that one run has to say.
-struct Survey {
-  std::vector<Member> members;  ///< One, unless several captures were given.
+struct FleetReport {
+  std::vector<NodeReport> members;  ///< One, unless several captures were given.
   Scope scope;
   Report report;  ///< The one member's, or the worst of all.
   std::vector<Difference> differences;
@@ -18,22 +18,22 @@ struct Survey {
   bool is_fleet() const { return members.size() > 1; }
 };
 
-std::string as_text(const Survey& survey, bool colour);
-std::string as_json(const Survey& survey);
+std::string as_text(const FleetReport& fleet, bool colour);
+std::string as_json(const FleetReport& fleet);
 /// One page that loads nothing and runs nothing.
-std::string as_html(const Survey& survey);
+std::string as_html(const FleetReport& fleet);
 
 /// Writes the files of `--fixes` into `directory`, and returns a line about each.
-Strings write_fixes(const Member& member, const std::string& directory);
+Strings write_fixes(const NodeReport& member, const std::string& directory);
 
 // Parts that the text and the page share.
 
 /// "8 GPUs (NVIDIA H100), 8 RDMA ports, driver 580.1, Linux 6.12, bare metal".
-std::string headline(const Survey& survey);
+std::string headline(const FleetReport& fleet);
 /// "2 checks fail and 1 warns."
 std::string conclusion(const Report& report);
 /// "2 of 16 nodes differ from the rest: a, b."
-std::string fleet_conclusion(const Survey& survey);
+std::string fleet_conclusion(const FleetReport& fleet);
 /// "not available: ", and the like, to go before what was found.
 std::string availability(const Verdict& verdict);
 

@@ -2,10 +2,10 @@
 
 namespace oneside::doctor {
 
-std::string headline(const Survey& survey) {
-  const Node& node = survey.node();
-  if (survey.is_fleet()) return counted(survey.members.size(), "capture");
-  if (!survey.scope.node) {
+std::string headline(const FleetReport& fleet) {
+  const Node& node = fleet.node();
+  if (fleet.is_fleet()) return counted(fleet.members.size(), "capture");
+  if (!fleet.scope.node) {
     const KernelConfig& config = *node.kernel.config;
     return fmt::format("{} kernel config{}", config.whole ? "A whole" : "A partial",
                        config.version.empty() ? "" : ", for Linux " + config.version);
@@ -47,13 +47,13 @@ std::string conclusion(const Report& report) {
                      counted(count(Status::warn), "warning"), count(Status::unknown));
 }
 
-std::string fleet_conclusion(const Survey& survey) {
-  const Strings odd = odd_nodes(survey.differences);
-  if (odd.empty()) return fmt::format("All {} nodes are alike.", survey.members.size());
-  if (odd.size() == survey.members.size()) {
+std::string fleet_conclusion(const FleetReport& fleet) {
+  const Strings odd = odd_nodes(fleet.differences);
+  if (odd.empty()) return fmt::format("All {} nodes are alike.", fleet.members.size());
+  if (odd.size() == fleet.members.size()) {
     return fmt::format("The {} nodes differ, and no one kind is the usual one.", odd.size());
   }
-  return fmt::format("{} of {} nodes {} from the rest: {}", odd.size(), survey.members.size(),
+  return fmt::format("{} of {} nodes {} from the rest: {}", odd.size(), fleet.members.size(),
                      odd.size() == 1 ? "differs" : "differ", joined(odd, ", "));
 }
 

@@ -93,9 +93,9 @@ void add_topology(const Node& node, Page& page) {
   page.table(plan_table(node));
 }
 
-void add_differences(const Survey& survey, Page& page) {
-  page.line(fleet_conclusion(survey));
-  for (const Difference& difference : survey.differences) {
+void add_differences(const FleetReport& fleet, Page& page) {
+  page.line(fleet_conclusion(fleet));
+  for (const Difference& difference : fleet.differences) {
     page.heading(difference.what);
     for (const Difference::Group& group : difference.groups) {
       const bool usual = difference.has_usual() && &group == difference.groups.data();
@@ -108,11 +108,11 @@ void add_differences(const Survey& survey, Page& page) {
 
 }  // namespace
 
-std::string as_text(const Survey& survey, bool colour) {
+std::string as_text(const FleetReport& fleet, bool colour) {
   Page page(colour);
-  const Node& node = survey.node();
-  const Report& report = survey.report;
-  if (!survey.is_fleet() && !survey.scope.kernel_config && !node.has_gpu() && !node.has_rdma()) {
+  const Node& node = fleet.node();
+  const Report& report = fleet.report;
+  if (!fleet.is_fleet() && !fleet.scope.kernel_config && !node.has_gpu() && !node.has_rdma()) {
     page.line(node.lacks_gpu() ? "No NVIDIA GPU and no RDMA device were found."
                                : "No NVIDIA GPU and no RDMA device can be seen in these files.");
     page.line(
@@ -127,14 +127,14 @@ std::string as_text(const Survey& survey, bool colour) {
     add_results(notable, "To look at", {Status::fail, Status::warn, Status::unknown}, page);
     return page.text();
   }
-  if (survey.is_fleet()) {
-    add_differences(survey, page);
+  if (fleet.is_fleet()) {
+    add_differences(fleet, page);
   } else {
-    page.line(headline(survey));
+    page.line(headline(fleet));
     add_verdicts(report, page);
   }
-  add_results(report, "To mend", {Status::fail, Status::warn}, page);
-  if (!survey.is_fleet()) {
+  add_results(report, "To fix", {Status::fail, Status::warn}, page);
+  if (!fleet.is_fleet()) {
     add_results(report, "Not known", {Status::unknown}, page);
     add_results(report, "Passed", {Status::ok}, page);
     add_topology(node, page);

@@ -9,18 +9,18 @@
 
 namespace oneside::bench {
 
-/// The ways in which one PE can bring the first `bytes` of a file into `buffer`. Each throws unless
-/// all arrive.
-class Ways {
+/// The methods by which one PE can read the first `bytes` of a file into `buffer`. Each throws
+/// unless all arrive.
+class ReadMethods {
  public:
-  Ways(const Job& job, io::File& file, char* buffer, size_t bytes);
-  Ways(const Ways&) = delete;
-  Ways& operator=(const Ways&) = delete;
-  ~Ways();
+  ReadMethods(const Job& job, io::File& file, char* buffer, size_t bytes);
+  ReadMethods(const ReadMethods&) = delete;
+  ReadMethods& operator=(const ReadMethods&) = delete;
+  ~ReadMethods();
 
   /// What programs do without a library: read, and for a GPU cudaMemcpy, 64 MiB at a time.
   void read_and_copy();
-  void read_at_once() const;
+  void read_blocking() const;
   void read_in_batch() const;
   void read_on_stream() const;
 

@@ -9,8 +9,8 @@
 namespace oneside::python {
 
 /// Keeps the local arrays of calls alive until those are done. The GIL guards it. To let go of an
-/// array may run any Python code, so that comes after the books are right.
-class Loans {
+/// array may run any Python code, so that comes after the bookkeeping.
+class KeepAlive {
  public:
   /// For a call that has been made, and is not blocking. `bytes` is the memory that this holds.
   void keep_until_quiet(nb::handle array, const Span& span, size_t bytes);
@@ -30,17 +30,17 @@ class Loans {
   void release_all();
 
  private:
-  struct Loan {
+  struct Entry {
     nb::object array;
     Export exported;
     size_t bytes = 0;
     gpu::Event event{};
   };
 
-  std::deque<Loan> until_quiet_;
+  std::deque<Entry> until_quiet_;
   uint64_t released_ = 0;
   size_t bytes_ = 0;
-  std::map<void*, std::deque<Loan>> by_stream_;
+  std::map<void*, std::deque<Entry>> by_stream_;
 };
 
 }  // namespace oneside::python

@@ -1,4 +1,4 @@
-#include "bench/file/ways.hpp"
+#include "bench/file/read_methods.hpp"
 
 #include <algorithm>
 #include <atomic>
@@ -45,7 +45,7 @@ double direct_rate(int descriptor, io::BounceBuffer memory, size_t threads, size
 
 }  // namespace
 
-Ways::Ways(const Job& job, io::File& file, char* buffer, size_t bytes)
+ReadMethods::ReadMethods(const Job& job, io::File& file, char* buffer, size_t bytes)
     : job_(job),
       file_(file),
       buffer_(buffer),
@@ -60,7 +60,7 @@ Ways::Ways(const Job& job, io::File& file, char* buffer, size_t bytes)
 #endif
 }
 
-Ways::~Ways() {
+ReadMethods::~ReadMethods() {
   cuFileStreamDeregister(stream_);
   cuFileHandleDeregister(handle_);
 #if ONESIDE_WITH_CUDA
@@ -68,7 +68,7 @@ Ways::~Ways() {
 #endif
 }
 
-void Ways::require_all(ssize_t result, const char* call) const {
+void ReadMethods::require_all(ssize_t result, const char* call) const {
   if (result == -1) fail_errno(fmt::format("read the file with {}", call));
   if (result < 0) fail(Errc::system, "{}: {}", call, CUFILE_ERRSTR(result));
   if (static_cast<size_t>(result) != bytes_) {
@@ -76,22 +76,22 @@ void Ways::require_all(ssize_t result, const char* call) const {
   }
 }
 
-void Ways::read_and_copy() {
+void ReadMethods::read_and_copy() {
   size_t got = 0;
   for (size_t at = 0; at < bytes_; at += kPlainBytes) {
     const size_t bytes = std::min(kPlainBytes, bytes_ - at);
     char* const to = job_.on_gpu() ? pageable_.data() : buffer_ + at;
     got += file_.read(to, bytes, at, io::IoMode::buffered);
-    if (job_.on_gpu()) job_.processor().copy(buffer_ + at, to, bytes);
+    if (job_.on_gpu()) job_.backend().copy(buffer_ + at, to, bytes);
   }
   require_all(got, "read");
 }
 
-void Ways::read_at_once() const {
+void ReadMethods::read_blocking() const {
   require_all(cuFileRead(handle_, buffer_, bytes_, 0, 0), "cuFileRead");
 }
 
-void Ways::read_in_batch() const {
+void ReadMethods::read_in_batch() const {
   constexpr unsigned kRequests = 128;
   const size_t each = round_up(bytes_, kRequests) / kRequests;
   std::vector<CUfileIOParams_t> requests;
@@ -117,7 +117,7 @@ void Ways::read_in_batch() const {
   require_all(got, "a batch");
 }
 
-void Ways::read_on_stream() const {
+void ReadMethods::read_on_stream() const {
   size_t bytes = bytes_;
   off_t offset = 0;
   ssize_t result = 0;

@@ -1,12 +1,12 @@
-#include "visit.hpp"
+#include "gil_released_call.hpp"
 
 #include <unistd.h>
 
 namespace oneside::python {
 namespace {
 
-/// Leaves a wait. It is no Error, so the library does not try to recover from it.
-struct BrokenOff : std::exception {};
+/// Leaves a wait. It is not an Error, so the library does not try to recover from it.
+struct Interrupted : std::exception {};
 
 void take_gil(PyThreadState* thread) {
   try {
@@ -24,22 +24,22 @@ const Embedding& library() {
   return *embedding;
 }
 
-Visit::Visit(Timeout timeout) : timeout_(timeout) {
+GilReleasedCall::GilReleasedCall(Timeout timeout) : timeout_(timeout) {
   if (timeout_) start_ = std::chrono::steady_clock::now();
 }
 
-void Visit::enter() {
-  ++under_way_;
+void GilReleasedCall::enter() {
+  ++in_flight_;
   outer_ = std::exchange(library().call_hooks(), static_cast<CallHooks*>(this));
   thread_ = PyEval_SaveThread();
 }
 
-void Visit::leave() {
-  --under_way_;
-  while (dismissed_) ::pause();
+void GilReleasedCall::leave() {
+  --in_flight_;
+  while (shutting_down_) ::pause();
   take_gil(thread_);
   library().call_hooks() = outer_;
-  if (broken_off_) {
+  if (interrupted_) {
     if (PyErr_Occurred() == nullptr) PyErr_SetString(PyExc_TimeoutError, "the wait timed out");
     throw nb::python_error();
   }
@@ -47,28 +47,28 @@ void Visit::leave() {
   if (failure_) std::rethrow_exception(failure_);
 }
 
-bool Visit::dismiss_all() {
-  constexpr Seconds kPatience{5};  // Not every call has a wait that can be broken off.
-  dismissed_ = true;
+bool GilReleasedCall::interrupt_all() {
+  constexpr Seconds kTimeout{5};  // Not every call has a wait that can be interrupted.
+  shutting_down_ = true;
   const auto start = std::chrono::steady_clock::now();
-  while (under_way_ != 0 && std::chrono::steady_clock::now() - start < kPatience) ::usleep(1000);
-  return under_way_ == 0;
+  while (in_flight_ != 0 && std::chrono::steady_clock::now() - start < kTimeout) ::usleep(1000);
+  return in_flight_ == 0;
 }
 
-void Visit::while_waiting() {
-  if (dismissed_) throw BrokenOff();
+void GilReleasedCall::while_waiting() {
+  if (shutting_down_) throw Interrupted();
   if (timeout_ && std::chrono::steady_clock::now() - start_ >= Seconds(*timeout_)) {
-    broken_off_ = true;
+    interrupted_ = true;
   }
   // Only the first thread runs Python's signal handlers.
-  if (!broken_off_ && ::gettid() == ::getpid()) {
+  if (!interrupted_ && ::gettid() == ::getpid()) {
     library().call_hooks() = outer_;
     take_gil(thread_);
-    broken_off_ = PyErr_CheckSignals() != 0;
+    interrupted_ = PyErr_CheckSignals() != 0;
     thread_ = PyEval_SaveThread();
     library().call_hooks() = this;
   }
-  if (broken_off_) throw BrokenOff();
+  if (interrupted_) throw Interrupted();
 }
 
 }  // namespace oneside::python

@@ -1,4 +1,4 @@
-"""The one job that a process can have, and the ways that it ends."""
+"""The one job that a process can have, and how it ends."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from ._core import Error
 from ._heap import Heap
 from ._job import Job
 
-_GPU_PATIENCE = 0.2  # Seconds. `oneside run` gives a signal's handler 0.4.
+_GPU_TIMEOUT = 0.2  # Seconds. `oneside run` gives a signal's handler 0.4.
 
 _job: Job | None = None  # Until it is finalized, even if it has been abandoned.
 _failed_with = 0  # The exit status of the exception that left its `with` block.
@@ -23,7 +23,7 @@ _retired: list[Heap] = []  # Of finalized jobs, kept for their views.
 _forked = False
 
 
-def make_way() -> None:
+def prepare_init() -> None:
     """Before init."""
     if _forked:
         raise Error("this process was forked from a PE; start it with 'spawn' to give it a job")
@@ -50,7 +50,7 @@ def finalize(job: Job) -> None:
 
 
 def abandon(job: Job, error: BaseException) -> None:
-    """Closes the job without meeting the other PEs, which may be anywhere."""
+    """Closes the job without waiting for the other PEs, which may be anywhere."""
     global _failed_with
     if job is _job:
         _failed_with = exit_status(error)
@@ -74,10 +74,10 @@ def exit_status(error: BaseException) -> int:
 def _end(job: Job) -> None:
     global _job
     _core.require_in_step()
-    if _core.calls_under_way():
+    if _core.calls_in_flight():
         raise Error("another thread is still in a call of this job; join it before finalize")
     job.heap.close()
-    job.heap.finish_gpu()  # The library would do it, deaf to Ctrl-C.
+    job.heap.finish_gpu()  # The library would do it, but would ignore Ctrl-C.
     while job.modules:
         handle, _loaded = job.modules.popitem()
         _core.set_up_module(handle, False, False)
@@ -107,7 +107,7 @@ def _stop_kernels_on_failure() -> None:
     status = _failed_with if uncaught is None else exit_status(uncaught)
     if _job is not None and status != 0 and not _forked:
         try:
-            _job.heap.finish_gpu(_GPU_PATIENCE)
+            _job.heap.finish_gpu(_GPU_TIMEOUT)
         except (TimeoutError, KeyboardInterrupt):
             abort(status)
 

@@ -1,11 +1,13 @@
-#include "api/cufile/edge.hpp"
+#include "api/cufile/status.hpp"
 
 #include "io/limits.hpp"
 #include "platform/log.hpp"
 
 namespace oneside::cufile {
 
-void refuse(CUfileOpError status) { throw io::Failure(status, cufileop_status_error(status)); }
+void throw_status(CUfileOpError status) {
+  throw io::Failure(status, cufileop_status_error(status));
+}
 
 int number_of(const char* call, const io::Failure& failure) {
   io::failure_of([&] {
@@ -21,7 +23,7 @@ CUfileError_t status_of(const char* call, const std::optional<io::Failure>& fail
           static_cast<CUresult>(failure->cuda_result())};
 }
 
-ssize_t result_of(const char* call, const io::Outcome& outcome) {
+ssize_t result_of(const char* call, const io::IoResult& outcome) {
   if (!outcome.failure) return static_cast<ssize_t>(outcome.bytes);
   const int number = number_of(call, *outcome.failure);
   errno = IS_CUFILE_ERR(number) ? EINVAL : number;

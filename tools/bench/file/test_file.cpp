@@ -1,4 +1,4 @@
-#include "bench/file/subject.hpp"
+#include "bench/file/test_file.hpp"
 
 #include <fcntl.h>
 
@@ -17,7 +17,7 @@ bool is_directory(const std::string& path) {
 }
 
 /// What every PE can hold with half of its device's memory to spare.
-size_t most_bytes(const std::vector<Device>& devices) {
+size_t max_bytes(const std::vector<Device>& devices) {
   size_t most = SIZE_MAX;
   for (const Device& device : devices) {
     most =
@@ -28,7 +28,7 @@ size_t most_bytes(const std::vector<Device>& devices) {
 
 }  // namespace
 
-Subject::Subject(const Job& job, const Plan& plan, const std::vector<Device>& devices)
+TestFile::TestFile(const Job& job, const Plan& plan, const std::vector<Device>& devices)
     : job_(job),
       given_(*plan.file),
       path_(given_),
@@ -47,7 +47,7 @@ Subject::Subject(const Job& job, const Plan& plan, const std::vector<Device>& de
          "PE {} cannot use {}: {}; give a file to read or a directory to write in",
          worst - numbers.begin(), given_, std::generic_category().message(*worst));
   }
-  const size_t usual = std::min(most_bytes(devices), job.on_gpu() ? 4 * GiB : GiB);
+  const size_t usual = std::min(max_bytes(devices), job.on_gpu() ? 4 * GiB : GiB);
   bytes_ = std::min(plan.file_bytes.value_or(usual), std::ranges::min(job.gather(present)));
   if (bytes_ < MiB) {
     fail(Errc::invalid_argument, "{} is too little to time; give a file and a --size of 1M or more",
@@ -56,17 +56,17 @@ Subject::Subject(const Job& job, const Plan& plan, const std::vector<Device>& de
   if (scratch_) path_ = fmt::format("{}/oneside-bench-{}", given_, job.gather(::getpid())[0]);
 }
 
-Subject::~Subject() {
+TestFile::~TestFile() {
   if (scratch_ && job_.pe() == 0) ::unlink(path_.c_str());
 }
 
-std::string Subject::description() const {
+std::string TestFile::description() const {
   return scratch_
              ? "a scratch file in " + std::filesystem::absolute(given_).lexically_normal().string()
              : given_;
 }
 
-void Subject::open() {
+void TestFile::open() {
   file_ = io::File::open(path_, O_RDONLY);
   // On a network, a file that loses its name is lost to the other nodes.
   const bool keeps_name = std::ranges::max(job_.gather(int{file_->is_remote()})) != 0;
@@ -75,7 +75,7 @@ void Subject::open() {
   path_ = fmt::format("/proc/self/fd/{}", file_->descriptor());
 }
 
-bool Subject::make_cold() const {
+bool TestFile::make_cold() const {
   ::fdatasync(file_->descriptor());  // Only clean pages can be dropped.
   ::posix_fadvise(file_->descriptor(), 0, 0, POSIX_FADV_DONTNEED);
   job_.barrier();

@@ -30,11 +30,11 @@ inline Call call_on(intptr_t stream, const char* name) {
 /// In seconds; nothing is for ever.
 using Timeout = std::optional<double>;
 
-/// One stay in the library, without the GIL. Its errors become exceptions, and a wait ends when a
-/// signal handler raises or the timeout passes.
-class Visit final : CallHooks {
+/// One call into the library, with the GIL released. Its errors become exceptions, and a wait ends
+/// when a signal handler raises or the timeout passes.
+class GilReleasedCall final : CallHooks {
  public:
-  explicit Visit(Timeout timeout = {});
+  explicit GilReleasedCall(Timeout timeout = {});
 
   /// Returns `body()`, which must not touch Python's objects.
   template <class Body>
@@ -56,32 +56,32 @@ class Visit final : CallHooks {
 
   /// For a body that waits by itself; it throws when the wait is to end.
   void while_waiting() override;
-  bool broken_off() const { return broken_off_; }
+  bool interrupted() const { return interrupted_; }
 
   /// How many threads are in the library.
-  static int under_way() { return under_way_; }
-  /// For when Python has ended: breaks off the waits of the daemon threads, and tells whether they
+  static int in_flight() { return in_flight_; }
+  /// For when Python has ended: interrupts the waits of the daemon threads, and tells whether they
   /// have all left the library.
-  static bool dismiss_all();
+  static bool interrupt_all();
 
  private:
   void enter();
   void leave();
 
-  static inline std::atomic<int> under_way_ = 0;
-  static inline std::atomic<bool> dismissed_ = false;
+  static inline std::atomic<int> in_flight_ = 0;
+  static inline std::atomic<bool> shutting_down_ = false;
 
   Timeout timeout_;
   std::chrono::steady_clock::time_point start_;
   PyThreadState* thread_ = nullptr;
   CallHooks* outer_ = nullptr;
   std::exception_ptr failure_;
-  bool broken_off_ = false;
+  bool interrupted_ = false;
 };
 
 // Each file adds its functions to the module. oneside/_core.pyi describes them.
 void bind_dtypes(nb::module_& module);
-void bind_life(nb::module_& module);
+void bind_lifecycle(nb::module_& module);
 void bind_gpu(nb::module_& module);
 void bind_memory(nb::module_& module);
 void bind_job(nb::module_& module);

@@ -8,13 +8,13 @@ namespace oneside::bench {
 
 /// The file that is measured: the user's, which is only read, or a scratch file in the user's
 /// directory. Everything here but the getters is collective.
-class Subject {
+class TestFile {
  public:
   /// Throws Errc::invalid_argument on every PE if the plan's path or size will not do.
-  Subject(const Job& job, const Plan& plan, const std::vector<Device>& devices);
-  Subject(const Subject&) = delete;
-  Subject& operator=(const Subject&) = delete;
-  ~Subject();
+  TestFile(const Job& job, const Plan& plan, const std::vector<Device>& devices);
+  TestFile(const TestFile&) = delete;
+  TestFile& operator=(const TestFile&) = delete;
+  ~TestFile();
 
   size_t bytes() const { return bytes_; }
   bool is_scratch() const { return scratch_; }

@@ -1,5 +1,5 @@
 #include "bench/cuda_check.hpp"
-#include "bench/file/words.hpp"
+#include "bench/file/digest.hpp"
 
 namespace oneside::bench {
 namespace {

@@ -11,9 +11,9 @@
 
 namespace oneside::cufile {
 
-[[noreturn]] void refuse(CUfileOpError status);
+[[noreturn]] void throw_status(CUfileOpError status);
 inline void require(bool condition, CUfileOpError status = CU_FILE_INVALID_VALUE) {
-  if (!condition) refuse(status);
+  if (!condition) throw_status(status);
 }
 
 /// C lets a program put any number in an enumeration, so its bits are read and not its value.
@@ -24,18 +24,18 @@ unsigned bits_of(const Enumeration& value) {
   return bits;
 }
 
-/// An errno or a CUfileOpError. Under ONESIDE_DEBUG this also says the failure.
+/// An errno or a CUfileOpError. Under ONESIDE_DEBUG this also prints the failure.
 int number_of(const char* call, const io::Failure& failure);
 
 CUfileError_t status_of(const char* call, const std::optional<io::Failure>& failure);
 
 /// What a read or a write returns. It sets errno too; as in cuFile, a bad argument is -1 and
 /// EINVAL.
-ssize_t result_of(const char* call, const io::Outcome& outcome);
+ssize_t result_of(const char* call, const io::IoResult& outcome);
 
 /// Runs `body` for a call that returns a status.
 template <class Body>
-CUfileError_t attempt(const char* call, Body body) noexcept {
+CUfileError_t to_status(const char* call, Body body) noexcept {
   return status_of(call, io::failure_of(body));
 }
 

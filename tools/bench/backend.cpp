@@ -1,4 +1,4 @@
-#include "bench/processor.hpp"
+#include "bench/backend.hpp"
 
 #include <cstring>
 
@@ -52,7 +52,7 @@ void assign(std::array<char, size>& field, std::string_view text) {
   text.copy(field.data(), size - 1);
 }
 
-class Cpu final : public Processor {
+class Cpu final : public Backend {
  public:
   Device device() const override {
     Device host{.memory = usable_memory()};
@@ -65,7 +65,7 @@ class Cpu final : public Processor {
 
 #if ONESIDE_WITH_CUDA
 
-class Gpu final : public Processor {
+class Gpu final : public Backend {
  public:
   Gpu() {
     int gpus = 0;
@@ -118,9 +118,9 @@ void check(cudaError_t error, const char* action) {
 }
 #endif
 
-std::unique_ptr<Processor> make_cpu_processor() { return std::make_unique<Cpu>(); }
+std::unique_ptr<Backend> make_cpu_backend() { return std::make_unique<Cpu>(); }
 
-std::unique_ptr<Processor> make_gpu_processor() {
+std::unique_ptr<Backend> make_gpu_backend() {
 #if ONESIDE_WITH_CUDA
   return std::make_unique<Gpu>();
 #else

@@ -15,9 +15,9 @@ struct Device {
 };
 
 /// All that differs between a PE on a GPU and one on CPUs. Calls have finished when they return.
-class Processor {
+class Backend {
  public:
-  virtual ~Processor() = default;
+  virtual ~Backend() = default;
   virtual Device device() const = 0;
   /// Between the heap and private memory, either way, without the library under test.
   virtual void copy(void* to, const void* from, size_t bytes) = 0;
@@ -25,7 +25,7 @@ class Processor {
 };
 
 // Make either after nvshmem_init.
-std::unique_ptr<Processor> make_cpu_processor();
-std::unique_ptr<Processor> make_gpu_processor();
+std::unique_ptr<Backend> make_cpu_backend();
+std::unique_ptr<Backend> make_gpu_backend();
 
 }  // namespace oneside::bench

@@ -6,9 +6,9 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "collective_guard.hpp"
 #include "gpu.hpp"
 #include "memory.hpp"
-#include "turn.hpp"
 
 namespace oneside::python {
 namespace {
@@ -29,20 +29,21 @@ void start(uintptr_t communicator, const nb::bytes& id_bytes, int rank, int size
     flags = NVSHMEMX_INIT_WITH_UNIQUEID;
     nvshmemx_set_attr_uniqueid_args(rank, size, &id, &attributes);
   }
-  Turn::forget_teams();
-  Visit{}([&] { nvshmemx_init_attr(flags, &attributes); });
+  CollectiveGuard::forget_teams();
+  GilReleasedCall{}([&] { nvshmemx_init_attr(flags, &attributes); });
 }
 
 /// Runs after Python has ended. Python's own exit handlers cannot learn the status, and a PE that
 /// fails must not wait for the others.
 void finalize_on_success(int status, void* /*unused*/) {
   if (status % 256 != 0 || !Heap::any_is_open()) return;
-  if (Visit::dismiss_all() && Turn::is_free(NVSHMEM_TEAM_WORLD)) nvshmem_finalize();
+  if (GilReleasedCall::interrupt_all() && CollectiveGuard::is_free(NVSHMEM_TEAM_WORLD))
+    nvshmem_finalize();
 }
 
 }  // namespace
 
-void bind_life(nb::module_& module) {
+void bind_lifecycle(nb::module_& module) {
   module.def("wants_host_memory", [] { return Settings::from_environment().cpu; });
   module.def("checks_are_on", [] { return Settings::from_environment().check; });
   module.def("unique_id", [] {
@@ -51,9 +52,9 @@ void bind_life(nb::module_& module) {
     return nb::bytes(&id, sizeof id);
   });
   module.def("start", start);
-  module.def("require_in_step", [] { const Turn turn(NVSHMEM_TEAM_WORLD); });
-  module.def("calls_under_way", Visit::under_way);
-  module.def("finalize", [] { Turn{NVSHMEM_TEAM_WORLD}(nvshmem_finalize); });
+  module.def("require_in_step", [] { const CollectiveGuard guard(NVSHMEM_TEAM_WORLD); });
+  module.def("calls_in_flight", GilReleasedCall::in_flight);
+  module.def("finalize", [] { CollectiveGuard{NVSHMEM_TEAM_WORLD}(nvshmem_finalize); });
   module.def("finalize_at_exit", [] { ::on_exit(finalize_on_success, nullptr); });
   module.def("global_exit", nvshmem_global_exit);
 }
@@ -68,12 +69,12 @@ void bind_gpu(nb::module_& module) {
   module.def(
       "finish_gpu",
       [](uintptr_t context, Timeout timeout) {
-        Visit visit(timeout);
-        visit([&] { gpu::finish_all(visit, pointer(context)); });
+        GilReleasedCall call(timeout);
+        call([&] { gpu::finish_all(call, pointer(context)); });
       },
       nb::arg(), nb::arg().none());
   module.def("set_up_module", [](uintptr_t handle, bool is_library, bool joining) {
-    Visit{}([&] {
+    GilReleasedCall{}([&] {
       if (is_library) {
         return (joining ? nvshmemx_culibrary_init
                         : nvshmemx_culibrary_finalize)(pointer<CUlib_st>(handle));
