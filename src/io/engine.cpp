@@ -41,9 +41,7 @@ void start_thread_without_signals(std::function<void()> body) {
 
 class ThreadPool {
  public:
-  ThreadPool() : buffers_(limits().pinned_half / kBounceBytes) {}
-
-  BouncePool& buffers() { return buffers_; }
+  BufferPool& buffers() { return buffers_; }
 
   void add(const std::shared_ptr<Task>& task) {
     const std::lock_guard lock(mutex_);
@@ -99,7 +97,8 @@ class ThreadPool {
   }
 
   const size_t max_threads_ = limits().threads;
-  BouncePool buffers_;
+  BounceMemory memory_{limits().pinned_half};
+  BufferPool buffers_{memory_.whole().begin, memory_.whole().bytes / kBounceBytes, kBounceBytes};
   std::mutex mutex_;
   std::condition_variable added_;
   std::deque<std::shared_ptr<Task>> queue_;
@@ -143,7 +142,7 @@ size_t PendingRequest::finish() {
 
 size_t perform(Request request) {
   if (request.bytes > kSmallPieceBytes) return PendingRequest(std::move(request)).finish();
-  BouncePool& buffers = thread_pool_for(request.memory).buffers();
+  BufferPool& buffers = thread_pool_for(request.memory).buffers();
   const Transfer transfer(std::move(request));
   for (size_t piece = 0; piece < transfer.pieces(); ++piece) {
     if (const std::optional<size_t> end = transfer.move_piece(piece, buffers)) return *end;

@@ -38,7 +38,7 @@ size_t Transfer::pieces() const {
   return round_up(request_.offset % piece_bytes_ + request_.bytes, piece_bytes_) / piece_bytes_;
 }
 
-std::optional<size_t> Transfer::move_piece(size_t index, BouncePool& pool) const {
+std::optional<size_t> Transfer::move_piece(size_t index, BufferPool& pool) const {
   const size_t boundary = (request_.offset / piece_bytes_ + index) * piece_bytes_;
   const size_t offset = std::max(boundary, request_.offset);
   const size_t bytes = std::min(boundary + piece_bytes_, request_.offset + request_.bytes) - offset;
@@ -57,7 +57,7 @@ IoMode Transfer::mode_for(size_t offset, size_t bytes) const {
   return request_.bypass_cache ? IoMode::direct : request_.file->mode();
 }
 
-size_t Transfer::read(const BufferRef& to, size_t bytes, size_t offset, BouncePool& pool) const {
+size_t Transfer::read(const BufferRef& to, size_t bytes, size_t offset, BufferPool& pool) const {
   File& file = *request_.file;
   const IoMode mode = mode_for(offset, bytes);
   const size_t unit = mode == IoMode::direct ? page_size() : 1;
@@ -65,24 +65,23 @@ size_t Transfer::read(const BufferRef& to, size_t bytes, size_t offset, BouncePo
   if (!to.on_gpu() && skip == 0 && bytes % unit == 0 && into_page(to.address) % unit == 0) {
     return file.read(to.address, bytes, offset, mode);
   }
-  const BouncePool::Lease lease(pool);
-  const size_t end =
-      file.read(lease.bounce().begin, round_up(skip + bytes, unit), offset - skip, mode);
+  const BufferPool::Lease lease = pool.acquire();
+  const size_t end = file.read(lease.get(), round_up(skip + bytes, unit), offset - skip, mode);
   const size_t got = std::clamp(end, skip, skip + bytes) - skip;
-  if (got != 0) copy_out(lease.bounce(), skip, to, got);
+  if (got != 0) copy_out({lease.get(), kBounceBytes}, skip, to, got);
   return got;
 }
 
-void Transfer::write(const BufferRef& from, size_t bytes, size_t offset, BouncePool& pool) const {
+void Transfer::write(const BufferRef& from, size_t bytes, size_t offset, BufferPool& pool) const {
   File& file = *request_.file;
   const IoMode mode = mode_for(offset, bytes);
   const size_t skip = offset % page_size();
   if (!from.on_gpu() && (mode == IoMode::buffered || into_page(from.address) == skip)) {
     return file.write(from.address, bytes, offset, mode);
   }
-  const BouncePool::Lease lease(pool);
-  copy_in(lease.bounce(), skip, from, bytes);
-  file.write(lease.bounce().begin + skip, bytes, offset, mode);
+  const BufferPool::Lease lease = pool.acquire();
+  copy_in({lease.get(), kBounceBytes}, skip, from, bytes);
+  file.write(lease.get() + skip, bytes, offset, mode);
 }
 
 }  // namespace oneside::io

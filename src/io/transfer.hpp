@@ -3,9 +3,10 @@
 #include <memory>
 #include <optional>
 
-#include "io/bounce_pool.hpp"
+#include "io/bounce_memory.hpp"
 #include "io/cache_probe.hpp"
 #include "io/failure.hpp"
+#include "platform/buffer_pool.hpp"
 
 namespace oneside::io {
 
@@ -40,12 +41,13 @@ class Transfer {
   /// At least one.
   size_t pieces() const;
   /// If the file ends within this piece, returns the bytes of the whole transfer before that.
-  std::optional<size_t> move_piece(size_t index, BouncePool& pool) const;
+  /// The buffers of `pool` have kBounceBytes.
+  std::optional<size_t> move_piece(size_t index, BufferPool& pool) const;
 
  private:
   IoMode mode_for(size_t offset, size_t bytes) const;
-  size_t read(const BufferRef& to, size_t bytes, size_t offset, BouncePool& pool) const;
-  void write(const BufferRef& from, size_t bytes, size_t offset, BouncePool& pool) const;
+  size_t read(const BufferRef& to, size_t bytes, size_t offset, BufferPool& pool) const;
+  void write(const BufferRef& from, size_t bytes, size_t offset, BufferPool& pool) const;
 
   Request request_;
   size_t piece_bytes_;

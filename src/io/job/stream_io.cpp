@@ -24,9 +24,8 @@ StreamIoPool::StreamIoPool()
     : slots(kSlotBytes),
       buffers(limits().pinned_half - kSlotBytes),
       reserved_bytes(page_start(buffers.whole().bytes / 2)),
-      round_bytes(std::min(kMaxRoundBytes, page_start(reserved_bytes / 2) - page_size())) {
-  auto* const first = reinterpret_cast<StreamIoSlot*>(slots.whole().begin);
-  for (size_t i = 0; i < kSlots; ++i) free_slots.push_back(first + i);
+      round_bytes(std::min(kMaxRoundBytes, page_start(reserved_bytes / 2) - page_size())),
+      free_slots(slots.whole().begin, kSlots, sizeof(StreamIoSlot)) {
   free_buffers.give(reserved_bytes, reserved_bytes);
 }
 
@@ -34,13 +33,10 @@ StreamIo::StreamIo(StreamIoPool& pool, StreamCall call, char* buffers_on_gpu)
     : pool_(pool),
       call_(std::move(call)),
       buffers_on_gpu_(buffers_on_gpu),
-      planned_rounds_(call_.buffer.on_gpu() ? divide_up(call_.max_bytes, pool.round_bytes) : 0) {
-  std::unique_lock lock(pool.mutex);
-  pool.slot_returned.wait(lock, [&] { return !pool.free_slots.empty(); });
-  slot_ = pool.free_slots.back();
-  pool.free_slots.pop_back();
-  first_gate_ = slot_->gate + 1;
-}
+      planned_rounds_(call_.buffer.on_gpu() ? divide_up(call_.max_bytes, pool.round_bytes) : 0),
+      slot_lease_(pool.free_slots.acquire()),
+      slot_(reinterpret_cast<StreamIoSlot*>(slot_lease_.get())),
+      first_gate_(slot_->gate + 1) {}
 
 void StreamIo::launch() {
   const std::lock_guard lock(pool_.mutex);
@@ -162,8 +158,8 @@ void StreamIo::finish() {
   slot_->copies[0] = slot_->copies[1] = {};
   set_gate(*slot_, end());
   // An abandoned call may have left a kernel in the stream that has yet to read its slot.
-  if (!abandoned_) pool_.free_slots.push_back(slot_);
-  pool_.slot_returned.notify_one();
+  if (abandoned_) std::ignore = slot_lease_.release();
+  slot_lease_.reset();
   self_ = nullptr;
   pool_.unfinished.erase(number_);
   if (bounce_offset_ >= pool_.reserved_bytes)

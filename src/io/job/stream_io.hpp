@@ -24,10 +24,10 @@ struct StreamIoPool {
   BounceMemory buffers;
   size_t reserved_bytes;
   size_t round_bytes;
+  BufferPool free_slots;
 
   std::mutex mutex;
-  std::condition_variable slot_returned;
-  std::vector<StreamIoSlot*> free_slots;
+
   RangeAllocator free_buffers;
   uint64_t calls_made = 0;
   // By the order in which they were made.
@@ -78,8 +78,9 @@ class StreamIo : public std::enable_shared_from_this<StreamIo> {
   StreamCall call_;
   char* buffers_on_gpu_;
   const size_t planned_rounds_;
-  StreamIoSlot* slot_ = nullptr;
-  uint32_t first_gate_ = 0;
+  BufferPool::Lease slot_lease_;  ///< Until the call has ended.
+  StreamIoSlot* const slot_;
+  const uint32_t first_gate_;
   uint64_t number_ = 0;
 
   std::shared_ptr<StreamIo> self_;

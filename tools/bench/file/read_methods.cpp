@@ -6,7 +6,7 @@
 #include <cstring>
 #include <thread>
 
-#include "io/bounce_pool.hpp"
+#include "io/bounce_memory.hpp"
 #include "platform/error.hpp"
 
 #if ONESIDE_WITH_CUDA

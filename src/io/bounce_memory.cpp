@@ -1,4 +1,4 @@
-#include "io/bounce_pool.hpp"
+#include "io/bounce_memory.hpp"
 
 #include <sys/mman.h>
 
@@ -25,22 +25,5 @@ BounceMemory::BounceMemory(size_t bytes)
           bytes} {}
 
 BounceMemory::~BounceMemory() { ::munmap(mapped_.begin, mapped_.bytes); }
-
-BouncePool::BouncePool(size_t count) : memory_(count * kBounceBytes) {
-  while (count-- > 0) free_.push_back(memory_.whole().begin + count * kBounceBytes);
-}
-
-BouncePool::Lease::Lease(BouncePool& pool) : pool_(pool) {
-  std::unique_lock lock(pool.mutex_);
-  pool.returned_.wait(lock, [&] { return !pool.free_.empty(); });
-  begin_ = pool.free_.back();
-  pool.free_.pop_back();
-}
-
-BouncePool::Lease::~Lease() {
-  const std::lock_guard lock(pool_.mutex_);
-  pool_.free_.push_back(begin_);
-  pool_.returned_.notify_one();
-}
 
 }  // namespace oneside::io
