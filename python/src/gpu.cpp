@@ -4,7 +4,7 @@
 #include <future>
 #include <thread>
 
-#include "io/gpu.hpp"
+#include "platform/cuda_driver.hpp"
 
 namespace oneside::python::gpu {
 namespace {
@@ -18,10 +18,7 @@ void wait_until(GilReleasedCall& call, Done done) {
 
 }  // namespace
 
-bool has_context() {
-  CUcontext context = nullptr;
-  return cuda().cuCtxGetCurrent(&context) == CUDA_SUCCESS && context != nullptr;
-}
+bool has_context() { return Context::has_current(); }
 
 int count() {
   int gpus = 0;

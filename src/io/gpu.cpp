@@ -1,6 +1,5 @@
 #include "io/gpu.hpp"
 
-#include <dlfcn.h>
 #include <link.h>
 
 #include <atomic>
@@ -10,6 +9,7 @@
 #include <mutex>
 
 #include "io/failure.hpp"
+#include "platform/dynamic_library.hpp"
 
 namespace oneside::io {
 namespace {
@@ -47,7 +47,7 @@ CUstream copy_stream(bool to_gpu) {
   static std::mutex mutex;
   static auto& streams = *new std::map<std::pair<unsigned long long, bool>, CUstream>;
   const std::lock_guard lock(mutex);
-  CUstream& stream = streams[{context_id(), to_gpu}];
+  CUstream& stream = streams[{Context::current().id(), to_gpu}];
   if (stream != nullptr) return stream;
   int lowest = 0;
   int highest = 0;
@@ -57,16 +57,8 @@ CUstream copy_stream(bool to_gpu) {
   return stream;
 }
 
-/// False while it is being captured, and for the legacy stream while any blocking stream is. To use
-/// it then would spoil the graph.
-bool is_usable(CUstream stream) {
-  CUstreamCaptureStatus status{};
-  return cuda().cuStreamIsCapturing(stream, &status) == CUDA_SUCCESS &&
-         status == CU_STREAM_CAPTURE_STATUS_NONE;
-}
-
 bool is_idle(CUstream stream) {
-  return is_usable(stream) && cuda().cuStreamQuery(stream) == CUDA_SUCCESS;
+  return is_outside_capture(stream) && cuda().cuStreamQuery(stream) == CUDA_SUCCESS;
 }
 
 /// Of the current context: the legacy stream, and this thread's own.
@@ -81,7 +73,7 @@ void await_default_streams() {
   // holds. To synchronise the legacy stream itself would wait for every blocking stream.
   CUstream stream = CU_STREAM_PER_THREAD;
   std::shared_ptr<CUstream_st> substitute;
-  if (!is_usable(stream)) {
+  if (!is_outside_capture(stream)) {
     require_cuda(cuda().cuStreamCreateWithPriority(&stream, CU_STREAM_DEFAULT, 0), action);
     substitute.reset(stream, cuda().cuStreamDestroy);
   }
@@ -103,13 +95,13 @@ void require_cuda(CUresult result, std::string_view action) {
 }
 
 bool cuda_is_in_use() {
+  // cuda() would load and initialise the driver.
   static std::atomic<decltype(&::cuCtxGetCurrent)> get_context = nullptr;
   if (get_context == nullptr) {
     const std::string path = loaded_driver();
-    void* const driver = path.empty() ? nullptr : ::dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
-    if (driver == nullptr) return false;
-    get_context =
-        reinterpret_cast<decltype(&::cuCtxGetCurrent)>(::dlsym(driver, "cuCtxGetCurrent"));
+    if (path.empty()) return false;
+    get_context = reinterpret_cast<decltype(&::cuCtxGetCurrent)>(
+        DynamicLibrary(path).find("cuCtxGetCurrent"));
   }
   CUcontext context = nullptr;
   return get_context != nullptr && get_context.load()(&context) == CUDA_SUCCESS;
@@ -145,12 +137,6 @@ void await_earlier_copies(const BufferRef& buffer) {
   if (current != nullptr && current != buffer.context) await_default_streams();
   const ContextScope scope(buffer.context);
   await_default_streams();
-}
-
-unsigned long long context_id() {
-  unsigned long long id = 0;
-  require_cuda(cuda().cuCtxGetId(nullptr, &id), "identify the CUDA context");
-  return id;
 }
 
 char* address_for_kernels(const void* address) {

@@ -8,9 +8,6 @@ namespace oneside::io {
 /// As check_cuda, but it throws a Failure.
 void require_cuda(CUresult result, std::string_view action);
 
-/// Of the current context. Unlike its address, this is never used again after cudaDeviceReset.
-unsigned long long context_id();
-
 /// Where the current context's kernels find `address`; null if they cannot reach it.
 char* address_for_kernels(const void* address);
 

@@ -58,9 +58,23 @@ Context Context::current() {
   return context;
 }
 
+bool Context::has_current() {
+  CUcontext context = nullptr;
+  unsigned long long id = 0;
+  // One that has been reset stays current, and has no id.
+  return cuda().cuCtxGetCurrent(&context) == CUDA_SUCCESS && context != nullptr &&
+         cuda().cuCtxGetId(context, &id) == CUDA_SUCCESS;
+}
+
 bool Context::is_alive() const {
   unsigned long long id = 0;
   return cuda().cuCtxGetId(handle_, &id) == CUDA_SUCCESS && id == id_;
+}
+
+bool is_outside_capture(CUstream stream) {
+  CUstreamCaptureStatus status{};
+  return cuda().cuStreamIsCapturing(stream, &status) == CUDA_SUCCESS &&
+         status == CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
 ContextScope::ContextScope(CUcontext context) {

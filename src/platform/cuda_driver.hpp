@@ -114,8 +114,12 @@ class Context {
  public:
   /// The calling thread's. Throws if it has none.
   static Context current();
+  /// Whether the calling thread has one that has not been reset.
+  static bool has_current();
 
   CUcontext handle() const { return handle_; }
+  /// Unlike the handle, this is never used again after cudaDeviceReset.
+  unsigned long long id() const { return id_; }
   bool is_alive() const;
 
  private:
@@ -130,6 +134,10 @@ std::shared_ptr<T> own(T* thing, Release release) {
             if (context.is_alive()) release(owned);
           }};
 }
+
+/// Whether work on `stream` would run rather than join or break a graph. False while it is being
+/// captured, and for the legacy stream while any blocking stream is.
+bool is_outside_capture(CUstream stream);
 
 /// While it lives, this thread's calls do not break a graph that any thread is capturing.
 class RelaxedCapture {

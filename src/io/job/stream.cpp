@@ -56,7 +56,7 @@ char* pin_for_kernels(const BounceMemory& memory) {
 }
 
 CUfunction kernel_of_context(Streams& streams) {
-  CUfunction& kernel = streams.kernels[context_id()];
+  CUfunction& kernel = streams.kernels[Context::current().id()];
   if (kernel != nullptr) return kernel;
   CUmodule module = nullptr;  // It goes with its context.
   constexpr std::string_view action = "load Oneside's kernel for files";
