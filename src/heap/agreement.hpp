@@ -1,11 +1,13 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 #include <exception>
 
 #include "bootstrap/bootstrap.hpp"
 #include "platform/error.hpp"
+#include "platform/first_failure.hpp"
 
 namespace oneside {
 
@@ -13,24 +15,19 @@ namespace oneside {
 /// that they can undo their work and go on together.
 template <class Step>
 void all_or_none(Bootstrap& bootstrap, Step step) {
-  struct Failure {
-    Errc code;
-    std::array<char, 252> text;
-  } mine{};
-  uint8_t failed = 0;
+  std::optional<int> code;
+  std::array<char, 256> text{};
   try {
     step();
   } catch (const Error& error) {
-    failed = 1;
-    mine.code = error.code();
-    std::strncpy(mine.text.data(), error.what(), mine.text.size() - 1);
+    code = static_cast<int>(error.code());
+    std::strncpy(text.data(), error.what(), text.size() - 1);
   }
-  const std::vector<uint8_t> failures = bootstrap.allgather(failed);
-  for (int pe = 0; pe < bootstrap.n_pes(); ++pe) {
-    if (failures[pe] == 0) continue;
-    const Failure first = bootstrap.allgather(mine)[pe];
-    throw Error(first.code, first.text.data());
-  }
+  const auto first = first_failure(bootstrap.pe(), code, [&](uint64_t word) {
+    return std::ranges::max(bootstrap.allgather(word));
+  });
+  if (!first) return;
+  throw Error(static_cast<Errc>(first->code), bootstrap.allgather(text)[first->rank].data());
 }
 
 }  // namespace oneside

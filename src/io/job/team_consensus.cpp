@@ -1,5 +1,6 @@
 #include "io/job/team_consensus.hpp"
 
+#include "platform/first_failure.hpp"
 #include "platform/log.hpp"
 
 namespace oneside::io {
@@ -12,15 +13,14 @@ bool TeamConsensus::step(const std::function<void()>& body) {
     if (error.code() == Errc::peer_lost) throw;
     failure = Failure::current();
   }
-  // The lowest rank makes the highest word.
-  const uint64_t mine =
-      failure ? static_cast<uint64_t>(members_.size - members_.rank) << 32 | failure->number() : 0;
-  const uint64_t first = allreduce_max({mine})[0];
-  if (failure && first == mine) {
+  const auto first =
+      first_failure(members_.rank, failure ? std::optional(failure->number()) : std::nullopt,
+                    [&](uint64_t word) { return allreduce_max({word})[0]; });
+  if (failure && first && first->rank == members_.rank) {
     say(fmt::format("PE {}: {}: {}", team_call_.job.my_pe(), team_call_.call, failure->what()));
   }
-  number_ = static_cast<int>(first & UINT32_MAX);
-  return first == 0;
+  number_ = first ? first->code : 0;
+  return !first;
 }
 
 std::vector<uint64_t> TeamConsensus::allreduce_max(std::vector<uint64_t> values) const {

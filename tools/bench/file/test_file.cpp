@@ -7,6 +7,7 @@
 
 #include "io/cache_probe.hpp"
 #include "io/failure.hpp"
+#include "platform/first_failure.hpp"
 
 namespace oneside::bench {
 namespace {
@@ -41,11 +42,13 @@ TestFile::TestFile(const Job& job, const Plan& plan, const std::vector<Device>& 
       present = io::File::open(given_, O_RDONLY)->size().value_or(0);
     }
   });
-  const std::vector<int> numbers = job.gather(failure ? failure->number() : 0);
-  if (const auto worst = std::ranges::max_element(numbers); *worst != 0) {
+  const auto first =
+      first_failure(job.pe(), failure ? std::optional(failure->number()) : std::nullopt,
+                    [&](uint64_t word) { return std::ranges::max(job.gather(word)); });
+  if (first) {
     fail(Errc::invalid_argument,
-         "PE {} cannot use {}: {}; give a file to read or a directory to write in",
-         worst - numbers.begin(), given_, std::generic_category().message(*worst));
+         "PE {} cannot use {}: {}; give a file to read or a directory to write in", first->rank,
+         given_, std::generic_category().message(first->code));
   }
   const size_t usual = std::min(max_bytes(devices), job.on_gpu() ? 4 * GiB : GiB);
   bytes_ = std::min(plan.file_bytes.value_or(usual), std::ranges::min(job.gather(present)));
