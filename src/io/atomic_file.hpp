@@ -20,6 +20,9 @@ class AtomicFile {
   AtomicFile& operator=(const AtomicFile&) = delete;
   ~AtomicFile();
 
+  /// Of the temporary file, for writing in this process.
+  int descriptor() const { return temp_.get(); }
+
   /// Never 0.
   uint64_t token() const { return token_; }
   /// For writing, in any process that sees the directory. The writer must flush it.

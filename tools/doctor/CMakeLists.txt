@@ -12,7 +12,7 @@ oneside_layer(doctor
   output/drawing.cpp output/fixes.cpp output/html.cpp output/json.cpp output/summary.cpp
   output/tables.cpp output/text.cpp)
 target_link_libraries(oneside_doctor
-  PUBLIC oneside_topology PRIVATE ZLIB::ZLIB nlohmann_json::nlohmann_json)
+  PUBLIC oneside_topology PRIVATE oneside_io ZLIB::ZLIB nlohmann_json::nlohmann_json)
 
 # The time goes into system calls, and these files are slow to optimise.
 target_compile_options(oneside_doctor PRIVATE -O0)

@@ -8,6 +8,8 @@
 #include <filesystem>
 
 #include "doctor/wording.hpp"
+#include "io/atomic_file.hpp"
+#include "io/failure.hpp"
 #include "platform/descriptor.hpp"
 #include "platform/error.hpp"
 #include "platform/units.hpp"
@@ -39,24 +41,25 @@ std::string gzipped(const std::string& text) {
   return bytes;
 }
 
-bool write_all(int file, std::string_view rest) {
+void write_all(int file, std::string_view rest) {
   while (!rest.empty()) {
-    const ssize_t written = ::write(file, rest.data(), rest.size());
-    if (written <= 0) return false;
+    const ssize_t written = io::checked(::write(file, rest.data(), rest.size()), "write");
+    if (written == 0) throw io::Failure::of_system(ENOSPC, "write");
     rest.remove_prefix(written);
   }
-  return true;
 }
 
-bool replace(const fs::path& file, const std::string& content) {
-  const std::string draft = fmt::format("{}.{}~", file.string(), ::getpid());
-  const Descriptor output(::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
-  if (!output) return false;
-  if (write_all(output.get(), content) && ::rename(draft.c_str(), file.c_str()) == 0) return true;
-  const int reason = errno;
-  ::unlink(draft.c_str());
-  errno = reason;
-  return false;
+void write_file(const std::string& path, const std::string& bytes) {
+  if (path == "-" || path == "/dev/stdout") return write_all(STDOUT_FILENO, bytes);
+  std::error_code error;
+  if (const auto status = fs::status(path, error);
+      fs::exists(status) && !fs::is_regular_file(status)) {
+    const Descriptor special(io::checked(::open(path.c_str(), O_WRONLY | O_CLOEXEC), "open"));
+    return write_all(special.get(), bytes);
+  }
+  io::AtomicFile file(path, bytes.size());
+  write_all(file.descriptor(), bytes);
+  file.commit();
 }
 
 }  // namespace
@@ -110,20 +113,9 @@ std::string read_input(const std::string& path, size_t limit) {
 
 void write_output(const std::string& path, const std::string& content) {
   const std::string bytes = path.ends_with(".gz") ? gzipped(content) : content;
-  std::error_code error;
-  const fs::file_status status = fs::status(path, error);
-  bool written = false;
-  if (path == "-" || path == "/dev/stdout") {
-    written = write_all(STDOUT_FILENO, bytes);
-  } else if (fs::exists(status) && !fs::is_regular_file(status)) {
-    const Descriptor special(::open(path.c_str(), O_WRONLY | O_CLOEXEC));
-    written = special && write_all(special.get(), bytes);
-  } else {
-    written = replace(fs::exists(status) ? fs::canonical(path) : fs::path(path), bytes);
-  }
-  if (!written) {
+  if (const auto failure = io::failure_of([&] { write_file(path, bytes); })) {
     fail(Errc::invalid_argument, "cannot write {}: {}",
-         path == "-" ? "the output" : printable(path), std::strerror(errno));
+         path == "-" ? "the output" : printable(path), std::strerror(failure->number()));
   }
 }
 
