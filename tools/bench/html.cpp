@@ -5,6 +5,7 @@
 
 #include "bench/output.hpp"
 #include "bench/plan.hpp"
+#include "platform/html.hpp"
 
 namespace oneside::bench {
 namespace {
@@ -27,14 +28,6 @@ caption { text-align: left; font-weight: bold; white-space: nowrap }
 </style>
 <h1>Oneside benchmark</h1>
 )";
-
-std::string escaped(std::string_view text) {
-  std::string safe;
-  for (const char c : text) {
-    safe += c == '<' ? "&lt;" : c == '>' ? "&gt;" : c == '&' ? "&amp;" : std::string(1, c);
-  }
-  return safe;
-}
 
 const char* bad_if(bool bad) { return bad ? " class=\"bad\"" : ""; }
 
@@ -159,8 +152,8 @@ std::string matrix_html(const Section& section, int n_pes) {
 
 std::string as_html(const Results& results) {
   std::string html = fmt::format("{}<p><code>{}</code><br>Oneside {}", kHead,
-                                 escaped(results.command), ONESIDE_RELEASE);
-  for (const std::string& line : results.device_lines()) html += "<br>" + escaped(line);
+                                 escape_html(results.command), ONESIDE_RELEASE);
+  for (const std::string& line : results.device_lines()) html += "<br>" + escape_html(line);
   html += fmt::format("</p>\n<p{}>Wrong values: {}</p>\n", bad_if(results.wrong() > 0),
                       results.wrong());
   for (const Section& section : results.sections) {

@@ -65,14 +65,6 @@ std::string shell_word(const std::string& text) {
   return word + "'";
 }
 
-std::string html_text(std::string_view text) {
-  std::string safe;
-  for (const char c : text) {
-    safe += contains("<>&\"'", {&c, 1}) ? fmt::format("&#{};", int{c}) : std::string(1, c);
-  }
-  return safe;
-}
-
 std::string joined(const Strings& items, std::string_view separator) {
   std::string text;
   for (const std::string& item : items) text.append(&item == items.data() ? "" : separator) += item;

@@ -15,9 +15,6 @@ std::string printable(std::string_view text);
 /// `text` as one word of a shell command.
 std::string shell_word(const std::string& text);
 
-/// `text` for an HTML element or a quoted attribute.
-std::string html_text(std::string_view text);
-
 std::string joined(const Strings& items, std::string_view separator);
 
 /// "a, b, c", ending in "and 9 more" when there are many.

@@ -1,6 +1,7 @@
 #include <utility>
 
 #include "doctor/output/output.hpp"
+#include "platform/html.hpp"
 
 namespace oneside::doctor {
 namespace {
@@ -79,7 +80,7 @@ std::string label(const Box& box, int below_top, const char* style, std::string 
     text.replace(cut, std::string::npos, "…");
   }
   return fmt::format("<text class=\"{}\" x=\"{}\" y=\"{}\">{}</text>", style, box.x,
-                     box.y + below_top, html_text(text));
+                     box.y + below_top, escape_html(text));
 }
 
 class Drawing {
@@ -132,7 +133,7 @@ class Drawing {
     boxes_ += fmt::format(
         "<g class=\"{}\"><title>{}</title><rect x=\"{}\" y=\"{}\" width=\"{}\" "
         "height=\"{}\"/>{}{}</g>\n",
-        box.style, html_text(box.detail), box.x - kBoxWidth / 2, box.y, kBoxWidth, kBoxHeight,
+        box.style, escape_html(box.detail), box.x - kBoxWidth / 2, box.y, kBoxWidth, kBoxHeight,
         label(box, 15, "name", box.title), label(box, 29, "", box.detail));
   }
 

@@ -1,3 +1,4 @@
+#include "platform/html.hpp"
 #include "doctor/output/output.hpp"
 
 namespace oneside::doctor {
@@ -35,10 +36,10 @@ svg .plan { stroke: var(--plan); stroke-width: 2 } svg .numa text { text-anchor:
 
 /// The doctor's own sentences mark commands with backquotes.
 std::string with_code(const std::string& text) {
-  if (std::ranges::count(text, '`') % 2 != 0) return html_text(text);
+  if (std::ranges::count(text, '`') % 2 != 0) return escape_html(text);
   std::string html;
   bool inside = false;
-  for (const char c : html_text(text)) {
+  for (const char c : escape_html(text)) {
     html += c != '`' ? std::string(1, c) : (inside = !inside) ? "<code>" : "</code>";
   }
   return html;
@@ -54,7 +55,7 @@ std::string entry(Status status, const std::string& name, const std::string& fou
                   const std::string& details) {
   return fmt::format(
       "<tr><td><span class=\"status {0}\">{0}</span></td><th>{1}</th><td>{2}{3}</td></tr>\n",
-      name_of(status), html_text(name), html_text(found), details);
+      name_of(status), escape_html(name), escape_html(found), details);
 }
 
 std::string list(const std::string& rows) {
@@ -98,7 +99,7 @@ std::string grid(const std::vector<Strings>& rows) {
                                                                            : "";
       html +=
           fmt::format("<{0}{1}>{2}</{0}>", &row == rows.data() || &cell == row.data() ? "th" : "td",
-                      style, html_text(cell));
+                      style, escape_html(cell));
     }
     html += "</tr>\n";
   }
@@ -115,8 +116,8 @@ std::string topology_html(const FleetReport& fleet) {
       "blue curve joins a GPU to the NIC of its PE. "
       "Dashed NICs are not in the plan; red marks a port that is down or a switch with ACS "
       "on.</p>\n{}<p class=\"note\">{}</p>\n{}{}",
-      fleet.is_fleet() ? " of " + html_text(fleet.members.front().name) : "", drawing_of(node),
-      grid(matrix), html_text(legend_of(matrix)),
+      fleet.is_fleet() ? " of " + escape_html(fleet.members.front().name) : "", drawing_of(node),
+      grid(matrix), escape_html(legend_of(matrix)),
       node.layout.nics.empty() ? "" : grid(plan_table(node)), grid(nic_table(node)));
 }
 
@@ -127,12 +128,12 @@ std::string differences_html(const FleetReport& fleet) {
     for (const Difference::Group& group : difference.groups) {
       const bool usual = difference.has_usual() && &group == difference.groups.data();
       groups += fmt::format(
-          "<p class=\"{}\"><b>{}</b> on {}</p>", usual ? "note" : "fix", html_text(group.value),
-          html_text(usual ? counted(group.nodes.size(), "node") : joined(group.nodes, ", ")));
+          "<p class=\"{}\"><b>{}</b> on {}</p>", usual ? "note" : "fix", escape_html(group.value),
+          escape_html(usual ? counted(group.nodes.size(), "node") : joined(group.nodes, ", ")));
     }
-    rows += fmt::format("<tr><th>{}</th><td>{}</td></tr>\n", html_text(difference.what), groups);
+    rows += fmt::format("<tr><th>{}</th><td>{}</td></tr>\n", escape_html(difference.what), groups);
   }
-  return fmt::format("<h2>Differences</h2>\n<p>{}</p>\n{}", html_text(fleet_conclusion(fleet)),
+  return fmt::format("<h2>Differences</h2>\n<p>{}</p>\n{}", escape_html(fleet_conclusion(fleet)),
                      list(rows));
 }
 
@@ -140,7 +141,7 @@ std::string differences_html(const FleetReport& fleet) {
 
 std::string as_html(const FleetReport& fleet) {
   const Report& report = fleet.report;
-  std::string html = fmt::format("{}<p>{}<br><b>{}</b></p>\n", kHead, html_text(headline(fleet)),
+  std::string html = fmt::format("{}<p>{}<br><b>{}</b></p>\n", kHead, escape_html(headline(fleet)),
                                  conclusion(report));
   if (fleet.is_fleet()) html += differences_html(fleet);
   html += verdicts_html(report);
