@@ -119,7 +119,9 @@ Json parse(const std::string& text) {
   } catch (const Json::out_of_range&) {
     fail(Errc::invalid_argument, "is damaged: a number in it is too large");
   }
-  fail(Errc::invalid_argument, "is not a capture; `oneside doctor --capture FILE` makes one");
+  fail(Errc::invalid_argument,
+       "is not a capture; give the JSON that `oneside doctor --capture FILE` writes, "
+       "as UTF-8 text or gzipped");
 }
 
 void check_limits(const Facts& facts) {

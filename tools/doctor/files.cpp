@@ -65,13 +65,6 @@ void write_file(const std::string& path, const std::string& bytes) {
 }  // namespace
 
 std::string unpacked(const std::string& bytes, size_t limit) {
-  for (const char* magic : {"\xfd"
-                            "7zXZ",
-                            "\x28\xb5\x2f\xfd", "BZh9", "PK\x03\x04"}) {
-    if (bytes.starts_with(magic)) {
-      fail(Errc::invalid_argument, "is packed, but not by gzip; unpack it first");
-    }
-  }
   if (!bytes.starts_with("\x1f\x8b")) return bytes;
   std::string text(limit + 1, '\0');
   z_stream stream = stream_between(bytes, text);

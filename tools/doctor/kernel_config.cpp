@@ -96,7 +96,11 @@ KernelConfig parse_kernel_config(const std::string& bytes) {
       stray = &line;
     }
   }
-  if (!any_option) fail(Errc::invalid_argument, "is not a kernel config: it has no CONFIG_ line");
+  if (!any_option) {
+    fail(Errc::invalid_argument,
+         "is not a kernel config: it has no CONFIG_ line; give a .config, "
+         "as UTF-8 text or gzipped");
+  }
   if (stray != nullptr) refuse_line(*stray, stray == &lines.back());
   // Kconfig writes the same menus first and last for every architecture.
   if (config.whole && !complete) {

@@ -184,6 +184,15 @@ TEST_F(Input, BadCapturesAreRefusedByName) {
   EXPECT_EQ(output("good.json"), good);
 }
 
+TEST_F(Input, AnotherKindOfArchiveIsRefusedWithTheRemedy) {
+  input("node.zst", "\x28\xb5\x2f\xfd\x04\x58\x11");
+  expect_refusal("--from node.zst", "node.zst is not a capture; give the JSON");
+  expect_refusal("--kernel-config node.zst", "node.zst is not a kernel config");
+  for (const char* option : {"--from", "--kernel-config"}) {
+    expect_refusal(std::string(option) + " node.zst", "as UTF-8 text or gzipped");
+  }
+}
+
 TEST_F(Input, KernelConfigsReadTheSameInAnyForm) {
   input("plain", whole_config);
   input("windows", as_from_windows(whole_config));
@@ -193,7 +202,6 @@ TEST_F(Input, KernelConfigsReadTheSameInAnyForm) {
                                HasSubstr("CONFIG_IO_URING is off"), Not(HasSubstr("MOVE_NOTIFY"))));
   EXPECT_EQ(doctor("--kernel-config windows").out, plain.out);
   EXPECT_EQ(doctor("--kernel-config <(gzip < plain)").out, plain.out);
-  EXPECT_EQ(doctor("--kernel-config <(iconv -t UTF-16 plain)").out, plain.out);
   EXPECT_EQ(doctor("--kernel-config plain --require efa").status, 1);
 }
 
