@@ -1,5 +1,6 @@
 #include <nlohmann/json.hpp>
 
+#include "bench/file/report.hpp"
 #include "bench/output.hpp"
 #include "bench/plan.hpp"
 
@@ -36,16 +37,40 @@ Json section_json(const Section& section) {
   return json;
 }
 
-}  // namespace
-
-std::string as_json(const Results& results) {
+Json results_json(const Results& results) {
   Json json = {{"version", ONESIDE_RELEASE}, {"command", results.command}};
   for (const Device& device : results.devices) {
     json["pes"].push_back({{"device", device.name.data()}, {"bus", device.bus.data()}});
   }
   for (const Section& section : results.sections) json["results"].push_back(section_json(section));
   json["wrong"] = results.wrong();
+  return json;
+}
+
+std::string dump(const Json& json) {
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+}  // namespace
+
+std::string as_json(const Results& results) { return dump(results_json(results)); }
+
+std::string FileReport::json() const {
+  Json all = results_json(job);
+  all["wrong"] = wrong();
+  all["file"] = file;
+  all["size"] = bytes;
+  for (const Row& row : rows) {
+    all["rows"].push_back({{"state", row.state},
+                           {"way", row.method},
+                           {"pes", row.pes},
+                           {"time_ms", row.seconds * 1e3},
+                           {"rate_gb_per_s", bytes / row.seconds / 1e9},
+                           {"wrong", row.wrong}});
+  }
+  for (const Ratio& ratio : ratios()) all["ratios"][std::string(ratio.key)] = ratio.value;
+  all["notes"] = notes;
+  return dump(all);
 }
 
 }  // namespace oneside::bench

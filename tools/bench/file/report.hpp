@@ -15,6 +15,12 @@ struct FileReport {
     size_t wrong;  ///< Buffers that did not then hold the file.
   };
 
+  struct Ratio {
+    std::string_view key;  ///< In JSON.
+    std::string_view meaning;
+    double value;
+  };
+
   Results job;  ///< With no sections.
   std::string file{};
   size_t bytes = 0;
@@ -22,6 +28,8 @@ struct FileReport {
   std::vector<std::string> notes{};  ///< Why rows are missing.
 
   size_t wrong() const;
+  /// Those for which both rows were measured.
+  std::vector<Ratio> ratios() const;
 
   // As in output.hpp.
   std::string table_start() const;
