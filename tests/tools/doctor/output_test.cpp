@@ -134,6 +134,21 @@ TEST_F(Output, TextFromTheNodeStaysText) {
               AllOf(HasSubstr("driver \\x1b\\x0a"), Not(HasSubstr("\033"))));
 }
 
+TEST_F(Output, AReplacedFileKeepsItsLinkAndItsMode) {
+  namespace fs = std::filesystem;
+  const ScratchDirectory directory;
+  const fs::path real = directory.path() / "real", link = directory.path() / "link";
+  std::ofstream(real) << "old";
+  fs::permissions(real, fs::perms{0640});
+  fs::create_symlink("real", link);
+  ASSERT_EQ(on_tree("--capture " + link.string()).status, 0);
+  EXPECT_TRUE(fs::is_symlink(link));
+  EXPECT_EQ(fs::status(real).permissions(), fs::perms{0640});
+  EXPECT_EQ(read_file(real), on_tree("--capture -").out);
+  EXPECT_THAT(on_tree("--capture absent/file").err,
+              HasSubstr("cannot write absent/file: No such file"));
+}
+
 TEST_F(Output, AFullDiskIsAnError) {
   const Outcome outcome = on_tree("--capture /dev/full");
   EXPECT_EQ(outcome.status, 2);
