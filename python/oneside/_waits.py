@@ -91,7 +91,9 @@ class Waits:
         stream: Stream = None,
     ) -> int | None:
         """The index of a word that is right now, or None."""
-        index: int | None = _core.wait_or_test(self._job, "test_any", words, cmp, value, where, None, stream)
+        index: int | None = _core.wait_or_test(
+            self._job, "test_any", words, cmp, value, where, None, stream
+        )
         return index
 
     def test_some(

@@ -111,9 +111,7 @@ class World(Team, Transfers, Atomics, Waits):
         job.require_open()
         lengths, dtype = as_shape(shape), dtype_of(spelling)
         if min(lengths, default=0) < 0 or len(lengths) > _MAX_AXES:
-            raise ValueError(
-                f"the shape is {lengths}; give up to {_MAX_AXES} lengths of 0 or more"
-            )
+            raise ValueError(f"the shape is {lengths}; give up to {_MAX_AXES} lengths of 0 or more")
         if math.prod(length or 1 for length in lengths) * dtype.width > _MAX_BYTES:
             raise MemoryError(f"no memory can hold {lengths} of {dtype.name}")
         job.refuse_capture(job.stream(None), "an allocation")

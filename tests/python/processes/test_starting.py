@@ -53,9 +53,7 @@ def test_init_can_follow_a_failed_one():
 
 def test_a_unique_id_joins_unrelated_processes():
     uid = oneside.unique_id()
-    commands = [
-        joining(f"unique_id={uid}, rank={rank}, size=3, device='cpu'") for rank in range(3)
-    ]
+    commands = [joining(f"unique_id={uid}, rank={rank}, size=3, device='cpu'") for rank in range(3)]
     processes = [subprocess.Popen(command, stdout=subprocess.PIPE) for command in commands]
     assert [each.communicate(timeout=PATIENCE)[0] for each in processes] == [b"size 3\n"] * 3
 
