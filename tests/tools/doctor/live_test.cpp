@@ -1,3 +1,5 @@
+#include <dlfcn.h>
+
 #include <gmock/gmock.h>
 
 #include "topology/small_tree.hpp"
@@ -44,10 +46,11 @@ TEST(MockDrivers, AreNotAskedAboutATree) {
 }
 
 TEST(MockDrivers, RegisterMemoryOnlyWhenAsked) {
+  if (::dlopen("libhwloc.so.15", RTLD_LAZY) == nullptr) GTEST_SKIP() << "libhwloc is not installed";
   const SmallTree tree;
   const std::string variables = "HWLOC_XMLFILE=" + tree.describe_to_hwloc("0007", "e1");
   const std::string plain = with_mocks("", "--patience 50", variables).out;
-  if (plain.find("from hwloc") == std::string::npos) GTEST_SKIP() << "libhwloc is not installed";
+  ASSERT_THAT(plain, HasSubstr("from hwloc"));
   EXPECT_THAT(plain, ::testing::Not(HasSubstr("ibv_reg")));
   EXPECT_THAT(with_mocks("", "--patience 50 --try-registration", variables).out,
               ContainsRegex("ok +dmabuf +ibv_reg_dmabuf_mr of GPU memory on ibp0: Success"));
