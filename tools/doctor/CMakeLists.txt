@@ -2,7 +2,7 @@ find_package(ZLIB REQUIRED)
 
 oneside_layer(doctor
   capabilities.cpp capture.cpp doctor.cpp files.cpp fleet.cpp kernel_config.cpp node.cpp report.cpp
-  requirements.cpp wording.cpp
+  requirements.cpp format.cpp
   checks/advice.cpp checks/gpu.cpp checks/gpudirect.cpp checks/host.cpp checks/kernel_config.cpp
   checks/library.cpp checks/nic.cpp checks/nvlink.cpp checks/pcie.cpp checks/roce.cpp
   checks/storage.cpp checks/variable.cpp
@@ -16,4 +16,4 @@ target_link_libraries(oneside_doctor
 
 # The time goes into system calls, and these files are slow to optimise.
 target_compile_options(oneside_doctor PRIVATE -O0)
-set_property(SOURCE capture.cpp wording.cpp PROPERTY COMPILE_OPTIONS -O1)
+set_property(SOURCE capture.cpp format.cpp PROPERTY COMPILE_OPTIONS -O1)

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "doctor/format.hpp"
 #include "doctor/schema.hpp"
-#include "doctor/wording.hpp"
 #include "platform/error.hpp"
 #include "topology/text.hpp"
 

@@ -69,14 +69,14 @@ struct HostFacts {
   Values variables;  ///< Those that matter here.
 };
 
-/// How a driver library answered.
-enum class Answer { not_asked, no_library, too_slow, crashed, given };
+/// How the probe of a driver library ended.
+enum class ProbeStatus { not_asked, no_library, too_slow, crashed, given };
 
-struct Reply {
-  Answer answer = Answer::not_asked;
+struct ProbeResult {
+  ProbeStatus answer = ProbeStatus::not_asked;
   int error = 0;  ///< Of its start-up call.
 
-  bool worked() const { return answer == Answer::given && error == 0; }
+  bool worked() const { return answer == ProbeStatus::given && error == 0; }
 };
 
 struct DriverFacts {
@@ -84,8 +84,8 @@ struct DriverFacts {
   std::optional<bool> open;
   Values parameters;
   std::string configured_registry;  ///< RegistryDwords in modprobe.d and on the boot line.
-  Reply nvml;
-  Reply cuda;
+  ProbeResult nvml;
+  ProbeResult cuda;
   int cuda_version = 0;  ///< 13000 for 13.0.
 };
 

@@ -7,7 +7,7 @@
 #include <cstring>
 #include <filesystem>
 
-#include "doctor/wording.hpp"
+#include "doctor/format.hpp"
 #include "io/atomic_file.hpp"
 #include "io/failure.hpp"
 #include "platform/descriptor.hpp"
@@ -36,7 +36,8 @@ std::string gzipped(const std::string& text) {
   deflateInit2(&stream, Z_BEST_COMPRESSION, Z_DEFLATED, kGzipWindow, 8, Z_DEFAULT_STRATEGY);
   const int result = ::deflate(&stream, Z_FINISH);
   ::deflateEnd(&stream);
-  if (result != Z_STREAM_END) fail(Errc::no_memory, "cannot pack the output: {}", ::zError(result));
+  if (result != Z_STREAM_END)
+    fail(Errc::no_memory, "cannot compress the output: {}", ::zError(result));
   bytes.resize(stream.total_out);
   return bytes;
 }
@@ -64,7 +65,7 @@ void write_file(const std::string& path, const std::string& bytes) {
 
 }  // namespace
 
-std::string unpacked(const std::string& bytes, size_t limit) {
+std::string decompressed(const std::string& bytes, size_t limit) {
   if (!bytes.starts_with("\x1f\x8b")) return bytes;
   std::string text(limit + 1, '\0');
   z_stream stream = stream_between(bytes, text);
@@ -76,7 +77,7 @@ std::string unpacked(const std::string& bytes, size_t limit) {
   }
   ::inflateEnd(&stream);
   if (stream.avail_out == 0) {
-    fail(Errc::invalid_argument, "unpacks to more than {}", format_size(limit));
+    fail(Errc::invalid_argument, "decompresses to more than {}", format_size(limit));
   }
   if (result != Z_STREAM_END) {
     fail(Errc::invalid_argument, "is a {} gzip file; copy it again",
@@ -101,7 +102,7 @@ std::string read_input(const std::string& path, size_t limit) {
            format_size(limit));
     }
   }
-  return unpacked(bytes, limit);
+  return decompressed(bytes, limit);
 }
 
 void write_output(const std::string& path, const std::string& content) {

@@ -7,13 +7,13 @@
 
 namespace oneside::doctor {
 
-/// `bytes`, unpacked if they are gzip's. Throws if they are damaged or unpack to more than `limit`.
-std::string unpacked(const std::string& bytes, size_t limit);
+/// `bytes`, decompressed if they are gzipped. Throws if they are damaged or grow past `limit`.
+std::string decompressed(const std::string& bytes, size_t limit);
 
-/// The content of a file or a pipe, unpacked.
+/// The content of a file or a pipe, decompressed.
 std::string read_input(const std::string& path, size_t limit);
 
-/// Replaces `path` in one step, or leaves it as it was. A name that ends in .gz is packed.
+/// Replaces `path` in one step, or leaves it as it was. A name that ends in .gz is gzipped.
 void write_output(const std::string& path, const std::string& content);
 
 }  // namespace oneside::doctor

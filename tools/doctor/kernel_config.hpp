@@ -3,7 +3,7 @@
 #include <string>
 
 #include "doctor/facts.hpp"
-#include "doctor/wording.hpp"
+#include "doctor/format.hpp"
 #include "platform/units.hpp"
 
 namespace oneside::doctor {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "doctor/facts.hpp"
-#include "doctor/wording.hpp"
+#include "doctor/format.hpp"
 #include "topology/nic_plan.hpp"
 
 namespace oneside::doctor {

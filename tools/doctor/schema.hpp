@@ -28,7 +28,7 @@ void fields(HostFacts& s, auto visit) {
   F(venue), F(virtual_machine), F(amazon), F(memlock), F(cap_ipc_lock), F(cap_sys_admin);
   F(shm_bytes), F(file_systems), F(daemons), F(sees_all_processes), F(variables);
 }
-void fields(Reply& s, auto visit) { F(answer), F(error); }
+void fields(ProbeResult& s, auto visit) { F(answer), F(error); }
 void fields(DriverFacts& s, auto visit) {
   F(version), F(open), F(parameters), F(configured_registry), F(nvml), F(cuda), F(cuda_version);
 }
@@ -58,11 +58,11 @@ void fields(Facts& s, auto visit) {
 #undef F
 
 inline constexpr const char* kAccessNames[] = {"unknown", "missing", "denied", "granted"};
-inline constexpr const char* kAnswerNames[] = {"not asked", "no library", "too slow", "crashed",
-                                               "given"};
+inline constexpr const char* kProbeStatusNames[] = {"not asked", "no library", "too slow",
+                                                    "crashed", "given"};
 
 constexpr const auto& spellings(Access) { return kAccessNames; }
-constexpr const auto& spellings(Answer) { return kAnswerNames; }
+constexpr const auto& spellings(ProbeStatus) { return kProbeStatusNames; }
 constexpr const auto& spellings(Venue) { return kVenueNames; }
 
 }  // namespace oneside::doctor

@@ -142,7 +142,7 @@ TEST_F(Fuzz, KernelConfigsPlainAndGzipped) {
   const std::string gzipped = read_file(root() + "/config.gz");
   repeat(50, [&] {
     doctor::parse_kernel_config(
-        doctor::unpacked(mutated(below(2) == 0 ? gzipped : kConfig), 4 * KiB));
+        doctor::decompressed(mutated(below(2) == 0 ? gzipped : kConfig), 4 * KiB));
   });
 }
 

@@ -3,9 +3,9 @@
 namespace oneside::testing {
 namespace {
 
-using doctor::Answer;
 using doctor::Facts;
 using doctor::GpuFacts;
+using doctor::ProbeStatus;
 
 class DriverChecks : public HealthyNode {};
 
@@ -42,11 +42,11 @@ TEST_F(DriverChecks, Driver) {
 }
 
 TEST_F(DriverChecks, Access) {
-  drivers_say = [](Facts& facts) { facts.driver.cuda = {Answer::given, 0}; };
+  drivers_say = [](Facts& facts) { facts.driver.cuda = {ProbeStatus::given, 0}; };
   EXPECT_CHECK("gpu_access", ok);
-  drivers_say = [](Facts& facts) { facts.driver.nvml = {Answer::given, 18}; };
+  drivers_say = [](Facts& facts) { facts.driver.nvml = {ProbeStatus::given, 18}; };
   EXPECT_CHECK("gpu_access", fail, "different versions");
-  drivers_say = [](Facts& facts) { facts.driver.cuda = {Answer::no_library}; };
+  drivers_say = [](Facts& facts) { facts.driver.cuda = {ProbeStatus::no_library}; };
   write("/.dockerenv");
   EXPECT_CHECK("gpu_access", fail, "--gpus all");
   EXPECT_EQ(report().verdict("gpu")->available, false);

@@ -127,7 +127,7 @@ doctor::Facts HealthyNode::facts() const {
 
 void HealthyNode::each_gpu(const std::function<void(doctor::GpuFacts&)>& change) {
   drivers_say = [=](doctor::Facts& gathered) {
-    gathered.driver.nvml.answer = doctor::Answer::given;
+    gathered.driver.nvml.answer = doctor::ProbeStatus::given;
     for (auto& [address, gpu] : gathered.gpus) change(gpu);
   };
 }

@@ -175,7 +175,7 @@ TEST_F(Input, BadCapturesAreRefusedByName) {
     expect_refusal("--from bad.json", "bad.json " + words);
   }
   expect_refusal("--from /dev/zero", "/dev/zero is larger than 4 MiB");
-  expect_refusal("--from <(head -c 50M /dev/zero | gzip -1)", "unpacks to more than 4 MiB");
+  expect_refusal("--from <(head -c 50M /dev/zero | gzip -1)", "decompresses to more than 4 MiB");
   expect_refusal("--from absent.json", "absent.json cannot be read: No such file");
   expect_refusal("--root absent", "absent cannot be read as a directory");
   expect_refusal("--root ''", "the name is empty");

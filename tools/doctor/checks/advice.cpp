@@ -5,16 +5,16 @@
 
 namespace oneside::doctor {
 
-std::string why_unknown(const Reply& reply, std::string_view library) {
-  switch (reply.answer) {
-    case Answer::not_asked: return fmt::format("{} was not asked", library);
-    case Answer::no_library: return fmt::format("{}'s library cannot be loaded", library);
-    case Answer::too_slow: return fmt::format("{} did not answer in time", library);
-    case Answer::crashed: return fmt::format("{} crashed", library);
-    case Answer::given: break;
+std::string why_unknown(const ProbeResult& probe, std::string_view library) {
+  switch (probe.answer) {
+    case ProbeStatus::not_asked: return fmt::format("{} was not asked", library);
+    case ProbeStatus::no_library: return fmt::format("{}'s library cannot be loaded", library);
+    case ProbeStatus::too_slow: return fmt::format("{} did not answer in time", library);
+    case ProbeStatus::crashed: return fmt::format("{} crashed", library);
+    case ProbeStatus::given: break;
   }
-  return reply.error == 0 ? fmt::format("{} does not say", library)
-                          : fmt::format("{} gave error {}", library, reply.error);
+  return probe.error == 0 ? fmt::format("{} does not say", library)
+                          : fmt::format("{} gave error {}", library, probe.error);
 }
 
 Fix driver_option_fix(std::vector<Change> changes) {

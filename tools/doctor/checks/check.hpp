@@ -94,7 +94,7 @@ Checks variable_checks();
 Checks kernel_config_checks();
 
 /// Why something that only NVML or CUDA knows is not known.
-std::string why_unknown(const Reply& reply, std::string_view library);
+std::string why_unknown(const ProbeResult& probe, std::string_view library);
 
 /// How to set options of the NVIDIA driver.
 Fix driver_option_fix(std::vector<Change> changes);

@@ -46,8 +46,8 @@ Finding driver(const Node& node) {
 
 Finding gpu_access(const Node& node) {
   constexpr int kNvmlMismatch = 18, kNvmlGpuLost = 15, kCudaNotReady = 802, kCudaMismatch = 803;
-  const Reply& nvml = node.driver.nvml;
-  const Reply& cuda = node.driver.cuda;
+  const ProbeResult& nvml = node.driver.nvml;
+  const ProbeResult& cuda = node.driver.cuda;
   const Fix give{
       .host =
           "install the driver's libraries, run `nvidia-modprobe -c 0 -u`, and let this user open "
@@ -83,11 +83,11 @@ Finding gpu_access(const Node& node) {
     return broken("this process may not open /dev/nvidiactl", give);
   }
   const std::string reason = why_unknown(cuda, "CUDA");
-  if (cuda.answer == Answer::given) return broken(reason, give);
-  if (cuda.answer == Answer::no_library) {
+  if (cuda.answer == ProbeStatus::given) return broken(reason, give);
+  if (cuda.answer == ProbeStatus::no_library) {
     return nvml.worked() ? warn(reason, give) : broken(reason, give);
   }
-  if (cuda.answer != Answer::too_slow) return unknown(reason);
+  if (cuda.answer != ProbeStatus::too_slow) return unknown(reason);
   return unknown(reason, {.anywhere = "run the doctor with `--patience 30`; nvidia-persistenced "
                                       "makes a healthy driver start quickly"});
 }

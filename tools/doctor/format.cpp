@@ -1,4 +1,4 @@
-#include "doctor/wording.hpp"
+#include "doctor/format.hpp"
 
 #include <fmt/core.h>
 
