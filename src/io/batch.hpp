@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <condition_variable>
 #include <deque>
 
 #include "io/engine.hpp"
@@ -16,7 +17,7 @@ class Batch {
   };
   struct Event {
     void* cookie;
-    Outcome outcome;
+    IoResult outcome;
   };
 
   explicit Batch(size_t capacity) : capacity_(capacity) {}
@@ -37,7 +38,7 @@ class Batch {
   void cancel();
 
  private:
-  void record(void* cookie, Outcome outcome);
+  void record(void* cookie, IoResult outcome);
 
   const size_t capacity_;
   std::mutex mutex_;

@@ -1,6 +1,5 @@
 #include "io/gpu.hpp"
 
-#include <dlfcn.h>
 #include <link.h>
 
 #include <atomic>
@@ -10,6 +9,7 @@
 #include <mutex>
 
 #include "io/failure.hpp"
+#include "platform/dynamic_library.hpp"
 
 namespace oneside::io {
 namespace {
@@ -47,7 +47,7 @@ CUstream copy_stream(bool to_gpu) {
   static std::mutex mutex;
   static auto& streams = *new std::map<std::pair<unsigned long long, bool>, CUstream>;
   const std::lock_guard lock(mutex);
-  CUstream& stream = streams[{context_id(), to_gpu}];
+  CUstream& stream = streams[{Context::current().id(), to_gpu}];
   if (stream != nullptr) return stream;
   int lowest = 0;
   int highest = 0;
@@ -57,16 +57,8 @@ CUstream copy_stream(bool to_gpu) {
   return stream;
 }
 
-/// False while it is being captured, and for the legacy stream while any blocking stream is. To use
-/// it then would spoil the graph.
-bool is_usable(CUstream stream) {
-  CUstreamCaptureStatus status{};
-  return cuda().cuStreamIsCapturing(stream, &status) == CUDA_SUCCESS &&
-         status == CU_STREAM_CAPTURE_STATUS_NONE;
-}
-
 bool is_idle(CUstream stream) {
-  return is_usable(stream) && cuda().cuStreamQuery(stream) == CUDA_SUCCESS;
+  return is_outside_capture(stream) && cuda().cuStreamQuery(stream) == CUDA_SUCCESS;
 }
 
 /// Of the current context: the legacy stream, and this thread's own.
@@ -81,7 +73,7 @@ void await_default_streams() {
   // holds. To synchronise the legacy stream itself would wait for every blocking stream.
   CUstream stream = CU_STREAM_PER_THREAD;
   std::shared_ptr<CUstream_st> substitute;
-  if (!is_usable(stream)) {
+  if (!is_outside_capture(stream)) {
     require_cuda(cuda().cuStreamCreateWithPriority(&stream, CU_STREAM_DEFAULT, 0), action);
     substitute.reset(stream, cuda().cuStreamDestroy);
   }
@@ -103,21 +95,21 @@ void require_cuda(CUresult result, std::string_view action) {
 }
 
 bool cuda_is_in_use() {
+  // cuda() would load and initialise the driver.
   static std::atomic<decltype(&::cuCtxGetCurrent)> get_context = nullptr;
   if (get_context == nullptr) {
     const std::string path = loaded_driver();
-    void* const driver = path.empty() ? nullptr : ::dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
-    if (driver == nullptr) return false;
-    get_context =
-        reinterpret_cast<decltype(&::cuCtxGetCurrent)>(::dlsym(driver, "cuCtxGetCurrent"));
+    if (path.empty()) return false;
+    get_context = reinterpret_cast<decltype(&::cuCtxGetCurrent)>(
+        DynamicLibrary(path).find("cuCtxGetCurrent"));
   }
   CUcontext context = nullptr;
   return get_context != nullptr && get_context.load()(&context) == CUDA_SUCCESS;
 }
 
 BufferRef locate(const void* address) {
-  BufferRef place{static_cast<char*>(const_cast<void*>(address))};
-  if (!cuda_is_in_use()) return place;
+  BufferRef buffer{static_cast<char*>(const_cast<void*>(address))};
+  if (!cuda_is_in_use()) return buffer;
   unsigned type = 0;
   CUcontext context = nullptr;
   int ordinal = 0;
@@ -131,26 +123,20 @@ BufferRef locate(const void* address) {
   require_cuda(
       cuda().cuPointerGetAttributes(std::size(asked), asked, answers, device_address(address)),
       "examine the buffer");
-  if (type != CU_MEMORYTYPE_DEVICE) return place;
-  place.context = context != nullptr ? context : context_for(ordinal);
-  if (size != 0) place.room = start + size - device_address(address);
-  return place;
+  if (type != CU_MEMORYTYPE_DEVICE) return buffer;
+  buffer.context = context != nullptr ? context : context_for(ordinal);
+  if (size != 0) buffer.room = start + size - device_address(address);
+  return buffer;
 }
 
-void await_earlier_copies(const BufferRef& place) {
-  if (!place.on_gpu()) return;
+void await_earlier_copies(const BufferRef& buffer) {
+  if (!buffer.on_gpu()) return;
   const RelaxedCapture relaxed;
   CUcontext current = nullptr;
   cuda().cuCtxGetCurrent(&current);
-  if (current != nullptr && current != place.context) await_default_streams();
-  const ContextScope scope(place.context);
+  if (current != nullptr && current != buffer.context) await_default_streams();
+  const ContextScope scope(buffer.context);
   await_default_streams();
-}
-
-unsigned long long context_id() {
-  unsigned long long id = 0;
-  require_cuda(cuda().cuCtxGetId(nullptr, &id), "identify the CUDA context");
-  return id;
 }
 
 char* address_for_kernels(const void* address) {
@@ -161,17 +147,17 @@ char* address_for_kernels(const void* address) {
   return reinterpret_cast<char*>(found);
 }
 
-CUresult pin(BounceBuffer stage) {
-  if (address_for_kernels(stage.begin) != nullptr) return CUDA_SUCCESS;
-  return cuda().cuMemHostRegister(stage.begin, stage.bytes,
+CUresult pin(BounceBuffer bounce) {
+  if (address_for_kernels(bounce.begin) != nullptr) return CUDA_SUCCESS;
+  return cuda().cuMemHostRegister(bounce.begin, bounce.bytes,
                                   CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP);
 }
 
-void copy_by_gpu(CUcontext context, BounceBuffer stage, char* to, const char* from, size_t bytes) {
+void copy_by_gpu(CUcontext context, BounceBuffer bounce, char* to, const char* from, size_t bytes) {
   const ContextScope scope(context);
   const RelaxedCapture relaxed;
-  pin(stage);  // If that is refused, the copy is only slower.
-  CUstream stream = copy_stream(from >= stage.begin && from < stage.begin + stage.bytes);
+  pin(bounce);  // If that is refused, the copy is only slower.
+  CUstream stream = copy_stream(from >= bounce.begin && from < bounce.begin + bounce.bytes);
   require_cuda(cuda().cuMemcpyAsync(device_address(to), device_address(from), bytes, stream),
                "copy GPU memory");
   require_cuda(cuda().cuStreamSynchronize(stream), "copy GPU memory");

@@ -3,9 +3,10 @@
 #include <memory>
 #include <optional>
 
-#include "io/bounce_pool.hpp"
+#include "io/bounce_memory.hpp"
 #include "io/cache_probe.hpp"
 #include "io/failure.hpp"
+#include "platform/buffer_pool.hpp"
 
 namespace oneside::io {
 
@@ -20,13 +21,13 @@ struct Request {
   bool bypass_cache = false;
 };
 
-struct Outcome {
+struct IoResult {
   size_t bytes = 0;  ///< Fewer than were asked for only if a read met the end of the file.
   std::optional<Failure> failure{};
   bool cancelled = false;
 };
 
-/// A transfer is cut at multiples of this in the file, or of kStageBytes if that still gives every
+/// A transfer is cut at multiples of this in the file, or of kBounceBytes if that still gives every
 /// thread a piece. No folio of the page cache is larger, so pieces never share one.
 inline constexpr size_t kSmallPieceBytes = 2 * MiB;
 
@@ -40,12 +41,13 @@ class Transfer {
   /// At least one.
   size_t pieces() const;
   /// If the file ends within this piece, returns the bytes of the whole transfer before that.
-  std::optional<size_t> move_piece(size_t index, BouncePool& pool) const;
+  /// The buffers of `pool` have kBounceBytes.
+  std::optional<size_t> move_piece(size_t index, BufferPool& pool) const;
 
  private:
-  IoMode route_for(size_t offset, size_t bytes) const;
-  size_t read(const BufferRef& to, size_t bytes, size_t offset, BouncePool& pool) const;
-  void write(const BufferRef& from, size_t bytes, size_t offset, BouncePool& pool) const;
+  IoMode mode_for(size_t offset, size_t bytes) const;
+  size_t read(const BufferRef& to, size_t bytes, size_t offset, BufferPool& pool) const;
+  void write(const BufferRef& from, size_t bytes, size_t offset, BufferPool& pool) const;
 
   Request request_;
   size_t piece_bytes_;

@@ -69,14 +69,14 @@ struct HostFacts {
   Values variables;  ///< Those that matter here.
 };
 
-/// How a driver library answered.
-enum class Answer { not_asked, no_library, too_slow, crashed, given };
+/// How the probe of a driver library ended.
+enum class ProbeStatus { not_asked, no_library, too_slow, crashed, given };
 
-struct Reply {
-  Answer answer = Answer::not_asked;
+struct ProbeResult {
+  ProbeStatus answer = ProbeStatus::not_asked;
   int error = 0;  ///< Of its start-up call.
 
-  bool worked() const { return answer == Answer::given && error == 0; }
+  bool worked() const { return answer == ProbeStatus::given && error == 0; }
 };
 
 struct DriverFacts {
@@ -84,8 +84,8 @@ struct DriverFacts {
   std::optional<bool> open;
   Values parameters;
   std::string configured_registry;  ///< RegistryDwords in modprobe.d and on the boot line.
-  Reply nvml;
-  Reply cuda;
+  ProbeResult nvml;
+  ProbeResult cuda;
   int cuda_version = 0;  ///< 13000 for 13.0.
 };
 
@@ -165,8 +165,8 @@ struct Library {
 };
 
 struct SoftwareFacts {
-  bool searched =
-      false;  ///< Whether a library or program that was not found is known to be absent.
+  /// Whether a library or program that was not found is known to be absent.
+  bool searched = false;
   std::map<std::string, std::vector<Library>> libraries;
   std::string fabric_manager_version;
   std::optional<bool> nvlsm_pid_file;
@@ -178,7 +178,7 @@ struct SoftwareFacts {
 struct DeviceFacts {
   Access access = Access::unknown;
   std::optional<int> major;       ///< The driver's.
-  std::optional<int> node_major;  ///< The node's, which can be stale.
+  std::optional<int> node_major;  ///< The device node's, which can be stale.
   std::string version;
 };
 

@@ -7,7 +7,9 @@
 #include <cstring>
 #include <filesystem>
 
-#include "doctor/wording.hpp"
+#include "doctor/format.hpp"
+#include "io/atomic_file.hpp"
+#include "io/failure.hpp"
 #include "platform/descriptor.hpp"
 #include "platform/error.hpp"
 #include "platform/units.hpp"
@@ -28,47 +30,42 @@ z_stream stream_between(const std::string& from, std::string& to) {
   return stream;
 }
 
-std::string packed(const std::string& text) {
+std::string gzipped(const std::string& text) {
   std::string bytes(::compressBound(text.size()) + 32, '\0');
   z_stream stream = stream_between(text, bytes);
   deflateInit2(&stream, Z_BEST_COMPRESSION, Z_DEFLATED, kGzipWindow, 8, Z_DEFAULT_STRATEGY);
   const int result = ::deflate(&stream, Z_FINISH);
   ::deflateEnd(&stream);
-  if (result != Z_STREAM_END) fail(Errc::no_memory, "cannot pack the output: {}", ::zError(result));
+  if (result != Z_STREAM_END)
+    fail(Errc::no_memory, "cannot compress the output: {}", ::zError(result));
   bytes.resize(stream.total_out);
   return bytes;
 }
 
-bool write_all(int file, std::string_view rest) {
+void write_all(int file, std::string_view rest) {
   while (!rest.empty()) {
-    const ssize_t written = ::write(file, rest.data(), rest.size());
-    if (written <= 0) return false;
+    const ssize_t written = io::checked(::write(file, rest.data(), rest.size()), "write");
+    if (written == 0) throw io::Failure::of_system(ENOSPC, "write");
     rest.remove_prefix(written);
   }
-  return true;
 }
 
-bool replace(const fs::path& file, const std::string& content) {
-  const std::string draft = fmt::format("{}.{}~", file.string(), ::getpid());
-  const Descriptor output(::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
-  if (!output) return false;
-  if (write_all(output.get(), content) && ::rename(draft.c_str(), file.c_str()) == 0) return true;
-  const int reason = errno;
-  ::unlink(draft.c_str());
-  errno = reason;
-  return false;
+void write_file(const std::string& path, const std::string& bytes) {
+  if (path == "-" || path == "/dev/stdout") return write_all(STDOUT_FILENO, bytes);
+  std::error_code error;
+  if (const auto status = fs::status(path, error);
+      fs::exists(status) && !fs::is_regular_file(status)) {
+    const Descriptor special(io::checked(::open(path.c_str(), O_WRONLY | O_CLOEXEC), "open"));
+    return write_all(special.get(), bytes);
+  }
+  io::AtomicFile file(path, bytes.size());
+  write_all(file.descriptor(), bytes);
+  file.commit();
 }
 
 }  // namespace
 
-std::string unpacked(const std::string& bytes, size_t limit) {
-  for (const char* magic : {"\xfd"
-                            "7zXZ",
-                            "\x28\xb5\x2f\xfd", "BZh9", "PK\x03\x04"}) {
-    if (bytes.starts_with(magic)) {
-      fail(Errc::invalid_argument, "is packed, but not by gzip; unpack it first");
-    }
-  }
+std::string decompressed(const std::string& bytes, size_t limit) {
   if (!bytes.starts_with("\x1f\x8b")) return bytes;
   std::string text(limit + 1, '\0');
   z_stream stream = stream_between(bytes, text);
@@ -80,7 +77,7 @@ std::string unpacked(const std::string& bytes, size_t limit) {
   }
   ::inflateEnd(&stream);
   if (stream.avail_out == 0) {
-    fail(Errc::invalid_argument, "unpacks to more than {}", format_size(limit));
+    fail(Errc::invalid_argument, "decompresses to more than {}", format_size(limit));
   }
   if (result != Z_STREAM_END) {
     fail(Errc::invalid_argument, "is a {} gzip file; copy it again",
@@ -105,25 +102,14 @@ std::string read_input(const std::string& path, size_t limit) {
            format_size(limit));
     }
   }
-  return unpacked(bytes, limit);
+  return decompressed(bytes, limit);
 }
 
 void write_output(const std::string& path, const std::string& content) {
-  const std::string bytes = path.ends_with(".gz") ? packed(content) : content;
-  std::error_code error;
-  const fs::file_status status = fs::status(path, error);
-  bool written = false;
-  if (path == "-" || path == "/dev/stdout") {
-    written = write_all(STDOUT_FILENO, bytes);
-  } else if (fs::exists(status) && !fs::is_regular_file(status)) {
-    const Descriptor special(::open(path.c_str(), O_WRONLY | O_CLOEXEC));
-    written = special && write_all(special.get(), bytes);
-  } else {
-    written = replace(fs::exists(status) ? fs::canonical(path) : fs::path(path), bytes);
-  }
-  if (!written) {
+  const std::string bytes = path.ends_with(".gz") ? gzipped(content) : content;
+  if (const auto failure = io::failure_of([&] { write_file(path, bytes); })) {
     fail(Errc::invalid_argument, "cannot write {}: {}",
-         path == "-" ? "the output" : printable(path), std::strerror(errno));
+         path == "-" ? "the output" : printable(path), std::strerror(failure->number()));
   }
 }
 

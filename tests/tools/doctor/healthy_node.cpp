@@ -116,7 +116,7 @@ void HealthyNode::set_model(const std::string& model, const std::string& firmwar
 }
 
 doctor::Facts HealthyNode::facts() const {
-  // The node that runs the tests may itself be in a cluster.
+  // The machine that runs the tests may itself be in a cluster.
   char* none[] = {nullptr};
   char** const variables = std::exchange(environ, none);
   doctor::Facts gathered = doctor::gather_tree(root());
@@ -127,7 +127,7 @@ doctor::Facts HealthyNode::facts() const {
 
 void HealthyNode::each_gpu(const std::function<void(doctor::GpuFacts&)>& change) {
   drivers_say = [=](doctor::Facts& gathered) {
-    gathered.driver.nvml.answer = doctor::Answer::given;
+    gathered.driver.nvml.answer = doctor::ProbeStatus::given;
     for (auto& [address, gpu] : gathered.gpus) change(gpu);
   };
 }

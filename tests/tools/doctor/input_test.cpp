@@ -1,5 +1,7 @@
 // Partial trees, odd files, captures and kernel configs.
 
+#include <nlohmann/json.hpp>
+
 #include "doctor/capture.hpp"
 #include "doctor/healthy_node.hpp"
 #include "topology/text.hpp"
@@ -143,6 +145,15 @@ TEST_F(Input, ACaptureOfVersion1StillOpens) {
   EXPECT_TRUE(says(old, "affinity", Status::warn, "GPU1 to ibp0 (SYS)"));
 }
 
+TEST_F(Input, EveryKeyOfVersion1IsStillReadAndWritten) {
+  const std::string stored =
+#include "doctor/capture_version_1.inc"
+      ;
+  const auto written = nlohmann::json::parse(doctor::encode(doctor::decode(stored))).flatten();
+  const auto expected = nlohmann::json::parse(stored).flatten();
+  for (const auto& [key, value] : expected.items()) EXPECT_TRUE(written.contains(key)) << key;
+}
+
 TEST_F(Input, BadCapturesAreRefusedByName) {
   const std::string good = doctor::encode(facts());
   const std::string head = R"({"format": "oneside-doctor-capture", "version": )";
@@ -164,13 +175,22 @@ TEST_F(Input, BadCapturesAreRefusedByName) {
     expect_refusal("--from bad.json", "bad.json " + words);
   }
   expect_refusal("--from /dev/zero", "/dev/zero is larger than 4 MiB");
-  expect_refusal("--from <(head -c 50M /dev/zero | gzip -1)", "unpacks to more than 4 MiB");
+  expect_refusal("--from <(head -c 50M /dev/zero | gzip -1)", "decompresses to more than 4 MiB");
   expect_refusal("--from absent.json", "absent.json cannot be read: No such file");
   expect_refusal("--root absent", "absent cannot be read as a directory");
   expect_refusal("--root ''", "the name is empty");
   input("good.json", good);
   expect_refusal("--from good.json --html ./good.json", "would be overwritten");
   EXPECT_EQ(output("good.json"), good);
+}
+
+TEST_F(Input, AnotherKindOfArchiveIsRefusedWithTheRemedy) {
+  input("node.zst", "\x28\xb5\x2f\xfd\x04\x58\x11");
+  expect_refusal("--from node.zst", "node.zst is not a capture; give the JSON");
+  expect_refusal("--kernel-config node.zst", "node.zst is not a kernel config");
+  for (const char* option : {"--from", "--kernel-config"}) {
+    expect_refusal(std::string(option) + " node.zst", "as UTF-8 text or gzipped");
+  }
 }
 
 TEST_F(Input, KernelConfigsReadTheSameInAnyForm) {
@@ -182,7 +202,6 @@ TEST_F(Input, KernelConfigsReadTheSameInAnyForm) {
                                HasSubstr("CONFIG_IO_URING is off"), Not(HasSubstr("MOVE_NOTIFY"))));
   EXPECT_EQ(doctor("--kernel-config windows").out, plain.out);
   EXPECT_EQ(doctor("--kernel-config <(gzip < plain)").out, plain.out);
-  EXPECT_EQ(doctor("--kernel-config <(iconv -t UTF-16 plain)").out, plain.out);
   EXPECT_EQ(doctor("--kernel-config plain --require efa").status, 1);
 }
 
@@ -193,7 +212,7 @@ TEST_F(Input, AKernelConfigFromWrongAdviceIsCorrected) {
   const Outcome outcome = doctor("--kernel-config fragment --fixes out --require rdma");
   EXPECT_EQ(outcome.status, 1);
   EXPECT_THAT(outcome.out,
-              AllOf(HasSubstr("RDMA_CORE is no option"), HasSubstr("HMM_MIRROR has no prompt"),
+              AllOf(HasSubstr("RDMA_CORE is not an option"), HasSubstr("HMM_MIRROR has no prompt"),
                     HasSubstr("CONFIG_MODULES is off")));
   EXPECT_EQ(doctor("--kernel-config <(grep -v -e RDMA_CORE -e HMM fragment; cat out/kernel.config) "
                    "--strict --require gpu,rdma,ibgda,efa,gds,config_names,config_umad")

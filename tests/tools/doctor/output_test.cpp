@@ -44,7 +44,7 @@ TEST_F(Output, RequirementsSetTheStatus) {
               HasSubstr("gdrcopy is required, and is not available"));
   const Outcome misspelt = on_tree("--require rmda");
   EXPECT_EQ(misspelt.status, 2);
-  EXPECT_THAT(misspelt.err, HasSubstr("'rmda' is no capability; choose from gpu,"));
+  EXPECT_THAT(misspelt.err, HasSubstr("'rmda' is not a valid capability; choose from gpu,"));
 }
 
 TEST_F(Output, ShowsTheMatrixAndTheDrawing) {
@@ -132,6 +132,21 @@ TEST_F(Output, TextFromTheNodeStaysText) {
   input("forged.json", forged.replace(forged.find("580.82.07"), 3, "\\u001b\\n"));
   EXPECT_THAT(doctor("--from forged.json").out,
               AllOf(HasSubstr("driver \\x1b\\x0a"), Not(HasSubstr("\033"))));
+}
+
+TEST_F(Output, AReplacedFileKeepsItsLinkAndItsMode) {
+  namespace fs = std::filesystem;
+  const ScratchDirectory directory;
+  const fs::path real = directory.path() / "real", link = directory.path() / "link";
+  std::ofstream(real) << "old";
+  fs::permissions(real, fs::perms{0640});
+  fs::create_symlink("real", link);
+  ASSERT_EQ(on_tree("--capture " + link.string()).status, 0);
+  EXPECT_TRUE(fs::is_symlink(link));
+  EXPECT_EQ(fs::status(real).permissions(), fs::perms{0640});
+  EXPECT_EQ(read_file(real), on_tree("--capture -").out);
+  EXPECT_THAT(on_tree("--capture absent/file").err,
+              HasSubstr("cannot write absent/file: No such file"));
 }
 
 TEST_F(Output, AFullDiskIsAnError) {

@@ -9,10 +9,16 @@ struct FileReport {
   /// One timing of the whole file.
   struct Row {
     std::string_view state;  ///< "new", "cold" or "cached".
-    std::string_view way;
+    std::string_view method;
     int pes;
     double seconds;
     size_t wrong;  ///< Buffers that did not then hold the file.
+  };
+
+  struct Ratio {
+    std::string_view key;  ///< In JSON.
+    std::string_view meaning;
+    double value;
   };
 
   Results job;  ///< With no sections.
@@ -22,6 +28,8 @@ struct FileReport {
   std::vector<std::string> notes{};  ///< Why rows are missing.
 
   size_t wrong() const;
+  /// Those for which both rows were measured.
+  std::vector<Ratio> ratios() const;
 
   // As in output.hpp.
   std::string table_start() const;
@@ -30,9 +38,9 @@ struct FileReport {
   std::string json() const;
 };
 
-inline constexpr std::string_view kDiskWay = "O_DIRECT";
-inline constexpr std::string_view kPlainWay = "read+copy";
-inline constexpr std::string_view kReadWay = "cuFileRead";
-inline constexpr std::string_view kLoadWay = "file_load";
+inline constexpr std::string_view kDiskMethod = "O_DIRECT";
+inline constexpr std::string_view kPlainMethod = "read+copy";
+inline constexpr std::string_view kReadMethod = "cuFileRead";
+inline constexpr std::string_view kLoadMethod = "file_load";
 
 }  // namespace oneside::bench

@@ -68,7 +68,7 @@ Finding verbs_nodes(const Node& node) {
     if (node.topology.nics.empty()) return unknown("no RDMA device is listed");
     return unknown("/dev cannot be read, or sysfs does not say whose its verbs nodes are");
   }
-  const std::string found = "no node in /dev/infiniband can be opened for " + listed(shut);
+  const std::string found = "no device node in /dev/infiniband can be opened for " + listed(shut);
   if (open == 0) return broken(found, give_devices(node));
   // A scheduler gives a job its share of the NICs.
   return node.host.venue == Venue::bare_metal
@@ -76,7 +76,7 @@ Finding verbs_nodes(const Node& node) {
              : ok(fmt::format("this job is given {} of {} devices", open, open + shut.size()));
 }
 
-/// Whether another port of the same GPU is up, which makes this one a spare with no cable.
+/// Whether another port of the same NIC is up, which makes this one a spare with no cable.
 bool is_spare(const Node& node, const Nic& nic) {
   const auto adapter = [](const Nic& port) {
     return port.place.address.empty() ? port.device
@@ -185,13 +185,13 @@ Finding libfabric(const Node& node) {
 }
 
 constexpr Check kNicChecks[] = {
-    {"kernel_rdma", Subject::rdma, "A program reaches a NIC through the kernel's verbs modules.",
+    {"kernel_rdma", Hardware::rdma, "A program reaches a NIC through the kernel's verbs modules.",
      kernel_rdma},
-    {"verbs_nodes", Subject::rdma, "A NIC that sysfs shows is of no use without its device node.",
+    {"verbs_nodes", Hardware::rdma, "A NIC that sysfs shows is of no use without its device node.",
      verbs_nodes},
-    {"ports", Subject::rdma, "A collective runs at the pace of its slowest port.", ports},
-    {"efa_device", Subject::node, "EFA is the RDMA network of AWS.", efa_device},
-    {"libfabric", Subject::rdma, "NVSHMEM and NCCL reach EFA through libfabric.", libfabric},
+    {"ports", Hardware::rdma, "A collective runs at the pace of its slowest port.", ports},
+    {"efa_device", Hardware::node, "EFA is the RDMA network of AWS.", efa_device},
+    {"libfabric", Hardware::rdma, "NVSHMEM and NCCL reach EFA through libfabric.", libfabric},
 };
 
 }  // namespace

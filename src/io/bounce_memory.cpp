@@ -1,4 +1,4 @@
-#include "io/bounce_pool.hpp"
+#include "io/bounce_memory.hpp"
 
 #include <sys/mman.h>
 
@@ -19,28 +19,11 @@ BounceBuffer map_private(size_t bytes) {
 }  // namespace
 
 BounceMemory::BounceMemory(size_t bytes)
-    : mapped_(map_private(bytes + kStageBytes)),
+    : mapped_(map_private(bytes + kBounceBytes)),
       whole_{
-          reinterpret_cast<char*>(round_up(reinterpret_cast<size_t>(mapped_.begin), kStageBytes)),
+          reinterpret_cast<char*>(round_up(reinterpret_cast<size_t>(mapped_.begin), kBounceBytes)),
           bytes} {}
 
 BounceMemory::~BounceMemory() { ::munmap(mapped_.begin, mapped_.bytes); }
-
-BouncePool::BouncePool(size_t count) : memory_(count * kStageBytes) {
-  while (count-- > 0) free_.push_back(memory_.whole().begin + count * kStageBytes);
-}
-
-BouncePool::Lease::Lease(BouncePool& pool) : pool_(pool) {
-  std::unique_lock lock(pool.mutex_);
-  pool.returned_.wait(lock, [&] { return !pool.free_.empty(); });
-  begin_ = pool.free_.back();
-  pool.free_.pop_back();
-}
-
-BouncePool::Lease::~Lease() {
-  const std::lock_guard lock(pool_.mutex_);
-  pool_.free_.push_back(begin_);
-  pool_.returned_.notify_one();
-}
 
 }  // namespace oneside::io

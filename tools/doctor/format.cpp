@@ -1,4 +1,4 @@
-#include "doctor/wording.hpp"
+#include "doctor/format.hpp"
 
 #include <fmt/core.h>
 
@@ -63,14 +63,6 @@ std::string shell_word(const std::string& text) {
   std::string word = "'";
   for (const char c : text) word += c == '\'' ? "'\\''" : std::string(1, c);
   return word + "'";
-}
-
-std::string html_text(std::string_view text) {
-  std::string safe;
-  for (const char c : text) {
-    safe += contains("<>&\"'", {&c, 1}) ? fmt::format("&#{};", int{c}) : std::string(1, c);
-  }
-  return safe;
 }
 
 std::string joined(const Strings& items, std::string_view separator) {
