@@ -19,8 +19,8 @@ namespace {
 constexpr IpAddress kIpv4Form{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff};
 constexpr size_t kIpv4At = 12;
 
-/// Bridges and tunnels that container engines and hypervisors make for their guests.
-constexpr std::string_view kGuestInterfaces = "docker,br-,virbr,veth,cni,flannel,cali,tunl,kube-";
+/// Bridges and tunnels that container engines and hypervisors make.
+constexpr std::string_view kVirtualInterfaces = "docker,br-,virbr,veth,cni,flannel,cali,tunl,kube-";
 
 bool is_ipv4(const IpAddress& address) {
   return std::equal(address.begin(), address.begin() + kIpv4At, kIpv4Form.begin());
@@ -33,7 +33,7 @@ bool is_link_local(const IpAddress& address) {
 
 }  // namespace
 
-std::string spell(const IpAddress& address) {
+std::string format_address(const IpAddress& address) {
   char text[INET6_ADDRSTRLEN] = {};
   const bool short_form = is_ipv4(address);
   ::inet_ntop(short_form ? AF_INET : AF_INET6, &address[short_form ? kIpv4At : 0], text,
@@ -49,12 +49,12 @@ std::vector<IpAddress> resolve(const std::string& host) {
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(first, ::freeaddrinfo);
   std::vector<IpAddress> addresses;
   for (const addrinfo* entry = first; entry != nullptr; entry = entry->ai_next) {
-    if (const auto end = TcpEnd::from(entry->ai_addr)) addresses.push_back(end->address);
+    if (const auto end = TcpEndpoint::from(entry->ai_addr)) addresses.push_back(end->address);
   }
   return addresses;
 }
 
-bool chooses(std::string_view choice, std::string_view name) {
+bool matches_interface(std::string_view choice, std::string_view name) {
   const bool avoid = choice.starts_with('^');
   if (avoid) choice.remove_prefix(1);
   const bool exact = choice.starts_with('=');
@@ -74,19 +74,19 @@ std::vector<IpAddress> local_addresses(std::string_view choice) {
   const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> owner(first, ::freeifaddrs);
   struct Candidate {
     bool loopback;
-    bool for_guests;
+    bool is_virtual;
     IpAddress address;
   };
   std::vector<Candidate> candidates;
   for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
-    const std::optional<TcpEnd> end = TcpEnd::from(entry->ifa_addr);
+    const std::optional<TcpEndpoint> end = TcpEndpoint::from(entry->ifa_addr);
     if (!end || is_link_local(end->address) || (entry->ifa_flags & IFF_UP) == 0) continue;
-    if (!chooses(choice, entry->ifa_name)) continue;
+    if (!matches_interface(choice, entry->ifa_name)) continue;
     candidates.push_back({(entry->ifa_flags & IFF_LOOPBACK) != 0,
-                          chooses(kGuestInterfaces, entry->ifa_name), end->address});
+                          matches_interface(kVirtualInterfaces, entry->ifa_name), end->address});
   }
   std::ranges::stable_sort(candidates, {}, [](const Candidate& candidate) {
-    return std::tuple(candidate.loopback, candidate.for_guests, !is_ipv4(candidate.address));
+    return std::tuple(candidate.loopback, candidate.is_virtual, !is_ipv4(candidate.address));
   });
   std::vector<IpAddress> addresses;
   for (const Candidate& candidate : candidates) {
@@ -100,9 +100,9 @@ bool is_loopback(const IpAddress& address) {
                           : std::memcmp(address.data(), &in6addr_loopback, address.size()) == 0;
 }
 
-std::optional<IpAddress> source_toward(const IpAddress& there) {
+std::optional<IpAddress> source_address_for(const IpAddress& there) {
   // Connecting a datagram socket only looks up the route.
-  sockaddr_storage storage = TcpEnd{there, 1}.for_sockets();
+  sockaddr_storage storage = TcpEndpoint{there, 1}.to_sockaddr();
   auto* const address = reinterpret_cast<sockaddr*>(&storage);
   socklen_t size = sizeof storage;
   const Descriptor socket(::socket(storage.ss_family, SOCK_DGRAM | SOCK_CLOEXEC, 0));
@@ -110,7 +110,7 @@ std::optional<IpAddress> source_toward(const IpAddress& there) {
       ::getsockname(socket.get(), address, &size) != 0) {
     return std::nullopt;
   }
-  return TcpEnd::from(address).value_or(TcpEnd{}).address;
+  return TcpEndpoint::from(address).value_or(TcpEndpoint{}).address;
 }
 
 std::string interface_with(const IpAddress& address) {
@@ -118,7 +118,7 @@ std::string interface_with(const IpAddress& address) {
   if (::getifaddrs(&first) != 0) return "";
   const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> owner(first, ::freeifaddrs);
   for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
-    const std::optional<TcpEnd> end = TcpEnd::from(entry->ifa_addr);
+    const std::optional<TcpEndpoint> end = TcpEndpoint::from(entry->ifa_addr);
     // A second address may have a label, such as "eth0:1".
     if (end && end->address == address)
       return {entry->ifa_name, std::strcspn(entry->ifa_name, ":")};
@@ -126,9 +126,9 @@ std::string interface_with(const IpAddress& address) {
   return "";
 }
 
-std::optional<TcpEnd> TcpEnd::from(const sockaddr* address) {
+std::optional<TcpEndpoint> TcpEndpoint::from(const sockaddr* address) {
   if (address == nullptr) return std::nullopt;
-  TcpEnd end{kIpv4Form};
+  TcpEndpoint end{kIpv4Form};
   if (sockaddr_in four{}; address->sa_family == AF_INET) {
     std::memcpy(&four, address, sizeof four);
     std::memcpy(&end.address[kIpv4At], &four.sin_addr, sizeof four.sin_addr);
@@ -143,7 +143,7 @@ std::optional<TcpEnd> TcpEnd::from(const sockaddr* address) {
   return end;
 }
 
-sockaddr_storage TcpEnd::for_sockets() const {
+sockaddr_storage TcpEndpoint::to_sockaddr() const {
   sockaddr_storage storage{};
   if (is_ipv4(address)) {
     sockaddr_in four{AF_INET, htons(port), {}, {}};
@@ -157,6 +157,8 @@ sockaddr_storage TcpEnd::for_sockets() const {
   return storage;
 }
 
-std::string TcpEnd::spelling() const { return fmt::format("{} port {}", spell(address), port); }
+std::string TcpEndpoint::to_string() const {
+  return fmt::format("{} port {}", format_address(address), port);
+}
 
 }  // namespace oneside

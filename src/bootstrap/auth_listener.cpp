@@ -12,148 +12,154 @@
 namespace oneside {
 namespace {
 
-/// Past this many silent connections the oldest goes. A slow PE among them knocks again.
-constexpr size_t kMostStrangers = 64;
+/// Past this many silent connections the oldest is dropped. A slow PE among them connects again.
+constexpr size_t kMaxPending = 64;
 
 /// Changes with the format of any message on these sockets.
 constexpr uint64_t kProtocol = 0x02'65'64'69'73'65'6e'6f;
 
-enum Side : uint64_t { kVisitorSide, kHostSide };
+enum Side : uint64_t { kClientSide, kServerSide };
 
 struct Hello {
   uint64_t protocol;
   uint64_t challenge;
-  PeerInfo who;
+  PeerInfo peer;
   uint64_t proof;
 
-  static Hello make(const JobCredentials& token, const PeerInfo& who, uint16_t port) {
-    Hello greeting{kProtocol, JobCredentials::random().sign({}), who, 0};
-    greeting.proof = greeting.signature(kVisitorSide, token, port);
-    return greeting;
+  static Hello make(const JobCredentials& credentials, const PeerInfo& peer, uint16_t port) {
+    Hello hello{kProtocol, JobCredentials::random().sign({}), peer, 0};
+    hello.proof = hello.signature(kClientSide, credentials, port);
+    return hello;
   }
 
-  /// With the port in it, a stranger who holds another of the job's ports cannot pass it on.
-  uint64_t signature(Side side, const JobCredentials& token, uint16_t port) const {
-    const auto [first, second] = std::bit_cast<std::array<uint64_t, 2>>(who);
-    return token.sign(std::array<uint64_t, 6>{protocol, challenge, first, second, side, port});
+  /// With the port in it, a process that holds another of the job's ports cannot relay it.
+  uint64_t signature(Side side, const JobCredentials& credentials, uint16_t port) const {
+    const auto [first, second] = std::bit_cast<std::array<uint64_t, 2>>(peer);
+    return credentials.sign(
+        std::array<uint64_t, 6>{protocol, challenge, first, second, side, port});
   }
 };
 
 /// Calls bind or connect.
-bool attach(decltype(::connect) call, const Socket& socket, const JobCredentials& token,
-            Host host) {
+bool attach(decltype(::connect) call, const Socket& socket, const JobCredentials& credentials,
+            Service service) {
   sockaddr_un address{AF_UNIX, {}};
-  const size_t length = socket_name(token, host).copy(address.sun_path + 1, 100);
+  const size_t length = socket_name(credentials, service).copy(address.sun_path + 1, 100);
   return call(socket.get(), reinterpret_cast<const sockaddr*>(&address),
               offsetof(sockaddr_un, sun_path) + 1 + length) == 0;
 }
 
 }  // namespace
 
-std::string socket_name(const JobCredentials& token, Host host) {
-  return fmt::format("oneside-{}-{}-{}", host == Host::bootstrap ? "meeting" : "launcher",
-                     ::geteuid(), token.spelling().substr(0, 2 * token.name.size()));
+std::string socket_name(const JobCredentials& credentials, Service service) {
+  return fmt::format("oneside-{}-{}-{}", service == Service::bootstrap ? "bootstrap" : "launcher",
+                     ::geteuid(), credentials.to_string().substr(0, 2 * credentials.name.size()));
 }
 
-std::optional<AuthListener> AuthListener::open(const JobCredentials& token, Host host) {
+std::optional<AuthListener> AuthListener::open(const JobCredentials& credentials, Service service) {
   Socket listener = Socket::create();
-  if (!attach(::bind, listener, token, host)) {
+  if (!attach(::bind, listener, credentials, service)) {
     if (errno == EADDRINUSE) return std::nullopt;
     fail_errno("name the job's socket");
   }
   if (::listen(listener.get(), 2 * kMaxPes) != 0) fail_errno("listen on the job's socket");
-  return AuthListener(token, std::move(listener), 0);
+  return AuthListener(credentials, std::move(listener), 0);
 }
 
-std::optional<AuthListener> AuthListener::open(const JobCredentials& token, const TcpEnd& here) {
+std::optional<AuthListener> AuthListener::open(const JobCredentials& credentials,
+                                               const TcpEndpoint& here) {
   Socket listener = listen_at(here);
   if (!listener) return std::nullopt;
-  const uint16_t port = near_end(listener).port;
-  return AuthListener(token, std::move(listener), port);
+  const uint16_t port = local_endpoint(listener).port;
+  return AuthListener(credentials, std::move(listener), port);
 }
 
 void AuthListener::watch(std::vector<pollfd>& events) const {
   events.push_back({listener_.get(), POLLIN, 0});
-  for (const PendingConnection& stranger : strangers_)
-    events.push_back({stranger.socket.get(), POLLIN, 0});
+  for (const PendingConnection& pending : pending_)
+    events.push_back({pending.socket.get(), POLLIN, 0});
 }
 
-bool AuthListener::settle(PendingConnection& stranger, std::vector<Connection>& admitted) const {
+bool AuthListener::read_hello(PendingConnection& pending, std::vector<Connection>& accepted) const {
   std::byte piece[sizeof(Hello)];
-  const ssize_t got = ::recv(stranger.socket.get(), piece, sizeof piece - stranger.heard.size(), 0);
+  const ssize_t got =
+      ::recv(pending.socket.get(), piece, sizeof piece - pending.received.size(), 0);
   if (got <= 0) return got == 0 || (errno != EAGAIN && errno != EINTR);
-  stranger.heard.insert(stranger.heard.end(), piece, piece + got);
-  if (stranger.heard.size() < sizeof(Hello)) return false;
+  pending.received.insert(pending.received.end(), piece, piece + got);
+  if (pending.received.size() < sizeof(Hello)) return false;
 
-  Hello greeting{};
-  std::memcpy(writable_bytes_of(greeting).data(), stranger.heard.data(), sizeof greeting);
-  const bool member = greeting.protocol == kProtocol &&
-                      greeting.proof == greeting.signature(kVisitorSide, token_, port_);
-  const uint64_t answer = member ? greeting.signature(kHostSide, token_, port_) : kProtocol;
-  if (stranger.socket.send(bytes_of(answer), Deadline::after({})) && member) {
-    admitted.push_back({std::move(stranger.socket), greeting.who});
+  Hello hello{};
+  std::memcpy(writable_bytes_of(hello).data(), pending.received.data(), sizeof hello);
+  const bool authentic = hello.protocol == kProtocol &&
+                         hello.proof == hello.signature(kClientSide, credentials_, port_);
+  const uint64_t reply = authentic ? hello.signature(kServerSide, credentials_, port_) : kProtocol;
+  if (pending.socket.send(bytes_of(reply), Deadline::after({})) && authentic) {
+    accepted.push_back({std::move(pending.socket), hello.peer});
   }
   return true;
 }
 
-std::vector<Connection> AuthListener::admit() {
-  std::vector<Connection> admitted;
-  for (auto stranger = strangers_.begin(); stranger != strangers_.end();) {
-    stranger = settle(*stranger, admitted) ? strangers_.erase(stranger) : stranger + 1;
+std::vector<Connection> AuthListener::accept_ready() {
+  std::vector<Connection> accepted;
+  for (auto pending = pending_.begin(); pending != pending_.end();) {
+    pending = read_hello(*pending, accepted) ? pending_.erase(pending) : pending + 1;
   }
-  // Bounded, so that a flood of connections cannot keep the host from its other work.
-  for (size_t turn = 0; turn < kMostStrangers; ++turn) {
-    PendingConnection stranger{listener_.accept(), {}};
-    if (stranger.socket) {
-      if ((port_ == 0 && !stranger.socket.peer_is_same_user()) || settle(stranger, admitted))
+  // Bounded, so that a flood of connections cannot keep the server from its other work.
+  for (size_t turn = 0; turn < kMaxPending; ++turn) {
+    PendingConnection pending{listener_.accept(), {}};
+    if (pending.socket) {
+      if ((port_ == 0 && !pending.socket.peer_is_same_user()) || read_hello(pending, accepted))
         continue;
-      if (strangers_.size() == kMostStrangers) strangers_.pop_front();
-      strangers_.push_back(std::move(stranger));
+      if (pending_.size() == kMaxPending) pending_.pop_front();
+      pending_.push_back(std::move(pending));
     } else if (errno == EAGAIN) {
       break;
-    } else if (errno == EMFILE && !strangers_.empty()) {
-      strangers_.pop_front();
+    } else if (errno == EMFILE && !pending_.empty()) {
+      pending_.pop_front();
     } else if (errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == ENOBUFS) {
       // Any other error belongs to the one connection.
       fail_errno("accept a PE's connection");
     }
   }
-  return admitted;
+  return accepted;
 }
 
-Socket knock(const JobCredentials& token, Host host, const PeerInfo& who, Deadline deadline) {
+Socket connect_local(const JobCredentials& credentials, Service service, const PeerInfo& peer,
+                     Deadline deadline) {
   Socket socket = Socket::create();
-  if (!attach(::connect, socket, token, host)) {
+  if (!attach(::connect, socket, credentials, service)) {
     if (errno == ECONNREFUSED || errno == EAGAIN || errno == EINTR || errno == ENOENT) return {};
     fail_errno("connect to the job's socket");
   }
   if (!socket.peer_is_same_user()) {
     fail(Errc::system, "another user holds this job's socket, @{}; start the job again",
-         socket_name(token, host));
+         socket_name(credentials, service));
   }
-  const Hello greeting = Hello::make(token, who, 0);
-  uint64_t answer = 0;
-  if (!socket.send(bytes_of(greeting), deadline) ||
-      !socket.receive(writable_bytes_of(answer), deadline)) {
+  const Hello hello = Hello::make(credentials, peer, 0);
+  uint64_t reply = 0;
+  if (!socket.send(bytes_of(hello), deadline) ||
+      !socket.receive(writable_bytes_of(reply), deadline)) {
     return {};
   }
-  if (answer != greeting.signature(kHostSide, token, 0)) {
+  if (reply != hello.signature(kServerSide, credentials, 0)) {
     fail(Errc::invalid_argument,
          "the job refused PE {}'s key; give every PE the same id and the same version of Oneside",
-         who.pe);
+         peer.pe);
   }
   return socket;
 }
 
-Dialled dial(const JobCredentials& token, std::span<const TcpEnd> doors, const PeerInfo& who,
-             Deadline deadline) {
+TcpConnectResult connect_tcp(const JobCredentials& credentials,
+                             std::span<const TcpEndpoint> endpoints, const PeerInfo& peer,
+                             Deadline deadline) {
   struct Attempt {
     Socket socket;
-    TcpEnd to;
+    TcpEndpoint to;
     std::optional<Hello> sent;
   };
   std::vector<Attempt> attempts;
-  for (const TcpEnd& door : doors) attempts.push_back({start_connecting(door), door, {}});
+  for (const TcpEndpoint& endpoint : endpoints)
+    attempts.push_back({start_connecting(endpoint), endpoint, {}});
   while (true) {
     std::erase_if(attempts, [](const Attempt& attempt) { return !attempt.socket; });
     if (attempts.empty()) return {};
@@ -166,19 +172,19 @@ Dialled dial(const JobCredentials& token, std::span<const TcpEnd> doors, const P
     for (size_t i = 0; i < attempts.size(); ++i) {
       auto& [socket, to, sent] = attempts[i];
       if (events[i].revents == 0) continue;
-      uint64_t answer = 0;
+      uint64_t reply = 0;
       if (!sent) {
-        sent = Hello::make(token, who, to.port);
+        sent = Hello::make(credentials, peer, to.port);
         if (socket.send(bytes_of(*sent), Deadline::after({}))) continue;
-      } else if (socket.receive(writable_bytes_of(answer), Deadline::after({})) &&
-                 answer == sent->signature(kHostSide, token, to.port)) {
+      } else if (socket.receive(writable_bytes_of(reply), Deadline::after({})) &&
+                 reply == sent->signature(kServerSide, credentials, to.port)) {
         return {std::move(socket), to};
       }
       socket = {};
     }
   }
-  const auto greeted = [](const Attempt& attempt) { return attempt.sent.has_value(); };
-  return {{}, {}, std::ranges::any_of(attempts, greeted)};
+  const auto sent_hello = [](const Attempt& attempt) { return attempt.sent.has_value(); };
+  return {{}, {}, std::ranges::any_of(attempts, sent_hello)};
 }
 
 }  // namespace oneside

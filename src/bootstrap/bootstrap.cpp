@@ -6,19 +6,18 @@
 namespace oneside {
 namespace {
 
-Gathered check_and_gather(const BootstrapInfo& bootstrap_info, Seconds timeout) {
-  if (bootstrap_info.n_pes < 1 || bootstrap_info.n_pes > kMaxPes) {
-    fail(Errc::invalid_argument, "{} gives the job {} PEs; start from 1 to {}",
-         bootstrap_info.origin, bootstrap_info.n_pes, kMaxPes);
+RendezvousResult check_and_rendezvous(const BootstrapInfo& info, Seconds timeout) {
+  if (info.n_pes < 1 || info.n_pes > kMaxPes) {
+    fail(Errc::invalid_argument, "{} gives the job {} PEs; start from 1 to {}", info.origin,
+         info.n_pes, kMaxPes);
   }
-  if (bootstrap_info.pe < 0 || bootstrap_info.pe >= bootstrap_info.n_pes) {
+  if (info.pe < 0 || info.pe >= info.n_pes) {
     fail(Errc::invalid_argument, "{} gives this PE rank {}; in a job of {}, use 0 to {}",
-         bootstrap_info.origin, bootstrap_info.pe, bootstrap_info.n_pes, bootstrap_info.n_pes - 1);
+         info.origin, info.pe, info.n_pes, info.n_pes - 1);
   }
-  // A file from every PE, and on a host a socket to each.
-  make_room_for_files((bootstrap_info.pe == 0 || bootstrap_info.rendezvous ? 2 : 1) *
-                      static_cast<size_t>(bootstrap_info.n_pes));
-  return gather(bootstrap_info, timeout);
+  // A file from every PE, and on a local leader a socket to each.
+  make_room_for_files((info.pe == 0 || info.rendezvous ? 2 : 1) * static_cast<size_t>(info.n_pes));
+  return run_rendezvous(info, timeout);
 }
 
 void advise_on_placement(const JobLayout& layout) {
@@ -30,20 +29,19 @@ void advise_on_placement(const JobLayout& layout) {
 
 }  // namespace
 
-Bootstrap::Bootstrap(const BootstrapInfo& bootstrap_info, Seconds timeout, int island_size)
-    : pe_(bootstrap_info.pe),
-      n_pes_(bootstrap_info.n_pes),
-      gathered_(check_and_gather(bootstrap_info, timeout)) {
-  // Those who wait for a hub give it time to say whom it waits for.
-  if (timeout.count() > 0) set_wait_policy({timeout + (node().is_hub() ? 1 : 2) * kAnswer});
-  struct Wish {
+Bootstrap::Bootstrap(const BootstrapInfo& info, Seconds timeout, int island_size)
+    : pe_(info.pe), n_pes_(info.n_pes), rendezvous_(check_and_rendezvous(info, timeout)) {
+  // The others wait longer than their leader, so that it can say who is missing.
+  if (timeout.count() > 0)
+    set_wait_policy({timeout + (node().is_leader() ? 1 : 2) * kReplyTimeout});
+  struct Proposal {
     JobKey key;
     int island_size;
   };
-  const std::vector<Wish> wishes =
-      allgather(Wish{JobCredentials::random().key, island_size > 0 ? island_size : n_pes_});
-  key_ = wishes[0].key;
-  form_islands(std::ranges::min(wishes, {}, &Wish::island_size).island_size, timeout);
+  const std::vector<Proposal> proposals =
+      allgather(Proposal{JobCredentials::random().key, island_size > 0 ? island_size : n_pes_});
+  key_ = proposals[0].key;
+  form_islands(std::ranges::min(proposals, {}, &Proposal::island_size).island_size, timeout);
 }
 
 void Bootstrap::set_wait_policy(WaitPolicy policy) {
@@ -63,44 +61,45 @@ void Bootstrap::form_islands(int island_size, Seconds timeout) {
   if (islands_[neighbours.front()] == islands_[neighbours.back()]) return;
   const auto [begin, end] = std::equal_range(islands_.begin(), islands_.end(), islands_[pe_]);
   const int first = static_cast<int>(begin - islands_.begin());
-  const JobCredentials token = node().allgather(JobCredentials::random())[node().rank_of(first)];
-  const BootstrapInfo bootstrap_info{pe_ - first, static_cast<int>(end - begin), token, 0, ""};
-  narrower_ = gather(bootstrap_info, timeout).node;
-  narrower_->renumber_from(first);
-  narrower_->set_wait_policy(policy_);
+  const JobCredentials credentials =
+      node().allgather(JobCredentials::random())[node().rank_of(first)];
+  const BootstrapInfo info{pe_ - first, static_cast<int>(end - begin), credentials, 0, ""};
+  island_ = run_rendezvous(info, timeout).node;
+  island_->renumber_from(first);
+  island_->set_wait_policy(policy_);
 }
 
 void Bootstrap::allgather_bytes(std::span<const std::byte> mine, std::span<std::byte> all) {
-  LocalGroup& circle = node();
-  if (n_nodes() == 1) return circle.allgather_bytes(mine, all);
+  LocalGroup& group = node();
+  if (n_nodes() == 1) return group.allgather_bytes(mine, all);
   try {
-    std::vector<std::byte> ours(circle.is_hub() ? circle.size() * mine.size() : 0);
-    circle.collect(mine, ours);
-    for (int rank = 0; circle.is_hub() && rank < circle.size(); ++rank) {
+    std::vector<std::byte> ours(group.is_leader() ? group.size() * mine.size() : 0);
+    group.gather_bytes(mine, ours);
+    for (int rank = 0; group.is_leader() && rank < group.size(); ++rank) {
       std::copy_n(ours.data() + rank * mine.size(), mine.size(),
-                  all.data() + circle.pes()[rank] * mine.size());
+                  all.data() + group.pes()[rank] * mine.size());
     }
-    gathered_.tree.allgather(all, mine.size(), policy_);
-    circle.spread(all);
+    rendezvous_.tree.allgather(all, mine.size(), policy_);
+    group.broadcast_bytes(all);
   } catch (const Error&) {
-    circle.hang_up();
-    gathered_.tree.hang_up();
+    group.shut_down();
+    rendezvous_.tree.shut_down();
     throw;
   }
 }
 
-std::vector<Bootstrap::ControlConnection> Bootstrap::share_lines() {
+std::vector<Bootstrap::ControlConnection> Bootstrap::share_control_connections() {
   const int me = node_of(pe_);
   std::vector<int> neighbours = layout().children_of(me);
   if (me != layout().root) neighbours.insert(neighbours.begin(), layout().parent_of(me));
-  std::vector<Descriptor> copies = gathered_.tree.take_lines();
+  std::vector<Descriptor> copies = rendezvous_.tree.take_control_connections();
   copies.resize(neighbours.size());
-  node().spread_files(copies);
-  std::vector<ControlConnection> lines;
+  node().broadcast_files(copies);
+  std::vector<ControlConnection> connections;
   for (size_t i = 0; i < neighbours.size(); ++i) {
-    lines.push_back({neighbours[i], Socket::share(std::move(copies[i]))});
+    connections.push_back({neighbours[i], Socket::share(std::move(copies[i]))});
   }
-  return lines;
+  return connections;
 }
 
 std::vector<std::vector<std::byte>> Bootstrap::allgather_blobs(std::span<const std::byte> mine) {

@@ -18,12 +18,12 @@ using JobKey = std::array<uint8_t, 16>;
 /// The exchanges are collective, for one thread at a time, and throw Errc::peer_lost if a PE ends.
 class Bootstrap {
  public:
-  /// Returns once every PE has come. After `timeout` (0 is for ever) throws Errc::timeout, listing
-  /// those who have not.
+  /// Returns once every PE has arrived. After `timeout` (0 is for ever) throws Errc::timeout,
+  /// listing those that have not.
   ///
   /// With an `island_size`, PEs share an island only if `pe / island_size` is the same for them.
   /// The least that any PE gives holds for all.
-  Bootstrap(const BootstrapInfo& bootstrap_info, Seconds timeout, int island_size = 0);
+  Bootstrap(const BootstrapInfo& info, Seconds timeout, int island_size = 0);
 
   int pe() const { return pe_; }
   int n_pes() const { return n_pes_; }
@@ -46,9 +46,9 @@ class Bootstrap {
   std::vector<std::vector<std::byte>> allgather_blobs(std::span<const std::byte> mine);
 
   /// The PEs on this node. A network namespace counts as a node.
-  LocalGroup& node() { return gathered_.node; }
+  LocalGroup& node() { return rendezvous_.node; }
   /// The PEs that this one may map: a run of consecutive PEs of its node.
-  LocalGroup& island() { return narrower_ ? *narrower_ : node(); }
+  LocalGroup& island() { return island_ ? *island_ : node(); }
 
   /// Nodes and islands are numbered from 0, in the order of their first PEs.
   int node_of(int pe) const { return layout().node_of[pe]; }
@@ -56,16 +56,16 @@ class Bootstrap {
   int n_nodes() const { return layout().n_nodes(); }
   int n_islands() const { return islands_.back() + 1; }
 
-  const JobLayout& layout() const { return gathered_.layout; }
+  const JobLayout& layout() const { return rendezvous_.layout; }
 
   /// A TCP connection to a node next to this one in the layout's tree.
   struct ControlConnection {
     int node;
     Socket socket;
   };
-  /// Gives every PE of this node the same lines, which carry nothing yet: that to the parent
-  /// first, if there is one. Collective over the node, and for one caller.
-  std::vector<ControlConnection> share_lines();
+  /// Gives every PE of this node the same control connections, which carry nothing yet: that to the
+  /// parent first, if there is one. Collective over the node, and for one caller.
+  std::vector<ControlConnection> share_control_connections();
 
   Descriptor broadcast(const Descriptor& file) { return island().broadcast(file); }
   std::vector<Descriptor> exchange(const Descriptor& mine) { return island().exchange(mine); }
@@ -76,8 +76,8 @@ class Bootstrap {
 
   int pe_;
   int n_pes_;
-  Gathered gathered_;
-  std::optional<LocalGroup> narrower_;
+  RendezvousResult rendezvous_;
+  std::optional<LocalGroup> island_;
   std::vector<int> islands_;  ///< By PE.
   JobKey key_{};
   WaitPolicy policy_;

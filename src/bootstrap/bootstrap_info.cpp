@@ -7,38 +7,38 @@
 namespace oneside {
 namespace {
 
-BootstrapInfo lone_bootstrap_info() { return {0, 1, JobCredentials::random(), 0, "no launcher"}; }
+BootstrapInfo singleton_info() { return {0, 1, JobCredentials::random(), 0, "no launcher"}; }
 
-BootstrapInfo bootstrap_info_for(const LauncherEnv& place, const Settings& settings) {
-  BootstrapInfo bootstrap_info{place.pe, place.n_pes, JobCredentials::derived_from(place.job_facts),
-                               settings.node_size, place.launcher};
-  if (place.local_pes >= place.n_pes) return bootstrap_info;
-  if (place.has_pmix) {
-    return first_offer_through_pmix(settings).bootstrap_info(place.pe, place.n_pes, true,
-                                                             place.launcher, settings);
+BootstrapInfo info_for(const LauncherEnv& env, const Settings& settings) {
+  BootstrapInfo info{env.pe, env.n_pes, JobCredentials::derived_from(env.job_facts),
+                     settings.node_size, env.launcher};
+  if (env.local_pes >= env.n_pes) return info;
+  if (env.has_pmix) {
+    return root_address_from_pmix(settings).to_info(env.pe, env.n_pes, true, env.launcher,
+                                                    settings);
   }
-  if (!place.first_host.empty()) {
-    bootstrap_info.rendezvous.emplace(std::vector{place.first_host}, settings);
-    if (place.local_pes == 0) bootstrap_info.rendezvous->hold_back = kBenefitOfDoubt;
+  if (!env.first_host.empty()) {
+    info.rendezvous.emplace(std::vector{env.first_host}, settings);
+    if (env.local_pes == 0) info.rendezvous->network_delay = kLocalGracePeriod;
   } else {
     fail(Errc::unsupported,
          "{} put {} of the job's {} PEs here, and across nodes Oneside needs PMIx or MPI; use "
          "`srun --mpi=pmix` or Open MPI's mpirun, or link MPI and set NVSHMEM_BOOTSTRAP=MPI",
-         place.launcher, place.local_pes, place.n_pes);
+         env.launcher, env.local_pes, env.n_pes);
   }
-  return bootstrap_info;
+  return info;
 }
 
-std::optional<BootstrapInfo> bootstrap_info_from_oneside_run(const Settings& settings) {
-  const std::optional<JobCredentials> token = launcher_token(settings);
-  if (!token) return std::nullopt;
-  return BootstrapInfo{settings.pe,        settings.n_pes, *token,
-                       settings.node_size, "oneside run",  token};
+std::optional<BootstrapInfo> info_from_oneside_run(const Settings& settings) {
+  const std::optional<JobCredentials> credentials = launcher_credentials(settings);
+  if (!credentials) return std::nullopt;
+  return BootstrapInfo{settings.pe,        settings.n_pes, *credentials,
+                       settings.node_size, "oneside run",  credentials};
 }
 
-BootstrapInfo insist_on(const std::optional<LauncherEnv>& place, const char* variables,
-                        const Settings& settings) {
-  if (place) return bootstrap_info_for(*place, settings);
+BootstrapInfo require_launcher(const std::optional<LauncherEnv>& env, const char* variables,
+                               const Settings& settings) {
+  if (env) return info_for(*env, settings);
   fail(Errc::invalid_argument,
        "ONESIDE_BOOTSTRAP names a launcher that did not start this process (it would set {}); "
        "unset it",
@@ -46,15 +46,15 @@ BootstrapInfo insist_on(const std::optional<LauncherEnv>& place, const char* var
 }
 
 /// One launcher may run inside another, so those that are usually inside come first.
-std::optional<LauncherEnv> innermost_placement(const Settings& settings) {
+std::optional<LauncherEnv> innermost_launcher(const Settings& settings) {
   if (!environment_text("TORCHELASTIC_RUN_ID").empty()) {
-    if (auto place = placement_from_torchrun()) return place;
+    if (auto env = env_from_torchrun()) return env;
   }
   // mpiexec starts its own helpers through srun.
-  if (!environment_text("MPI_LOCALNRANKS").empty()) return placement_from_pmi();
-  if (auto place = placement_from_pmix(settings)) return place;
-  if (auto place = placement_from_pmi()) return place;
-  return placement_from_torchrun();
+  if (!environment_text("MPI_LOCALNRANKS").empty()) return env_from_pmi();
+  if (auto env = env_from_pmix(settings)) return env;
+  if (auto env = env_from_pmi()) return env;
+  return env_from_torchrun();
 }
 
 /// Otherwise MPI_Init would make a job of one out of each PE.
@@ -66,15 +66,15 @@ bool under_mpi_launcher() {
 
 std::optional<LaunchedJob> launched_job(const Settings& settings) {
   try {
-    if (const auto ours = bootstrap_info_from_oneside_run(settings)) {
+    if (const auto ours = info_from_oneside_run(settings)) {
       return LaunchedJob{ours->pe, ours->n_pes, ours, false};
     }
-    const std::optional<LauncherEnv> place = innermost_placement(settings);
-    if (!place) return std::nullopt;
-    if (place->local_pes < place->n_pes) {
-      return LaunchedJob{place->pe, place->n_pes, std::nullopt, place->local_pes != 0};
+    const std::optional<LauncherEnv> env = innermost_launcher(settings);
+    if (!env) return std::nullopt;
+    if (env->local_pes < env->n_pes) {
+      return LaunchedJob{env->pe, env->n_pes, std::nullopt, env->local_pes != 0};
     }
-    return LaunchedJob{place->pe, place->n_pes, bootstrap_info_for(*place, settings), false};
+    return LaunchedJob{env->pe, env->n_pes, info_for(*env, settings), false};
   } catch (const Error&) {
     return std::nullopt;
   }
@@ -82,12 +82,12 @@ std::optional<LaunchedJob> launched_job(const Settings& settings) {
 
 BootstrapInfo bootstrap_info_from_environment(const Settings& settings) {
   switch (settings.bootstrap) {
-    case BootstrapMethod::none: return lone_bootstrap_info();
+    case BootstrapMethod::none: return singleton_info();
     case BootstrapMethod::pmix:
-      return insist_on(placement_from_pmix(settings), "PMIX_NAMESPACE", settings);
-    case BootstrapMethod::pmi: return insist_on(placement_from_pmi(), "PMI_RANK", settings);
+      return require_launcher(env_from_pmix(settings), "PMIX_NAMESPACE", settings);
+    case BootstrapMethod::pmi: return require_launcher(env_from_pmi(), "PMI_RANK", settings);
     case BootstrapMethod::torchrun:
-      return insist_on(placement_from_torchrun(), "RANK, WORLD_SIZE and MASTER_ADDR", settings);
+      return require_launcher(env_from_torchrun(), "RANK, WORLD_SIZE and MASTER_ADDR", settings);
     case BootstrapMethod::openshmem: return bootstrap_info_from_openshmem(settings);
     case BootstrapMethod::mpi:
       // Job scripts set this for every program, with MPI or without.
@@ -96,14 +96,13 @@ BootstrapInfo bootstrap_info_from_environment(const Settings& settings) {
       break;
     case BootstrapMethod::automatic: break;
   }
-  if (auto bootstrap_info = bootstrap_info_from_oneside_run(settings))
-    return std::move(*bootstrap_info);
-  if (const auto place = innermost_placement(settings)) return bootstrap_info_for(*place, settings);
+  if (auto info = info_from_oneside_run(settings)) return std::move(*info);
+  if (const auto env = innermost_launcher(settings)) return info_for(*env, settings);
   refuse_srun_without_pmi();
   if (settings.bootstrap == BootstrapMethod::mpi && program_has_mpi()) {
     return bootstrap_info_from_mpi(nullptr, settings);
   }
-  return lone_bootstrap_info();
+  return singleton_info();
 }
 
 }  // namespace oneside

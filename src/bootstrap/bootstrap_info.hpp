@@ -16,7 +16,7 @@ namespace oneside {
 struct BootstrapInfo {
   int pe = 0;
   int n_pes = 1;
-  JobCredentials token;
+  JobCredentials credentials;
   int node_size = 0;   ///< PEs in a virtual node, or 0 for the whole node.
   std::string origin;  ///< For people: "oneside run", "PMIx", "an MPI communicator".
   std::optional<JobCredentials>
@@ -24,8 +24,8 @@ struct BootstrapInfo {
   std::optional<RendezvousConfig> rendezvous{};  ///< Unless every PE is known to be on this node.
 };
 
-// Each of these is collective over the job and may be called any number of times in a process. A
-// token serves one meeting after another.
+// Each of these is collective over the job and may be called any number of times in a process. The
+// same credentials serve one bootstrap after another.
 
 /// From whatever started this process; with nothing, a job of one PE.
 BootstrapInfo bootstrap_info_from_environment(const Settings& settings);
@@ -34,8 +34,8 @@ BootstrapInfo bootstrap_info_from_environment(const Settings& settings);
 struct LaunchedJob {
   int pe;
   int n_pes;
-  std::optional<BootstrapInfo> bootstrap_info;  ///< Only if every PE is known to be on this node.
-  bool spans_nodes;                             ///< Is known to.
+  std::optional<BootstrapInfo> info;  ///< Only if every PE is known to be on this node.
+  bool spans_nodes;                   ///< Is known to.
 };
 /// Nothing if there is no launcher, or what it tells is of no use.
 std::optional<LaunchedJob> launched_job(const Settings& settings);

@@ -12,9 +12,9 @@
 namespace oneside {
 
 JobCredentials JobCredentials::random() {
-  JobCredentials token;
-  if (::getentropy(&token, sizeof token) != 0) fail_errno("draw a key for the job");
-  return token;
+  JobCredentials credentials;
+  if (::getentropy(&credentials, sizeof credentials) != 0) fail_errno("draw a key for the job");
+  return credentials;
 }
 
 JobCredentials JobCredentials::derived_from(std::string_view facts) {
@@ -22,13 +22,13 @@ JobCredentials JobCredentials::derived_from(std::string_view facts) {
   std::seed_seq mixer(facts.begin(), facts.end());
   std::array<uint32_t, sizeof(JobCredentials)> words{};
   mixer.generate(words.begin(), words.end());
-  JobCredentials token;
-  std::copy_n(words.begin(), token.name.size(), token.name.begin());
-  std::copy_n(words.rbegin(), token.key.size(), token.key.begin());
-  return token;
+  JobCredentials credentials;
+  std::copy_n(words.begin(), credentials.name.size(), credentials.name.begin());
+  std::copy_n(words.rbegin(), credentials.key.size(), credentials.key.begin());
+  return credentials;
 }
 
-std::string JobCredentials::spelling() const {
+std::string JobCredentials::to_string() const {
   std::string text;
   for (const auto& half : {name, key}) {
     for (const uint8_t byte : half) text += fmt::format("{:02x}", byte);
@@ -38,15 +38,15 @@ std::string JobCredentials::spelling() const {
 
 std::optional<JobCredentials> JobCredentials::parse(std::string_view text) {
   if (text.size() != 2 * sizeof(JobCredentials)) return std::nullopt;
-  JobCredentials token;
+  JobCredentials credentials;
   const char* digits = text.data();
-  for (auto* half : {&token.name, &token.key}) {
+  for (auto* half : {&credentials.name, &credentials.key}) {
     for (uint8_t& byte : *half) {
       if (std::from_chars(digits, digits + 2, byte, 16).ptr != digits + 2) return std::nullopt;
       digits += 2;
     }
   }
-  return token;
+  return credentials;
 }
 
 uint64_t JobCredentials::sign(std::span<const uint64_t> words) const {

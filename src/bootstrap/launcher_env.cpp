@@ -67,28 +67,28 @@ std::string environment_text(const char* name) {
   return text != nullptr ? text : "";
 }
 
-std::optional<LauncherEnv> placement_from_pmix(const Settings& settings) {
+std::optional<LauncherEnv> env_from_pmix(const Settings& settings) {
   if (!is_set("PMIX_NAMESPACE")) return std::nullopt;
   // The two usual servers also put their answers in the environment. Reading them there is much
   // quicker, and needs no PMIx library that suits both the server and the program's MPI.
   const bool may_skip_client = settings.bootstrap != BootstrapMethod::pmix;
-  LauncherEnv placement;
+  LauncherEnv env;
   if (may_skip_client && environment_text("PMIX_NAMESPACE").starts_with("slurm.pmix.")) {
-    placement = slurm_step("srun (PMIx)");
+    env = slurm_step("srun (PMIx)");
   } else if (may_skip_client && is_set("OMPI_COMM_WORLD_LOCAL_SIZE")) {
-    placement = {"mpirun (PMIx)", number_in("PMIX_RANK"), number_in("OMPI_COMM_WORLD_SIZE"),
-                 number_in("OMPI_COMM_WORLD_LOCAL_SIZE")};
+    env = {"mpirun (PMIx)", number_in("PMIX_RANK"), number_in("OMPI_COMM_WORLD_SIZE"),
+           number_in("OMPI_COMM_WORLD_LOCAL_SIZE")};
   } else {
-    placement = ask_pmix_server(settings.pmix_library);
+    env = ask_pmix_server(settings.pmix_library);
   }
-  placement.has_pmix = true;
+  env.has_pmix = true;
   // Two mpiruns can choose one namespace, but not one port.
-  placement.job_facts =
+  env.job_facts =
       facts_in({"PMIX_NAMESPACE", "PMIX_SERVER_URI2", "PMIX_SERVER_URI21", "PMIX_SERVER_TMPDIR"});
-  return placement;
+  return env;
 }
 
-std::optional<LauncherEnv> placement_from_pmi() {
+std::optional<LauncherEnv> env_from_pmi() {
   if (is_set("MPI_LOCALNRANKS")) {
     const pid_t server = pmi_server();
     return LauncherEnv{"mpiexec (PMI)", number_in("PMI_RANK"), number_in("PMI_SIZE"),
@@ -101,17 +101,17 @@ std::optional<LauncherEnv> placement_from_pmi() {
                      fmt::format("PMI server {}", pmi_server())};
 }
 
-std::optional<LauncherEnv> placement_from_torchrun() {
+std::optional<LauncherEnv> env_from_torchrun() {
   if (!is_set("RANK") || !is_set("WORLD_SIZE")) return std::nullopt;
   if (!is_set("MASTER_ADDR") && !is_set("MASTER_PORT")) return std::nullopt;
-  LauncherEnv place{"torchrun", number_in("RANK"), number_in("WORLD_SIZE"), 0,
-                    facts_in({"MASTER_ADDR", "MASTER_PORT", "TORCHELASTIC_RUN_ID"})};
-  place.first_host = environment_text("MASTER_ADDR");
-  if (is_set("LOCAL_WORLD_SIZE")) place.local_pes = number_in("LOCAL_WORLD_SIZE");
+  LauncherEnv env{"torchrun", number_in("RANK"), number_in("WORLD_SIZE"), 0,
+                  facts_in({"MASTER_ADDR", "MASTER_PORT", "TORCHELASTIC_RUN_ID"})};
+  env.first_host = environment_text("MASTER_ADDR");
+  if (is_set("LOCAL_WORLD_SIZE")) env.local_pes = number_in("LOCAL_WORLD_SIZE");
   // Each node's torchrun counts its own restarts.
-  if (place.local_pes >= place.n_pes) place.job_facts += facts_in({"TORCHELASTIC_RESTART_COUNT"});
-  if (means_this_node(place.first_host)) place.local_pes = place.n_pes;
-  return place;
+  if (env.local_pes >= env.n_pes) env.job_facts += facts_in({"TORCHELASTIC_RESTART_COUNT"});
+  if (means_this_node(env.first_host)) env.local_pes = env.n_pes;
+  return env;
 }
 
 void refuse_srun_without_pmi() {

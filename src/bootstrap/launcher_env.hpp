@@ -7,10 +7,10 @@
 
 // What other projects' launchers tell a process about its job.
 //
-// PEs on one node need nothing from a launcher but their numbers and a name for the job, so
-// none of these uses its key-value store. That leaves its connection to an MPI in the same process,
-// and leaves the waiting to Bootstrap, which can say who is missing. PEs on several nodes must
-// also learn where to meet.
+// PEs on one node need nothing from a launcher but their numbers and a name for the job, so none of
+// these uses its key-value store. That leaves its connection to an MPI in the same process, and
+// leaves the waiting to Bootstrap, which can say who is missing. PEs on several nodes must also
+// learn the root's address.
 
 namespace oneside {
 
@@ -27,13 +27,13 @@ struct LauncherEnv {
 // Each gives nothing if no launcher of its kind started this process.
 
 /// Open MPI's mpirun, srun --mpi=pmix, and any other PMIx server.
-std::optional<LauncherEnv> placement_from_pmix(const Settings& settings);
+std::optional<LauncherEnv> env_from_pmix(const Settings& settings);
 
 /// MPICH's mpiexec and srun --mpi=pmi2.
-std::optional<LauncherEnv> placement_from_pmi();
+std::optional<LauncherEnv> env_from_pmi();
 
 /// torchrun, or a script that sets its variables.
-std::optional<LauncherEnv> placement_from_torchrun();
+std::optional<LauncherEnv> env_from_torchrun();
 
 /// Throws if this process is one of several tasks that srun started with no PMI.
 void refuse_srun_without_pmi();

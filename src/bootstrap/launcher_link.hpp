@@ -7,14 +7,14 @@
 
 namespace oneside {
 
-/// A job's line from one PE to the `oneside run` that started it.
+/// The control connection from one PE to the `oneside run` that started it.
 class LauncherLink {
  public:
   /// Nothing if `oneside run` did not start this process.
   static std::optional<LauncherLink> connect(const Settings& settings);
 
-  /// Shows POLLRDHUP once the launcher wants the job ended, or has itself ended. The launcher
-  /// then says why; the PE has a second to leave the GPU and exit.
+  /// Shows POLLRDHUP once the launcher wants the job ended, or has itself ended. The launcher then
+  /// says why; the PE has a second to leave the GPU and exit.
   int socket() const { return socket_.get(); }
 
   /// This PE has said why the job ends; the launcher passes `status` on and adds nothing.

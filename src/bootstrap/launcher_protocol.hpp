@@ -10,14 +10,14 @@
 namespace oneside {
 
 /// Why a process connects to the launcher.
-enum class Errand : int32_t {
-  member,      ///< A LauncherLink. It sends Reports.
-  waiter,      ///< A PE that waits in init. It is sent the number of each PE that has exited.
-  streams,     ///< To fetch the standard streams for a PE that mpirun starts.
-  supervisor,  ///< The parent of a PE under mpirun. It reports how that PE ended.
+enum class ControlRole : int32_t {
+  member,        ///< A LauncherLink. It sends ControlMessages.
+  waiter,        ///< A PE that waits in init. It is sent the number of each PE that has exited.
+  streams,       ///< To fetch the standard streams for a PE that mpirun starts.
+  rank_wrapper,  ///< The parent of a PE under mpirun. It reports how that PE ended.
 };
 
-struct Report {
+struct ControlMessage {
   enum class Kind : int32_t {
     exit,      ///< `value` is the job's exit status.
     follower,  ///< See LauncherLink::announce_follower.
@@ -27,10 +27,10 @@ struct Report {
   int32_t value;
 };
 
-/// The token that `oneside run` gave this process, if it started it.
-std::optional<JobCredentials> launcher_token(const Settings& settings);
+/// The credentials that `oneside run` gave this process, if it started it.
+std::optional<JobCredentials> launcher_credentials(const Settings& settings);
 
 /// A connection to the launcher on behalf of `pe`, which is process `pid`. None if it has gone.
-Socket call_launcher(const JobCredentials& token, Errand errand, int pe, pid_t pid);
+Socket connect_to_launcher(const JobCredentials& credentials, ControlRole role, int pe, pid_t pid);
 
 }  // namespace oneside

@@ -49,8 +49,9 @@ std::set<std::string> JobLayout::interfaces_on(int node) const {
   std::set<IpAddress> sources;
   for (int other = 0; other < n_nodes(); ++other) {
     if (other == root) continue;
-    const IpAddress& door = sites[other].door.address;
-    if (const auto source = other == node ? door : source_toward(door)) sources.insert(*source);
+    const IpAddress& endpoint = nodes[other].endpoint.address;
+    if (const auto source = other == node ? endpoint : source_address_for(endpoint))
+      sources.insert(*source);
   }
   std::set<std::string> names;
   for (const IpAddress& source : sources) names.insert(interface_with(source));
@@ -59,17 +60,17 @@ std::set<std::string> JobLayout::interfaces_on(int node) const {
 }
 
 std::string JobLayout::describe(int node) const {
-  return fmt::format("{} on {}", name_pes(pes_on(node)), sites[node].node.name());
+  return fmt::format("{} on {}", name_pes(pes_on(node)), nodes[node].node.name());
 }
 
 bool JobLayout::send(const Socket& socket, Deadline deadline) const {
-  return socket.send_list(sites, deadline) && socket.send_list(node_of, deadline) &&
+  return socket.send_list(nodes, deadline) && socket.send_list(node_of, deadline) &&
          socket.send(bytes_of(root), deadline);
 }
 
 bool JobLayout::receive(const Socket& socket, int n_pes, Deadline deadline) {
   const auto exists = [&](int node) { return node >= 0 && node < n_nodes(); };
-  return socket.receive_list(sites, n_pes, deadline) &&
+  return socket.receive_list(nodes, n_pes, deadline) &&
          socket.receive_list(node_of, n_pes, deadline) &&
          socket.receive(writable_bytes_of(root), deadline) && std::ssize(node_of) == n_pes &&
          exists(root) && std::ranges::all_of(node_of, exists);

@@ -16,10 +16,10 @@ struct JobLayout {
 
   struct NodeInfo {
     Node node;
-    TcpEnd door;  ///< Where it waits for its parent's call.
+    TcpEndpoint endpoint;  ///< Where it listens for its parent.
   };
 
-  std::vector<NodeInfo> sites;   ///< By node. They are in the order of their first PEs.
+  std::vector<NodeInfo> nodes;   ///< By node. They are in the order of their first PEs.
   std::vector<int32_t> node_of;  ///< By PE.
   int32_t root = 0;
 
@@ -27,7 +27,7 @@ struct JobLayout {
     return {{NodeInfo{Node::here(), {}}}, std::vector<int32_t>(n_pes), 0};
   }
 
-  int n_nodes() const { return static_cast<int>(sites.size()); }
+  int n_nodes() const { return static_cast<int>(nodes.size()); }
   /// -1 for the root.
   int parent_of(int node) const;
   std::vector<int> children_of(int node) const;
@@ -37,8 +37,8 @@ struct JobLayout {
   /// Those on `node` and on every node below it.
   std::vector<int> pes_under(int node) const;
 
-  /// The interfaces of this node, which is `node`, that lead to where the job's nodes have
-  /// listened for each other. For a job on one node, loopback.
+  /// The interfaces of this node, which is `node`, that lead to where the job's nodes have listened
+  /// for each other. For a job on one node, loopback.
   std::set<std::string> interfaces_on(int node) const;
 
   /// "PEs 4-7 on node2".

@@ -14,34 +14,34 @@ Descriptor duplicate(const Descriptor& file) {
 
 }  // namespace
 
-LocalGroup::LocalGroup(std::vector<int> pes, int my_pe, int hub_pe, std::vector<Socket> sockets)
+LocalGroup::LocalGroup(std::vector<int> pes, int my_pe, int leader_pe, std::vector<Socket> sockets)
     : pes_(std::move(pes)),
       rank_(rank_of(my_pe)),
       sockets_(std::move(sockets)),
-      hub_(rank_of(hub_pe)) {}
+      leader_(rank_of(leader_pe)) {}
 
 int LocalGroup::rank_of(int pe) const {
   const auto found = std::ranges::lower_bound(pes_, pe);
   return found != pes_.end() && *found == pe ? static_cast<int>(found - pes_.begin()) : -1;
 }
 
-void LocalGroup::hang_up() const {
-  for (const Socket& socket : sockets_) socket.hang_up();
+void LocalGroup::shut_down() const {
+  for (const Socket& socket : sockets_) socket.shut_down();
 }
 
 void LocalGroup::expect(bool transferred, int rank, const WaitPolicy::Wait& wait) const {
   if (transferred) return;
-  hang_up();
+  shut_down();
   wait.fail_if_over(fmt::format("PE {}", pes_[rank]));
   fail(Errc::peer_lost, "PE {} has left the job", pes_[rank]);
 }
 
-void LocalGroup::collect(std::span<const std::byte> mine, std::span<std::byte> all) {
+void LocalGroup::gather_bytes(std::span<const std::byte> mine, std::span<std::byte> all) {
   const WaitPolicy::Wait wait = policy_.begin();
-  if (!is_hub()) return expect(sockets_[hub_].send(mine, wait.deadline), hub_, wait);
+  if (!is_leader()) return expect(sockets_[leader_].send(mine, wait.deadline), leader_, wait);
   for (int rank = 0; rank < size(); ++rank) {
     const std::span place = all.subspan(rank * mine.size(), mine.size());
-    if (rank == hub_) {
+    if (rank == leader_) {
       std::ranges::copy(mine, place.begin());
     } else {
       expect(sockets_[rank].receive(place, wait.deadline), rank, wait);
@@ -49,30 +49,31 @@ void LocalGroup::collect(std::span<const std::byte> mine, std::span<std::byte> a
   }
 }
 
-void LocalGroup::spread(std::span<std::byte> data) {
+void LocalGroup::broadcast_bytes(std::span<std::byte> data) {
   const WaitPolicy::Wait wait = policy_.begin();
-  if (!is_hub()) return expect(sockets_[hub_].receive(data, wait.deadline), hub_, wait);
+  if (!is_leader()) return expect(sockets_[leader_].receive(data, wait.deadline), leader_, wait);
   for (int rank = 0; rank < size(); ++rank) {
-    expect(rank == hub_ || sockets_[rank].send(data, wait.deadline), rank, wait);
+    expect(rank == leader_ || sockets_[rank].send(data, wait.deadline), rank, wait);
   }
 }
 
-void LocalGroup::spread_files(std::span<Descriptor> files) {
+void LocalGroup::broadcast_files(std::span<Descriptor> files) {
   const WaitPolicy::Wait wait = policy_.begin();
-  if (!is_hub()) return expect(sockets_[hub_].receive_files(files, wait.deadline), hub_, wait);
+  if (!is_leader())
+    return expect(sockets_[leader_].receive_files(files, wait.deadline), leader_, wait);
   std::vector<int> numbers;
   for (const Descriptor& file : files) numbers.push_back(file.get());
   for (int rank = 0; rank < size(); ++rank) {
-    expect(rank == hub_ || sockets_[rank].send_files(numbers, wait.deadline), rank, wait);
+    expect(rank == leader_ || sockets_[rank].send_files(numbers, wait.deadline), rank, wait);
   }
 }
 
-void LocalGroup::pass_to_hub(int rank, const Descriptor& mine, Descriptor& copy) {
-  if (!is_hub() && rank != rank_) return;
+void LocalGroup::send_to_leader(int rank, const Descriptor& mine, Descriptor& copy) {
+  if (!is_leader() && rank != rank_) return;
   const WaitPolicy::Wait wait = policy_.begin();
-  if (const int number = mine.get(); !is_hub()) {
-    expect(sockets_[hub_].send_files({&number, 1}, wait.deadline), hub_, wait);
-  } else if (rank == hub_) {
+  if (const int number = mine.get(); !is_leader()) {
+    expect(sockets_[leader_].send_files({&number, 1}, wait.deadline), leader_, wait);
+  } else if (rank == leader_) {
     copy = duplicate(mine);
   } else {
     expect(sockets_[rank].receive_files({&copy, 1}, wait.deadline), rank, wait);
@@ -80,21 +81,21 @@ void LocalGroup::pass_to_hub(int rank, const Descriptor& mine, Descriptor& copy)
 }
 
 void LocalGroup::allgather_bytes(std::span<const std::byte> mine, std::span<std::byte> all) {
-  collect(mine, all);
-  spread(all);
+  gather_bytes(mine, all);
+  broadcast_bytes(all);
 }
 
 Descriptor LocalGroup::broadcast(const Descriptor& file) {
   Descriptor copy;
-  pass_to_hub(0, file, copy);
-  spread_files({&copy, 1});
+  send_to_leader(0, file, copy);
+  broadcast_files({&copy, 1});
   return copy;
 }
 
 std::vector<Descriptor> LocalGroup::exchange(const Descriptor& mine) {
   std::vector<Descriptor> all(size());
-  for (int rank = 0; rank < size(); ++rank) pass_to_hub(rank, mine, all[rank]);
-  spread_files(all);
+  for (int rank = 0; rank < size(); ++rank) send_to_leader(rank, mine, all[rank]);
+  broadcast_files(all);
   return all;
 }
 

@@ -11,21 +11,22 @@
 
 namespace oneside {
 
-/// Some PEs of one node, joined by Unix sockets to one of them, the hub. It carries what shared
-/// memory cannot: the first words, and descriptors. A member's rank is its place in pes().
+/// Some PEs of one node, connected by Unix sockets to one of them, the local leader. It carries
+/// what shared memory cannot: the first messages, and descriptors. A member's rank is its place in
+/// pes().
 ///
 /// The exchanges are collective over the members, for one thread at a time, and throw
 /// Errc::peer_lost if one of them ends.
 class LocalGroup {
  public:
-  /// `sockets` are by rank: on the hub one to each other member, elsewhere one to the hub.
-  LocalGroup(std::vector<int> pes, int my_pe, int hub_pe, std::vector<Socket> sockets);
+  /// `sockets` are by rank: on the leader one to each other member, elsewhere one to the leader.
+  LocalGroup(std::vector<int> pes, int my_pe, int leader_pe, std::vector<Socket> sockets);
 
   int rank() const { return rank_; }
   int size() const { return static_cast<int>(pes_.size()); }
   /// The members' numbers in the job, ascending.
   std::span<const int> pes() const { return pes_; }
-  /// -1 if `pe` is no member.
+  /// -1 if `pe` is not a member.
   int rank_of(int pe) const;
   /// The members are the job's PEs from `first` on.
   void renumber_from(int first) { std::iota(pes_.begin(), pes_.end(), first); }
@@ -42,17 +43,17 @@ class LocalGroup {
     return all;
   }
 
-  // The two halves of an allgather, between which the hub can add to what it has.
-  bool is_hub() const { return rank_ == hub_; }
-  /// Only the hub's `all` is used.
-  void collect(std::span<const std::byte> mine, std::span<std::byte> all);
-  /// Fills every member's `data` with the hub's.
-  void spread(std::span<std::byte> data);
-  /// Fills every member's `files` with copies of the hub's.
-  void spread_files(std::span<Descriptor> files);
+  // The two halves of an allgather, between which the leader can add to what it has.
+  bool is_leader() const { return rank_ == leader_; }
+  /// Only the leader's `all` is used.
+  void gather_bytes(std::span<const std::byte> mine, std::span<std::byte> all);
+  /// Fills every member's `data` with the leader's.
+  void broadcast_bytes(std::span<std::byte> data);
+  /// Fills every member's `files` with copies of the leader's.
+  void broadcast_files(std::span<Descriptor> files);
 
   /// Makes the others' exchanges fail.
-  void hang_up() const;
+  void shut_down() const;
 
   /// A copy of the first member's `file` for each; empty everywhere if that is.
   Descriptor broadcast(const Descriptor& file);
@@ -61,15 +62,15 @@ class LocalGroup {
   std::vector<Descriptor> exchange(const Descriptor& mine);
 
  private:
-  /// Breaks the circle, for everyone, unless a transfer with `rank` succeeded.
+  /// Shuts the group down, for every member, unless a transfer with `rank` succeeded.
   void expect(bool transferred, int rank, const WaitPolicy::Wait& wait) const;
-  /// Makes the hub's `copy` a copy of `rank`'s `mine`.
-  void pass_to_hub(int rank, const Descriptor& mine, Descriptor& copy);
+  /// Makes the leader's `copy` a copy of `rank`'s `mine`.
+  void send_to_leader(int rank, const Descriptor& mine, Descriptor& copy);
 
   std::vector<int> pes_;
   int rank_;
   std::vector<Socket> sockets_;
-  int hub_;
+  int leader_;
   WaitPolicy policy_;
 };
 

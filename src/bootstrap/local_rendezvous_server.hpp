@@ -6,42 +6,37 @@
 
 namespace oneside {
 
-/// The host's side of a gathering.
+/// The local leader's side of a rendezvous.
 ///
-/// It sends a guest its own number at once, and later an BootstrapStatus and, if that is good, the
-/// layout. A guest sends exactly one byte. Sent before the outcome, it asks the host to give up.
+/// It sends a client its own PE number at once, and later a BootstrapStatus and, on success, the
+/// layout. A client sends exactly one byte. Sent before the status, it asks the leader to give up.
 class LocalRendezvousServer {
  public:
-  LocalRendezvousServer(const BootstrapInfo& bootstrap_info, Seconds timeout,
-                        PeExitMonitor& departures)
-      : bootstrap_info_(bootstrap_info),
-        timeout_(timeout),
-        departures_(departures),
-        guests_(bootstrap_info.n_pes) {}
+  LocalRendezvousServer(const BootstrapInfo& info, Seconds timeout, PeExitMonitor& exit_monitor)
+      : info_(info), timeout_(timeout), exit_monitor_(exit_monitor), clients_(info.n_pes) {}
 
-  Gathered host(AuthListener doorway, Deadline deadline) &&;
+  RendezvousResult serve(AuthListener listener, Deadline deadline) &&;
 
  private:
-  NodeDiscovery::Result seat_everyone(AuthListener&& open, Deadline deadline);
-  void seat(Connection visitor);
-  /// This node's part in the census, once it is time for that; otherwise null.
-  NodeDiscovery* census();
-  [[noreturn]] void fail_for_restless(int socket);
-  [[noreturn]] void fail_for_the_missing();
+  NodeDiscovery::Result accept_all(AuthListener&& open, Deadline deadline);
+  void add_client(Connection client);
+  /// This node's side of node discovery, once it is time for that; otherwise null.
+  NodeDiscovery* discovery();
+  [[noreturn]] void fail_for_client(int socket);
+  [[noreturn]] void fail_for_missing();
 
-  const BootstrapInfo& bootstrap_info_;
+  const BootstrapInfo& info_;
   Seconds timeout_;
-  PeExitMonitor& departures_;
-  std::vector<Socket> guests_;  ///< By PE.
-  std::vector<int> here_{bootstrap_info_.pe};
-  Deadline held_back_until_ = bootstrap_info_.rendezvous
-                                  ? Deadline::after(bootstrap_info_.rendezvous->hold_back)
-                                  : Deadline();
-  std::unique_ptr<NodeDiscovery> census_;
+  PeExitMonitor& exit_monitor_;
+  std::vector<Socket> clients_;  ///< By PE.
+  std::vector<int> here_{info_.pe};
+  Deadline network_start_ =
+      info_.rendezvous ? Deadline::after(info_.rendezvous->network_delay) : Deadline();
+  std::unique_ptr<NodeDiscovery> discovery_;
   bool is_root_ = false;
 };
 
 [[noreturn]] void fail_for_lost(int pe);
-[[noreturn]] void fail_for_departed(int pe, int n_pes);
+[[noreturn]] void fail_for_exited(int pe, int n_pes);
 
 }  // namespace oneside

@@ -25,10 +25,10 @@ struct Abi {
   void* ignore_status;
 };
 
-bool ask(const LoadedApi& mpi, const char* question) {
-  int answer = 0;
-  mpi.call<int>(question, &answer);
-  return answer != 0;
+bool query(const LoadedApi& mpi, const char* function) {
+  int flag = 0;
+  mpi.call<int>(function, &flag);
+  return flag != 0;
 }
 
 void check(int result, const char* call) {
@@ -39,14 +39,14 @@ void check(int result, const char* call) {
 void finalize_on_success(int status, void* owner) {
   if (status != 0 || reinterpret_cast<intptr_t>(owner) != ::getpid()) return;
   const std::optional<LoadedApi> mpi = LoadedApi::defining(kAnyMpiDefines);
-  if (mpi && !ask(*mpi, "MPI_Finalized")) mpi->call<int>("MPI_Finalize");
+  if (mpi && !query(*mpi, "MPI_Finalized")) mpi->call<int>("MPI_Finalize");
 }
 
 void ensure_running(const LoadedApi& mpi) {
-  if (ask(mpi, "MPI_Finalized")) {
+  if (query(mpi, "MPI_Finalized")) {
     fail(Errc::invalid_argument, "MPI has been finalised; call init before MPI_Finalize");
   }
-  if (ask(mpi, "MPI_Initialized")) return;
+  if (query(mpi, "MPI_Initialized")) return;
   check(mpi.call<int, int*, char***>("MPI_Init", nullptr, nullptr), "MPI_Init");
   ::on_exit(finalize_on_success, reinterpret_cast<void*>(intptr_t{::getpid()}));
 }
@@ -64,16 +64,16 @@ void require_mpich_family(const LoadedApi& mpi) {
 }
 
 /// MPI cannot say who has not joined a collective. So if the communicator is the launcher's whole
-/// job, on one node, its ranks also meet on their own, and that fails with a list of the
-/// missing.
-std::future<void> start_roll_call(int rank, int size, const Settings& settings) {
+/// job, on one node, its ranks also run a rendezvous of their own, and that fails with a list of
+/// the missing.
+std::future<void> start_arrival_check(int rank, int size, const Settings& settings) {
   const std::optional<LaunchedJob> launched = launched_job(settings);
-  if (!launched || !launched->bootstrap_info || launched->n_pes != size) return {};
-  BootstrapInfo job = *launched->bootstrap_info;
+  if (!launched || !launched->info || launched->n_pes != size) return {};
+  BootstrapInfo job = *launched->info;
   if (job.pe != rank) job.launcher.reset();
   job.pe = rank;
-  return std::async(std::launch::async, [bootstrap_info = job, timeout = settings.init_timeout] {
-    const Bootstrap everyone(bootstrap_info, timeout);
+  return std::async(std::launch::async, [info = job, timeout = settings.init_timeout] {
+    const Bootstrap everyone(info, timeout);
   });
 }
 
@@ -98,29 +98,30 @@ BootstrapInfo agree(const LoadedApi& mpi, const Abi<Handle>& abi, const void* ch
   }
 
   // A collective cannot be cancelled, so if this one is abandoned its buffer is never freed.
-  RootAddress* const offers = new RootAddress[size + 1];
-  offers[size] = RootAddress::make(settings);
+  RootAddress* const roots = new RootAddress[size + 1];
+  roots[size] = RootAddress::make(settings);
   constexpr int bytes = sizeof(RootAddress);
   Handle request{};
-  check(mpi.call<int, const void*, int, Handle, void*>("MPI_Iallgather", &offers[size], bytes,
-                                                       abi.byte, offers, bytes, abi.byte,
+  check(mpi.call<int, const void*, int, Handle, void*>("MPI_Iallgather", &roots[size], bytes,
+                                                       abi.byte, roots, bytes, abi.byte,
                                                        communicator, &request),
         "MPI_Iallgather");
-  std::future<void> roll_call = start_roll_call(rank, size, settings);
+  std::future<void> arrival_check = start_arrival_check(rank, size, settings);
   const Deadline deadline =
-      roll_call.valid() ? Deadline() : Deadline::within(settings.init_timeout);
+      arrival_check.valid() ? Deadline() : Deadline::within(settings.init_timeout);
   Seconds pause = 10us;
   for (int done = 0; done == 0; pause = std::min<Seconds>(1.1 * pause, 1ms)) {
-    if (roll_call.valid() && roll_call.wait_for(0s) == std::future_status::ready) roll_call.get();
-    if (deadline.passed()) throw some_not_come(size, settings.init_timeout);
+    if (arrival_check.valid() && arrival_check.wait_for(0s) == std::future_status::ready)
+      arrival_check.get();
+    if (deadline.passed()) throw missing_ranks(size, settings.init_timeout);
     Deadline::after(pause).sleep();
     check(mpi.call<int>("MPI_Test", &request, &done, abi.ignore_status), "MPI_Test");
   }
-  const std::unique_ptr<RootAddress[]> arrived(offers);
-  if (roll_call.valid()) roll_call.get();
-  const auto elsewhere = [&](const RootAddress& offer) { return offer.node != offers[0].node; };
-  return offers[0].bootstrap_info(rank, size, std::any_of(offers, offers + size, elsewhere),
-                                  "an MPI communicator", settings);
+  const std::unique_ptr<RootAddress[]> arrived(roots);
+  if (arrival_check.valid()) arrival_check.get();
+  const auto elsewhere = [&](const RootAddress& root) { return root.node != roots[0].node; };
+  return roots[0].to_info(rank, size, std::any_of(roots, roots + size, elsewhere),
+                          "an MPI communicator", settings);
 }
 
 }  // namespace

@@ -5,16 +5,16 @@ namespace oneside {
 using namespace std::chrono_literals;
 
 bool NodeReport::send(const Socket& socket) const {
-  const Deadline deadline = Deadline::after(kAnswer);
+  const Deadline deadline = Deadline::after(kReplyTimeout);
   return socket.send(bytes_of(head), deadline) && socket.send_list(pes, deadline) &&
-         send_outcome(socket, failure);
+         send_status(socket, failure);
 }
 
 bool NodeReport::receive(const Socket& socket) {
-  const Deadline deadline = Deadline::after(kAnswer);
+  const Deadline deadline = Deadline::after(kReplyTimeout);
   return socket.receive(writable_bytes_of(head), deadline) &&
-         socket.receive_list(pes, kMaxPes, deadline) &&
-         receive_outcome(socket, failure, deadline) && !pes.empty();
+         socket.receive_list(pes, kMaxPes, deadline) && receive_status(socket, failure, deadline) &&
+         !pes.empty();
 }
 
 std::vector<IpAddress> chosen_addresses(const RendezvousConfig& rendezvous) {
@@ -28,13 +28,13 @@ std::vector<IpAddress> chosen_addresses(const RendezvousConfig& rendezvous) {
   return addresses;
 }
 
-std::array<uint16_t, 3> ports_of(const JobCredentials& token) {
+std::array<uint16_t, 3> ports_of(const JobCredentials& credentials) {
   // Kubernetes takes those from 30000 for its services.
   constexpr int first = 20000;
   constexpr int count = 9000;
   std::array<uint16_t, 3> ports{};
   for (size_t i = 0; i < ports.size(); ++i) {
-    ports[i] = first + (token.name[2 * i] << 8 | token.name[2 * i + 1]) % count;
+    ports[i] = first + (credentials.name[2 * i] << 8 | credentials.name[2 * i + 1]) % count;
   }
   return ports;
 }

@@ -13,30 +13,30 @@ BootstrapInfo bootstrap_info_from_openshmem(const Settings& settings) {
   if (pe < 0 || n_pes < 1)
     fail(Errc::invalid_argument, "OpenSHMEM is not running; call shmem_init");
 
-  struct Notice {
-    RootAddress offer;
+  struct Record {
+    RootAddress root;
     uint64_t spans;
   };
-  auto* const notice = static_cast<Notice*>(shmem->call<void*>("shmem_malloc", sizeof(Notice)));
-  if (notice == nullptr) {
+  auto* const record = static_cast<Record*>(shmem->call<void*>("shmem_malloc", sizeof(Record)));
+  if (record == nullptr) {
     fail(Errc::no_memory, "OpenSHMEM's heap is full; raise SHMEM_SYMMETRIC_SIZE");
   }
   const auto copy = [&](const char* call, void* to, const void* from, size_t bytes) {
     shmem->call<void>(call, to, from, bytes, 0);
   };
-  // Only PE 0's notice is used. Each PE that is not on its node marks it.
-  *notice = {RootAddress::make(settings), 0};
+  // Only PE 0's record is used. Each PE that is not on its node marks it.
+  *record = {RootAddress::make(settings), 0};
   shmem->call<void>("shmem_barrier_all");
-  Notice first{};
-  copy("shmem_getmem", &first.offer, &notice->offer, sizeof first.offer);
-  if (const uint64_t yes = 1; first.offer.node != Node::here().id) {
-    copy("shmem_putmem", &notice->spans, &yes, sizeof yes);
+  Record first{};
+  copy("shmem_getmem", &first.root, &record->root, sizeof first.root);
+  if (const uint64_t yes = 1; first.root.node != Node::here().id) {
+    copy("shmem_putmem", &record->spans, &yes, sizeof yes);
   }
   shmem->call<void>("shmem_barrier_all");
-  copy("shmem_getmem", &first.spans, &notice->spans, sizeof first.spans);
+  copy("shmem_getmem", &first.spans, &record->spans, sizeof first.spans);
   shmem->call<void>("shmem_barrier_all");
-  shmem->call<void, void*>("shmem_free", notice);
-  return first.offer.bootstrap_info(pe, n_pes, first.spans != 0, "an OpenSHMEM job", settings);
+  shmem->call<void, void*>("shmem_free", record);
+  return first.root.to_info(pe, n_pes, first.spans != 0, "an OpenSHMEM job", settings);
 }
 
 }  // namespace oneside

@@ -5,19 +5,17 @@
 
 namespace oneside {
 
-/// Hears from `oneside run` which PEs have exited, and so will never come. It connects only once
+/// Learns from `oneside run` which PEs have exited, and so will never come. It connects only once
 /// the wait has grown long.
 class PeExitMonitor {
  public:
-  explicit PeExitMonitor(const BootstrapInfo& bootstrap_info)
-      : launcher_(bootstrap_info.launcher),
-        pe_(bootstrap_info.pe),
-        start_(Deadline::after(Seconds(0.1))) {}
+  explicit PeExitMonitor(const BootstrapInfo& info)
+      : launcher_(info.launcher), pe_(info.pe), start_(Deadline::after(Seconds(0.1))) {}
 
-  /// Sleeps until one of `events`, news or the deadline. Returns the PE that exited, if any.
+  /// Sleeps until one of `events`, a PE's exit or the deadline. Returns the PE that exited, if any.
   std::optional<int> wait(std::vector<pollfd>& events, Deadline deadline) {
     if (launcher_ && start_.passed()) {
-      socket_ = call_launcher(*launcher_, Errand::waiter, pe_, ::getpid());
+      socket_ = connect_to_launcher(*launcher_, ControlRole::waiter, pe_, ::getpid());
       launcher_.reset();
     }
     events.push_back({socket_.get(), POLLIN, 0});

@@ -57,33 +57,33 @@ class PmixClient {
   }
   static inline std::atomic<const PmixClient*> connected = nullptr;
 
-  LauncherEnv placement() const {
+  LauncherEnv env() const {
     return {"PMIx", static_cast<int>(self_.rank), count(PMIX_JOB_SIZE), count(PMIX_LOCAL_SIZE)};
   }
 
-  RootAddress first_offer(const Settings& settings) const {
-    RootAddress offer = RootAddress::make(settings);
+  RootAddress root_address(const Settings& settings) const {
+    RootAddress root = RootAddress::make(settings);
     if (self_.rank == 0) {
       pmix_value_t value{};
       value.type = PMIX_BYTE_OBJECT;
-      value.data.bo = {reinterpret_cast<char*>(&offer), sizeof offer};
-      check(put_(PMIX_GLOBAL, kOfferKey, &value), "store the job's address");
+      value.data.bo = {reinterpret_cast<char*>(&root), sizeof root};
+      check(put_(PMIX_GLOBAL, kRootKey, &value), "store the job's address");
     }
     check(commit_(), "store the job's address");
     fence(settings.init_timeout);
-    if (self_.rank == 0) return offer;
-    const Value value = get(0, kOfferKey, "fetch the job's address");
+    if (self_.rank == 0) return root;
+    const Value value = get(0, kRootKey, "fetch the job's address");
     const std::unique_ptr<char, void (*)(void*)> bytes(value->data.bo.bytes, std::free);
-    if (value->data.bo.size != sizeof offer) {
+    if (value->data.bo.size != sizeof root) {
       fail(Errc::unsupported, "PE 0 has another version of Oneside; give every PE the same");
     }
-    std::memcpy(&offer, bytes.get(), sizeof offer);
-    return offer;
+    std::memcpy(&root, bytes.get(), sizeof root);
+    return root;
   }
 
  private:
   using Value = std::unique_ptr<pmix_value_t, void (*)(void*)>;
-  static constexpr pmix_key_t kOfferKey = "oneside.offer";
+  static constexpr pmix_key_t kRootKey = "oneside.root";
 
   /// Waits for every rank, and brings what they have stored to this node.
   void fence(Seconds timeout) const {
@@ -104,7 +104,7 @@ class PmixClient {
     const Deadline deadline = Deadline::within(timeout);
     while (result.wait_for(std::chrono::milliseconds(50)) != std::future_status::ready) {
       CallHooks::consult();
-      if (deadline.passed()) throw some_not_come(count(PMIX_JOB_SIZE), timeout);
+      if (deadline.passed()) throw missing_ranks(count(PMIX_JOB_SIZE), timeout);
     }
     check(result.get(), "wait for the other PEs");
   }
@@ -146,13 +146,13 @@ const PmixClient& client(const std::string& library) {
 }  // namespace
 
 LauncherEnv ask_pmix_server(const std::string& library) {
-  static const LauncherEnv placement = client(library).placement();
-  return placement;
+  static const LauncherEnv env = client(library).env();
+  return env;
 }
 
-RootAddress first_offer_through_pmix(const Settings& settings) {
-  static const RootAddress offer = client(settings.pmix_library).first_offer(settings);
-  return offer;
+RootAddress root_address_from_pmix(const Settings& settings) {
+  static const RootAddress root = client(settings.pmix_library).root_address(settings);
+  return root;
 }
 
 void leave_pmix_server() {
@@ -169,7 +169,7 @@ namespace {
 
 LauncherEnv ask_pmix_server(const std::string& /*library*/) { fail_for_no_pmix(); }
 
-RootAddress first_offer_through_pmix(const Settings& /*settings*/) { fail_for_no_pmix(); }
+RootAddress root_address_from_pmix(const Settings& /*settings*/) { fail_for_no_pmix(); }
 
 void leave_pmix_server() {}
 #endif

@@ -9,8 +9,9 @@ namespace oneside {
 /// It stays a client until it exits, because MPI may share the library and cannot restart it.
 LauncherEnv ask_pmix_server(const std::string& library);
 
-/// PE 0's offer, through the server's store. Collective over the launcher's job the first time.
-RootAddress first_offer_through_pmix(const Settings& settings);
+/// PE 0's RootAddress, through the server's key-value store. Collective over the launcher's job the
+/// first time.
+RootAddress root_address_from_pmix(const Settings& settings);
 
 /// For a process that is about to end without running its exit handlers.
 void leave_pmix_server();

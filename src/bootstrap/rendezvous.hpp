@@ -6,17 +6,17 @@
 
 namespace oneside {
 
-struct Gathered {
+struct RendezvousResult {
   JobLayout layout;
   LocalGroup node;
-  NodeTree tree;  ///< Only the hub's has connections.
+  NodeTree tree;  ///< Only the leader's has connections.
 };
 
-/// Waits until every PE has come. If they do not all come, those who did throw one error.
+/// Waits until every PE has arrived. If they do not all arrive, those who did throw one error.
 ///
-/// On each node one PE is host to the others, and becomes their hub: PE 0 in a job that has no
-/// rendezvous, otherwise the first to come. It stops listening before it lets anyone go on, so the
-/// next meeting can use the same token.
-Gathered gather(const BootstrapInfo& bootstrap_info, Seconds timeout);
+/// On each node one PE listens for the others, and becomes the local leader: PE 0 in a job with no
+/// RendezvousConfig, otherwise the first to arrive. It stops listening before it lets anyone go on,
+/// so the next bootstrap can use the same credentials.
+RendezvousResult run_rendezvous(const BootstrapInfo& info, Seconds timeout);
 
 }  // namespace oneside

@@ -4,16 +4,17 @@
 
 namespace oneside {
 
-/// What one PE tells the others, through whatever already connects them, so that they can meet.
+/// What one PE tells the others, through whatever already connects them, so that they can
+/// bootstrap.
 struct RootAddress {
-  JobCredentials token;
+  JobCredentials credentials;
   NodeId node;
   std::array<IpAddress, 4> addresses;  ///< Those that are not needed are zero.
 
   static RootAddress make(const Settings& settings);
 
-  BootstrapInfo bootstrap_info(int pe, int n_pes, bool may_span, std::string origin,
-                               const Settings& settings) const;
+  BootstrapInfo to_info(int pe, int n_pes, bool may_span, std::string origin,
+                        const Settings& settings) const;
 };
 
 }  // namespace oneside

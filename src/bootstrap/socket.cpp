@@ -75,9 +75,9 @@ bool in_batches(std::span<File> files, Transfer transfer) {
 bool Socket::worth_retrying(ssize_t result, short event, Deadline deadline) const {
   if (result == 0 || means_gone(errno)) return false;
   if (errno != EAGAIN && errno != EINTR) fail_errno("talk to another process of the job");
-  if (!hopeless_) return deadline.wait(fd_, event);
+  if (!should_abort_) return deadline.wait(fd_, event);
   while (!deadline.or_sooner(Deadline::after(250ms)).wait(fd_, event)) {
-    if (deadline.passed() || hopeless_(*this)) return false;
+    if (deadline.passed() || should_abort_(*this)) return false;
   }
   return true;
 }
@@ -141,7 +141,7 @@ bool Socket::receive_batch(std::span<Descriptor> files, Deadline deadline) const
 }
 
 template <class Open>
-Socket Socket::enrol(Open open) {
+Socket Socket::track(Open open) {
   OpenSockets& sockets = open_sockets();
   const std::lock_guard no_fork(sockets.mutex);
   Socket socket;
@@ -152,26 +152,26 @@ Socket Socket::enrol(Open open) {
 }
 
 Socket Socket::create(int family) {
-  Socket socket = enrol([=] { return ::socket(family, SOCK_STREAM | kSocketFlags, 0); });
+  Socket socket = track([=] { return ::socket(family, SOCK_STREAM | kSocketFlags, 0); });
   if (!socket && errno != EAFNOSUPPORT) fail_errno("open a socket");
   return socket;
 }
 
 Socket Socket::share(Descriptor copy) {
-  Socket socket = enrol([&] { return copy.release(); });
+  Socket socket = track([&] { return copy.release(); });
   socket.shared_ = true;
   return socket;
 }
 
 Socket Socket::accept() const {
-  return enrol([&] { return ::accept4(fd_, nullptr, nullptr, kSocketFlags); });
+  return track([&] { return ::accept4(fd_, nullptr, nullptr, kSocketFlags); });
 }
 
 void Socket::swap(Socket& other) noexcept {
   std::swap(fd_, other.fd_);
   std::swap(generation_, other.generation_);
   std::swap(shared_, other.shared_);
-  std::swap(hopeless_, other.hopeless_);
+  std::swap(should_abort_, other.should_abort_);
 }
 
 Descriptor Socket::release() {
@@ -232,7 +232,7 @@ bool Socket::receive_files(std::span<Descriptor> files, Deadline deadline) const
   return *this && in_batches(files, [&](auto batch) { return receive_batch(batch, deadline); });
 }
 
-void Socket::hang_up() const { ::shutdown(get(), SHUT_WR); }
+void Socket::shut_down() const { ::shutdown(get(), SHUT_WR); }
 
 void make_room_for_files(size_t count) {
   // Most jobs take a small share of the limit, and leave it alone for programs that use select().

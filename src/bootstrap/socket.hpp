@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "bootstrap/deadline.hpp"
+#include "platform/deadline.hpp"
 #include "platform/descriptor.hpp"
 
 namespace oneside {
@@ -23,8 +23,8 @@ std::span<std::byte> writable_bytes_of(T& value) {
   return std::as_writable_bytes(std::span(&value, 1));
 }
 
-/// Owns a stream socket, or none. A forked child does not inherit it, so its other end
-/// learns of this process's death whatever children live on.
+/// Owns a stream socket, or none. A forked child does not inherit it, so its other end learns of
+/// this process's death whatever children live on.
 ///
 /// A transfer returns false if the other end has gone or the deadline passes.
 class Socket {
@@ -66,9 +66,9 @@ class Socket {
     return receive(std::as_writable_bytes(std::span(list)), deadline);
   }
 
-  /// From now on a transfer that has to wait asks `hopeless` now and then, and fails if so.
-  void give_up_when(std::function<bool(const Socket&)> hopeless) {
-    hopeless_ = std::move(hopeless);
+  /// From now on a transfer that has to wait asks `should_abort` now and then, and fails if so.
+  void abort_transfers_when(std::function<bool(const Socket&)> should_abort) {
+    should_abort_ = std::move(should_abort);
   }
 
   /// Passes copies of `files`, of which any may be -1.
@@ -77,7 +77,7 @@ class Socket {
   bool receive_files(std::span<Descriptor> files, Deadline deadline = {}) const;
 
   /// Shows POLLRDHUP at the other end, which can still send.
-  void hang_up() const;
+  void shut_down() const;
 
   /// Leaves the connection open for the other processes that hold it.
   Descriptor release();
@@ -90,12 +90,12 @@ class Socket {
   bool receive_batch(std::span<Descriptor> files, Deadline deadline) const;
 
   template <class Open>
-  static Socket enrol(Open open);
+  static Socket track(Open open);
 
   int fd_ = -1;
   unsigned generation_ = 0;  ///< Forks between the first process and the owner.
   bool shared_ = false;
-  std::function<bool(const Socket&)> hopeless_;
+  std::function<bool(const Socket&)> should_abort_;
 };
 
 /// Raises the soft limit on open files, as far as allowed, if `count` more might not fit.

@@ -17,14 +17,14 @@ Error counts_differ(int pe, int n_pes, int other_pe, int other_n_pes) {
                       pe, n_pes, other_pe, other_n_pes)};
 }
 
-Error not_come(std::span<const int> pes, int n_pes, Seconds timeout, std::string_view hint) {
+Error missing_pes(std::span<const int> pes, int n_pes, Seconds timeout, std::string_view hint) {
   return {Errc::timeout,
           fmt::format("{} of {} did not call init within {:g} s{}; every PE must call it, and "
                       "ONESIDE_INIT_TIMEOUT allows more time",
                       name_pes(pes), n_pes, timeout.count(), hint)};
 }
 
-Error some_not_come(int n_pes, Seconds timeout) {
+Error missing_ranks(int n_pes, Seconds timeout) {
   return {Errc::timeout,
           fmt::format("some of the {} ranks did not call init within {:g} s; every one must, and "
                       "ONESIDE_INIT_TIMEOUT allows more time",

@@ -8,25 +8,25 @@
 namespace oneside {
 
 /// None, with errno set, if that cannot be had. Port 0 is any that is free.
-Socket listen_at(const TcpEnd& here);
+Socket listen_at(const TcpEndpoint& here);
 
 /// A socket that shows POLLOUT once it has connected or failed to. None if it fails at once.
-Socket start_connecting(const TcpEnd& there);
+Socket start_connecting(const TcpEndpoint& there);
 
-TcpEnd near_end(const Socket& socket);
+TcpEndpoint local_endpoint(const Socket& socket);
 
-/// Has the kernel ask the other node's for a sign of life each second, and gives up waiting for
-/// a transfer once is_silent() holds.
-void keep_alive(Socket& socket, Seconds patience);
+/// Has the kernel send keep-alive probes, and gives up waiting for a transfer once
+/// is_unresponsive() holds.
+void keep_alive(Socket& socket, Seconds peer_timeout);
 
-/// Whether the other node's kernel has left all that was sent unanswered for `patience`, where
+/// Whether the other node's kernel has left all that was sent unanswered for `peer_timeout`, where
 /// 0 is for ever. A kernel answers however busy its node is, and for a stopped process too.
-bool is_silent(const Socket& socket, Seconds patience);
+bool is_unresponsive(const Socket& socket, Seconds peer_timeout);
 
-/// A send then need not wait until that much is under way.
-void set_send_room(const Socket& socket, int bytes);
+/// A send then blocks only once that much is unacknowledged.
+void set_send_buffer(const Socket& socket, int bytes);
 
-/// What has been sent, but has yet to arrive.
-size_t bytes_under_way(const Socket& socket);
+/// What has been sent but not yet acknowledged.
+size_t unacknowledged_bytes(const Socket& socket);
 
 }  // namespace oneside

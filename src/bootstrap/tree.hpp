@@ -6,7 +6,7 @@
 
 namespace oneside {
 
-/// One node's TCP connections to its parent and its children, held by the hub of its PEs.
+/// One node's TCP connections to its parent and its children, held by its local leader.
 class NodeTree {
  public:
   /// Of a job on one node.
@@ -14,21 +14,21 @@ class NodeTree {
 
   /// The two connections to a neighbour.
   struct Pair {
-    Socket line;
-    Socket exchanges;
+    Socket control;
+    Socket data;
   };
-  /// Calls this node's children, and gives them the layout. The root has no `parent`.
-  NodeTree(const BootstrapInfo& bootstrap_info, const RendezvousConfig& rendezvous,
-           const JobLayout& layout, Pair parent);
+  /// Connects to this node's children, and gives them the layout. The root has no `parent`.
+  NodeTree(const BootstrapInfo& info, const RendezvousConfig& rendezvous, const JobLayout& layout,
+           Pair parent);
 
   /// `all` has a place for each PE, and this node's are filled. Fills the others.
   void allgather(std::span<std::byte> all, size_t bytes_each, const WaitPolicy& policy);
 
   /// Makes the other nodes' exchanges fail.
-  void hang_up() const;
+  void shut_down() const;
 
-  /// A connection that carries nothing yet, to each neighbour: the parent first, if there is one.
-  std::vector<Descriptor> take_lines();
+  /// The control connection, as yet unused, to each neighbour: the parent first, if there is one.
+  std::vector<Descriptor> take_control_connections();
 
  private:
   struct Neighbour {
@@ -37,7 +37,7 @@ class NodeTree {
     Pair sockets;
   };
 
-  void add(std::string name, std::vector<int> pes, Pair sockets, Seconds patience);
+  void add(std::string name, std::vector<int> pes, Pair sockets, Seconds peer_timeout);
 
   std::vector<Neighbour> neighbours_;
   size_t n_parents_ = 0;

@@ -13,16 +13,16 @@ constexpr std::array<char, 8> kMark = {'o', 'n', 'e', 's', 'i', 'd', 'e', '2'};
 constexpr std::chrono::years kNever{100};
 
 /// An id cannot know where its PEs will be, but their launcher may.
-Seconds hold_back(int pe, int n_pes, const Settings& settings) {
+Seconds network_delay(int pe, int n_pes, const Settings& settings) {
   const std::optional<LaunchedJob> job = launched_job(settings);
   if (job && job->spans_nodes) return {};
-  if (job && job->bootstrap_info && job->pe == pe && job->n_pes == n_pes) return kNever;
-  return kBenefitOfDoubt;
+  if (job && job->info && job->pe == pe && job->n_pes == n_pes) return kNever;
+  return kLocalGracePeriod;
 }
 
 struct UniqueId {
   std::array<char, 8> mark;
-  RootAddress offer;
+  RootAddress root;
 };
 static_assert(sizeof(UniqueId) <= kUniqueIdBytes);
 
@@ -40,15 +40,14 @@ BootstrapInfo bootstrap_info_from_unique_id(std::span<const std::byte, kUniqueId
   std::memcpy(writable_bytes_of(contents).data(), id.data(), sizeof contents);
   if (contents.mark != kMark) {
     fail(Errc::invalid_argument,
-         "this is not a unique id of Oneside's; call nvshmemx_get_uniqueid on one PE and give "
+         "this is not a valid unique id; call nvshmemx_get_uniqueid on one PE and give "
          "every PE a copy of the result");
   }
-  BootstrapInfo bootstrap_info =
-      contents.offer.bootstrap_info(pe, n_pes, true, "a unique id", settings);
-  if (bootstrap_info.rendezvous && bootstrap_info.rendezvous->here.id == contents.offer.node) {
-    bootstrap_info.rendezvous->hold_back = hold_back(pe, n_pes, settings);
+  BootstrapInfo info = contents.root.to_info(pe, n_pes, true, "a unique id", settings);
+  if (info.rendezvous && info.rendezvous->here.id == contents.root.node) {
+    info.rendezvous->network_delay = network_delay(pe, n_pes, settings);
   }
-  return bootstrap_info;
+  return info;
 }
 
 }  // namespace oneside

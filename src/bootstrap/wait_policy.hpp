@@ -4,7 +4,7 @@
 #include <memory>
 #include <string_view>
 
-#include "bootstrap/deadline.hpp"
+#include "platform/deadline.hpp"
 
 namespace oneside {
 
@@ -25,9 +25,8 @@ struct WaitPolicy {
     void fail_if_over(std::string_view whom) const {
       if (!deadline.passed()) return;
       fail(Errc::timeout,
-           "{} called init but has not gone on with it; is a PE stopped? ONESIDE_INIT_TIMEOUT "
-           "allows "
-           "more time",
+           "{} called init but has not finished it; is a PE stopped? "
+           "ONESIDE_INIT_TIMEOUT allows more time",
            whom);
     }
   };

@@ -23,14 +23,14 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// The steps of an ending, which together fit in the second that `oneside run` allows.
+// The steps of an abort, which together fit in the second that `oneside run` allows.
 constexpr auto kFlushTime = 300ms;
 constexpr auto kHaltTime = 200ms;
 constexpr auto kDrainTime = 400ms;
 
 /// How long a PE keeps quiet about what another can probably explain better.
-constexpr auto kDeferenceTime = 300ms;
-constexpr auto kDeferenceTimeAcrossNodes = 1s;
+constexpr auto kReportDelay = 300ms;
+constexpr auto kReportDelayAcrossNodes = 1s;
 
 struct Process {
   const pid_t pid = ::getpid();
@@ -48,17 +48,17 @@ Process& process() {
 
 /// Another thread may hold a stream's lock for ever, as one does that reads from a terminal.
 void flush_streams() {
-  start_errand([] {
+  start_background_task([] {
     std::fflush(stdout);
     std::fflush(nullptr);
   }).wait_for(kFlushTime);
 }
 
 #if ONESIDE_WITH_CUDA
-void await_halt_of_others(StatusTable& bulletin) {
+void await_halt_of_others(StatusTable& status_table) {
   const Deadline deadline = Deadline::after(kHaltTime);
-  for (int pe = 0; pe < bulletin.n_pes(); ++pe) {
-    while (!bulletin.is_elsewhere(pe) && bulletin.probe(pe) == PeLiveness::present &&
+  for (int pe = 0; pe < status_table.n_pes(); ++pe) {
+    while (!status_table.is_elsewhere(pe) && status_table.probe(pe) == PeLiveness::present &&
            !deadline.passed()) {
       Deadline::after(1ms).sleep();
     }
@@ -67,55 +67,55 @@ void await_halt_of_others(StatusTable& bulletin) {
 
 /// A client that exits in the middle of a kernel can wedge an MPS server, so kernels are told to
 /// leave. What they leave behind is garbage, so first no program on any PE may be left to read it.
-void leave_gpu(GpuEngine& gpu, StatusTable& bulletin) {
+void leave_gpu(GpuEngine& gpu, StatusTable& status_table) {
   // Started now, since a frozen thread may hold a lock that starting a thread needs.
-  static std::promise<void> told;
-  const std::future<void> drained = start_errand([&gpu, go = told.get_future().share()] {
+  static std::promise<void> halted;
+  const std::future<void> drained = start_background_task([&gpu, go = halted.get_future().share()] {
     go.wait();
     gpu.drain();
   });
   freeze_program();
-  bulletin.mark_halted();
-  await_halt_of_others(bulletin);
+  status_table.mark_halted();
+  await_halt_of_others(status_table);
   store(gpu.wait_table().leave, uint32_t{1});
-  told.set_value();
+  halted.set_value();
   drained.wait_for(kDrainTime);
 }
 #endif
 
 /// With the process's mutex held.
-[[noreturn]] void leave(AbortReason conclusion) {
-  int status = conclusion.status;
+[[noreturn]] void leave(AbortReason reason) {
+  int status = reason.status;
   for (const auto& job : process().jobs) {
-    if (job->gpu == nullptr) job->bulletin.mark_halted();
-    if (const int own = job->bulletin.own_exit_status().value_or(0); own != 0) status = own;
+    if (job->gpu == nullptr) job->status_table.mark_halted();
+    if (const int own = job->status_table.own_exit_status().value_or(0); own != 0) status = own;
     if (!job->launcher) continue;
-    conclusion.explained ? job->launcher->announce_exit(conclusion.status)
-                         : job->launcher->announce_follower();
+    reason.explained ? job->launcher->announce_exit(reason.status)
+                     : job->launcher->announce_follower();
   }
   // Otherwise mpirun takes even a status of 0 for a failure.
-  if (status == 0) start_errand(leave_pmix_server).wait_for(kFlushTime);
+  if (status == 0) start_background_task(leave_pmix_server).wait_for(kFlushTime);
 #if ONESIDE_WITH_CUDA
   for (const auto& job : process().jobs) {
-    if (job->gpu != nullptr) leave_gpu(*job->gpu, job->bulletin);
+    if (job->gpu != nullptr) leave_gpu(*job->gpu, job->status_table);
   }
 #endif
   std::_Exit(status);
 }
 
-/// With no bulletin there is no telling who else has the same to say. Under `oneside run` PE 0
+/// With no status table there is no telling who else has the same to say. Under `oneside run` PE 0
 /// speaks first, and the others only if the job has not been ended by then.
-[[noreturn]] void end_outside_job(std::string_view cause, int status, bool second_hand) {
+[[noreturn]] void abort_outside_job(std::string_view cause, int status, bool secondary) {
   std::optional<LauncherLink> launcher;
   bool said_by_another = false;
   try {
     const Settings settings = Settings::from_environment();
     launcher = LauncherLink::connect(settings);
-    const int turn = (second_hand ? 2 : 0) + (settings.pe > 0 ? 1 : 0);
+    const int turn = (secondary ? 2 : 0) + (settings.pe > 0 ? 1 : 0);
     said_by_another = launcher && turn > 0 &&
-                      Deadline::after(turn * kDeferenceTime).wait(launcher->socket(), POLLRDHUP);
+                      Deadline::after(turn * kReportDelay).wait(launcher->socket(), POLLRDHUP);
   } catch (const Error&) {
-    launcher.reset();  // A bad setting may be the very cause.
+    launcher.reset();  // A bad environment variable may be the very cause.
   }
   flush_streams();
   if (!said_by_another) say(cause);
@@ -124,7 +124,7 @@ void leave_gpu(GpuEngine& gpu, StatusTable& bulletin) {
 }
 
 /// A forked child's end is its own affair.
-void end_if_forked(const Job* job, std::string_view cause, int status) {
+void exit_if_forked(const Job* job, std::string_view cause, int status) {
   if (job == nullptr || !job->inherited()) return;
   say(cause);
   std::_Exit(status);
@@ -135,21 +135,23 @@ std::shared_ptr<Membership> newest_job() {
   return process().jobs.empty() ? nullptr : process().jobs.back();
 }
 
-/// An exchange between the PEs broke off. The PE that it names may only have passed the news on.
-void end_for_first_cause(Membership& job) {
+/// An exchange between the PEs broke off. The PE that it names may only have relayed the failure.
+void abort_on_first_cause(Membership& job) {
   const Deadline deadline =
-      Deadline::after(job.courier ? Seconds(kDeferenceTimeAcrossNodes) : Seconds(kDeferenceTime));
+      Deadline::after(job.relay ? Seconds(kReportDelayAcrossNodes) : Seconds(kReportDelay));
   // The watchdog may have gone with its job.
   while (!deadline.passed()) {
-    if (job.courier) job.courier->pump();
-    if (job.bulletin.conclusion()) end_job({});
-    Deadline::after(10ms).wait(job.bell.get(), POLLIN);
+    if (job.relay) job.relay->poll();
+    if (job.status_table.abort_reason()) abort_job({});
+    Deadline::after(10ms).wait(job.abort_event.get(), POLLIN);
   }
-  if (const auto line = job.courier ? job.courier->lost_contact() : std::nullopt) end_job(*line);
-  for (int pe = 0; pe < job.bulletin.n_pes(); ++pe) {
-    if (pe == job.bulletin.my_pe()) continue;
-    const PeLiveness presence = job.bulletin.probe(pe);
-    if (presence == PeLiveness::exited || presence == PeLiveness::vanished) end_for_loss(job, pe);
+  if (const auto message = job.relay ? job.relay->lost_contact() : std::nullopt)
+    abort_job(*message);
+  for (int pe = 0; pe < job.status_table.n_pes(); ++pe) {
+    if (pe == job.status_table.my_pe()) continue;
+    const PeLiveness liveness = job.status_table.probe(pe);
+    if (liveness == PeLiveness::exited || liveness == PeLiveness::vanished)
+      abort_on_lost_pe(job, pe);
   }
 }
 
@@ -157,24 +159,25 @@ void note_exit(int status, void* /*unused*/) {
   const std::lock_guard lock(process().mutex);
   for (const auto& job : process().jobs) {
     job->post_final_steps();
-    job->bulletin.note_exit(status);
+    job->status_table.note_exit(status);
   }
 }
 
-bool is_last_on_node(StatusTable& bulletin) {
-  for (int pe = 0; pe < bulletin.n_pes(); ++pe) {
-    if (!bulletin.is_elsewhere(pe) && bulletin.probe(pe) == PeLiveness::present) return false;
+bool is_last_on_node(StatusTable& status_table) {
+  for (int pe = 0; pe < status_table.n_pes(); ++pe) {
+    if (!status_table.is_elsewhere(pe) && status_table.probe(pe) == PeLiveness::present)
+      return false;
   }
   return true;
 }
 
 void stay_as_bridge(Membership& job) {
-  for (bool needed = job.courier->is_a_bridge(); needed;) {
+  for (bool needed = job.relay->is_a_bridge(); needed;) {
     Deadline::after(10ms).sleep();
-    needed = job.courier->is_a_bridge();  // Asked first, so that a line's end is not missed below.
-    keep_watch_for_other_nodes(job);
+    needed = job.relay->is_a_bridge();  // Asked first, so a close is not missed below.
+    monitor_other_nodes(job);
   }
-  job.courier->flush(Deadline::after(kFarewellTime));
+  job.relay->flush(Deadline::after(kExitFlushTimeout));
 }
 
 std::vector<std::shared_ptr<Membership>> current_jobs() {
@@ -182,23 +185,23 @@ std::vector<std::shared_ptr<Membership>> current_jobs() {
   return process().jobs;
 }
 
-/// Runs after every exit handler, one of which might yet have finalized. Other nodes cannot see
-/// a process go, so they are told; and those that this one joins are not left apart.
-[[gnu::destructor]] void take_leave() {
+/// Runs after every exit handler, one of which might yet have finalized. Other nodes cannot see a
+/// process go, so they are told; and those that this one joins are not left apart.
+[[gnu::destructor]] void notify_peers_at_exit() {
   const std::vector<std::shared_ptr<Membership>> jobs = current_jobs();
   if (jobs.empty()) return;
   for (const auto& job : jobs) job->gpu = nullptr;
-  if (jobs.front()->bulletin.own_exit_status() == 0) {
+  if (jobs.front()->status_table.own_exit_status() == 0) {
     flush_streams();
     for (const auto& job : jobs) job->post_final_steps();
     settle_host_jobs(jobs);
   }
   for (const auto& job : jobs) {
-    if (!job->courier || !job->bulletin.own_exit_status()) continue;
+    if (!job->relay || !job->status_table.own_exit_status()) continue;
     flush_streams();
-    job->bulletin.mark_gone(job->bulletin.my_pe());
-    job->courier->flush(Deadline::after(kFarewellTime));
-    if (job->bulletin.own_exit_status() != 0 || !is_last_on_node(job->bulletin)) continue;
+    job->status_table.mark_gone(job->status_table.my_pe());
+    job->relay->flush(Deadline::after(kExitFlushTimeout));
+    if (job->status_table.own_exit_status() != 0 || !is_last_on_node(job->status_table)) continue;
     stay_as_bridge(*job);
   }
 }
@@ -214,49 +217,50 @@ void leave_gpus_at_exit(int status, void* /*unused*/) {
   for (const auto& job : process().jobs) {
     GpuEngine* const gpu = job->gpu;
     if (gpu == nullptr) continue;
-    if (start_errand([=] { gpu->drain(); }).wait_for(kHaltTime) == std::future_status::ready)
+    if (start_background_task([=] { gpu->drain(); }).wait_for(kHaltTime) ==
+        std::future_status::ready)
       return;
-    const int pe = job->bulletin.my_pe();
+    const int pe = job->status_table.my_pe();
     lock.unlock();
-    end_job(fmt::format("PE {} exited with status {}", pe, status), status);
+    abort_job(fmt::format("PE {} exited with status {}", pe, status), status);
   }
 #endif
 }
 
 }  // namespace
 
-void end_job(std::string_view cause, int status) {
+void abort_job(std::string_view cause, int status) {
   process().mutex.lock();
   const auto& jobs = process().jobs;
-  if (jobs.empty()) end_outside_job(cause, status, false);
-  // PEs that share two jobs settle it in the older.
+  if (jobs.empty()) abort_outside_job(cause, status, false);
+  // PEs that share two jobs agree on the reason in the older.
   Membership& oldest = *jobs.front();
-  const AbortReason mine{status, !cause.empty(), oldest.bulletin.my_pe()};
-  if (oldest.courier) oldest.courier->arbitrate(mine);
-  oldest.bulletin.conclude(mine);
-  const AbortReason conclusion = oldest.bulletin.conclusion().value_or(mine);
-  const bool first = conclusion.author == mine.author;
-  for (const auto& job : jobs) job->bulletin.conclude(conclusion);
+  const AbortReason mine{status, !cause.empty(), oldest.status_table.my_pe()};
+  if (oldest.relay) oldest.relay->arbitrate(mine);
+  oldest.status_table.set_abort_reason(mine);
+  const AbortReason reason = oldest.status_table.abort_reason().value_or(mine);
+  const bool first = reason.author == mine.author;
+  for (const auto& job : jobs) job->status_table.set_abort_reason(reason);
   flush_streams();
   if (first && !cause.empty()) say(cause);
-  for (const auto& job : jobs) raise_event(job->bell);
+  for (const auto& job : jobs) raise_event(job->abort_event);
   for (const auto& job : jobs) {
-    if (job->courier) job->courier->flush(Deadline::after(kFlushTime));
+    if (job->relay) job->relay->flush(Deadline::after(kFlushTime));
   }
-  leave(conclusion);
+  leave(reason);
 }
 
-void end_for_error(const Job* job, const char* call, const std::exception& error) {
+void abort_on_error(const Job* job, const char* call, const std::exception& error) {
   const std::string cause = fmt::format(
       "{}{}: {}", job != nullptr ? fmt::format("PE {}: ", job->my_pe()) : "", call, error.what());
-  end_if_forked(job, cause, 1);
+  exit_if_forked(job, cause, 1);
   const auto* const ours = dynamic_cast<const Error*>(&error);
   if (ours != nullptr && ours->code() == Errc::peer_lost) {
     const std::shared_ptr<Membership> newest = newest_job();
-    if (newest == nullptr) end_outside_job(cause, 1, true);
-    end_for_first_cause(*newest);
+    if (newest == nullptr) abort_outside_job(cause, 1, true);
+    abort_on_first_cause(*newest);
   }
-  end_job(cause);
+  abort_job(cause);
 }
 
 void global_exit(const Job* job, const char* call, int status) {
@@ -264,54 +268,54 @@ void global_exit(const Job* job, const char* call, int status) {
       fmt::format("{} called {}({})",
                   job != nullptr ? fmt::format("PE {}", job->my_pe()) : "a process", call, status);
   std::cout.flush();
-  end_if_forked(job, cause, status);
-  end_job(cause, status);
+  exit_if_forked(job, cause, status);
+  abort_job(cause, status);
 }
 
-void end_for_loss(const Membership& membership, int pe) {
-  const PeState state = membership.bulletin.state_of(pe);
+void abort_on_lost_pe(const Membership& membership, int pe) {
+  const PeState state = membership.status_table.state_of(pe);
   const int status = state.exit_status != 0 ? state.exit_status : 1;
-  if (state.presence == PeLiveness::exited && state.exit_status == 0) {
-    end_job(fmt::format("PE {} exited with status 0 while the others still needed it", pe));
+  if (state.liveness == PeLiveness::exited && state.exit_status == 0) {
+    abort_job(fmt::format("PE {} exited with status 0 while the others still needed it", pe));
   }
-  if (membership.launcher && !membership.courier) end_job({}, status);
-  if (state.presence == PeLiveness::exited) {
-    end_job(fmt::format("PE {} exited with status {}", pe, status), status);
+  if (membership.launcher && !membership.relay) abort_job({}, status);
+  if (state.liveness == PeLiveness::exited) {
+    abort_job(fmt::format("PE {} exited with status {}", pe, status), status);
   }
-  // When a node's line closes there is no telling which of its PEs went first.
+  // When a node's control connection closes there is no telling which of its PEs went first.
   std::vector<int> lost;
-  for (int other = 0; state.is_elsewhere() && other < membership.bulletin.n_pes(); ++other) {
-    if (membership.bulletin.presence(other) != PeLiveness::vanished) continue;
-    if (membership.bulletin.state_of(other).host == state.host) lost.push_back(other);
+  for (int other = 0; state.is_elsewhere() && other < membership.status_table.n_pes(); ++other) {
+    if (membership.status_table.liveness(other) != PeLiveness::vanished) continue;
+    if (membership.status_table.state_of(other).host == state.host) lost.push_back(other);
   }
-  end_job(lost.size() > 1
-              ? fmt::format("{} on {} crashed or were killed", name_pes(lost), state.host.view())
-              : fmt::format("PE {} ({}) crashed or was killed", pe, name_process(state)),
-          status);
+  abort_job(lost.size() > 1
+                ? fmt::format("{} on {} crashed or were killed", name_pes(lost), state.host.view())
+                : fmt::format("PE {} ({}) crashed or was killed", pe, name_process(state)),
+            status);
 }
 
-void keep_watch_for_other_nodes(Membership& job) {
-  job.courier->pump();
-  if (const auto line = job.courier->lost_contact()) end_job(*line);
-  for (int pe = 0; pe < job.bulletin.n_pes(); ++pe) {
-    if (job.bulletin.presence(pe) == PeLiveness::vanished) end_for_loss(job, pe);
+void monitor_other_nodes(Membership& job) {
+  job.relay->poll();
+  if (const auto message = job.relay->lost_contact()) abort_job(*message);
+  for (int pe = 0; pe < job.status_table.n_pes(); ++pe) {
+    if (job.status_table.liveness(pe) == PeLiveness::vanished) abort_on_lost_pe(job, pe);
   }
 }
 
-void obey_launcher() {
+void exit_on_launcher_request() {
   process().mutex.lock();
   flush_streams();
   leave({1, false, 0});
 }
 
-void add_to_ending(std::shared_ptr<Membership> membership) {
+void register_for_abort(std::shared_ptr<Membership> membership) {
   [[maybe_unused]] static const int once = ::on_exit(note_exit, nullptr);
   const std::lock_guard lock(process().mutex);
   std::erase_if(process().jobs, [](const auto& job) { return job->abandoned.load(); });
   process().jobs.push_back(std::move(membership));
 }
 
-void remove_from_ending(const Membership& membership) {
+void deregister_for_abort(const Membership& membership) {
   const std::lock_guard lock(process().mutex);
   std::erase_if(process().jobs, [&](const auto& job) { return job.get() == &membership; });
 }

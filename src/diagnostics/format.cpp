@@ -41,7 +41,7 @@ std::string place_in_statics(const Job& job, size_t offset) {
                 : at_offset("static data", offset);
 }
 
-std::string team_terms(uint32_t form, uint64_t packed) {
+std::string format_split(uint32_t form, uint64_t packed) {
   if (form != 0) return fmt::format("split with xrange {}", static_cast<int32_t>(packed));
   const auto field = [=](int place) { return static_cast<int16_t>(packed >> 16 * place); };
   return fmt::format("split with start {}, stride {}, size {}", field(0), field(1), field(2));
@@ -65,23 +65,23 @@ std::optional<std::string> place_of(const Job& job, const void* address) {
   return place_in_statics(job, copy->offset) + on(copy->pe);
 }
 
-std::string word_value(uint32_t code, uint64_t bits) {
+std::string format_value(uint32_t code, uint64_t bits) {
   const unsigned unused = 64 - 8 * std::clamp(code >> 8 & 0xff, 1U, 8U);
   if ((code >> 16 & 1) == 0) return std::to_string(bits);
   return std::to_string(static_cast<int64_t>(bits << unused) >> unused);
 }
 
-std::string word_condition(const Job& job, const WaitInfo& awaited) {
+std::string format_condition(const Job& job, const WaitInfo& awaited) {
   std::string condition = fmt::format(
       "{} {} {}",
       place_of(job, awaited.address).value_or(fmt::format("{} (not symmetric)", awaited.address)),
-      name_in(kComparisons, awaited.code & 0xff), word_value(awaited.code, awaited.wanted));
+      name_in(kComparisons, awaited.code & 0xff), format_value(awaited.code, awaited.wanted));
   if (awaited.kind == WaitKind::word) return condition;
   return fmt::format("{} of {} words, such as {}",
                      awaited.kind == WaitKind::any_word ? "any" : "all", awaited.extent, condition);
 }
 
-std::string collective_terms(uint32_t code, uint64_t bytes) {
+std::string format_collective(uint32_t code, uint64_t bytes) {
   const uint32_t root = code >> 16;
   const auto reduction = [&](const char* name) {
     return fmt::format("{} {} {} of {} bytes", name_in(kElements, code >> 8 & 0xf),
@@ -89,7 +89,7 @@ std::string collective_terms(uint32_t code, uint64_t bytes) {
   };
   switch (static_cast<CollectiveKind>(code & 0xff)) {
     case CollectiveKind::barrier:
-      // OpenSHMEM's calls that move their data between two meetings put its size here.
+      // OpenSHMEM's calls that move their data between two barriers put its size here.
       if (root != 0) return fmt::format("transfer of {} bytes from rank {}", bytes, root);
       return bytes == 0 ? "barrier" : fmt::format("transfer of {} bytes", bytes);
     case CollectiveKind::broadcast:
@@ -112,13 +112,13 @@ std::string collective_terms(uint32_t code, uint64_t bytes) {
       return fmt::format(
           fmt::runtime(root == 0 ? "reallocation to {} bytes" : "reallocation of allocation {}"),
           bytes);
-    case CollectiveKind::split: return team_terms(root, bytes);
+    case CollectiveKind::split: return format_split(root, bytes);
     case CollectiveKind::finalize: return "finalize";
   }
   return "collective";
 }
 
-std::string fault_line(const Job& job, const Fault& fault) {
+std::string format_fault(const Job& job, const Fault& fault) {
   const std::string who = fmt::format("block {}, thread {} of a kernel", fault.block, fault.thread);
   const auto mistake = [&](const std::string& what) {
     return fmt::format("PE {}: {}: {}", job.my_pe(), who, what);
@@ -157,7 +157,7 @@ std::string fault_line(const Job& job, const Fault& fault) {
     case FaultKind::overlap: return mistake("a collective's " + overlap_mistake(collective));
     default:
       return mistake(
-          fmt::format("{} is no comparison or signal operation; pass an NVSHMEM_CMP_ or "
+          fmt::format("{} is not a valid comparison or signal operation; pass an NVSHMEM_CMP_ or "
                       "NVSHMEM_SIGNAL_ constant",
                       fault.value));
   }

@@ -5,8 +5,8 @@
 
 #include "oneside/primitives/wait_table.hpp"
 
-// Addresses, records and faults in words. The words are alike on PEs that do alike, so they hold
-// no address of a symmetric object.
+// Addresses, records and faults in words. The words are alike on PEs that do alike, so they hold no
+// address of a symmetric object.
 
 namespace oneside {
 
@@ -16,14 +16,14 @@ class Job;
 std::optional<std::string> place_of(const Job& job, const void* address);
 
 /// "allocation 3 + 128 >= 5", for a wait on words.
-std::string word_condition(const Job& job, const WaitInfo& awaited);
+std::string format_condition(const Job& job, const WaitInfo& awaited);
 /// `bits` as a value of the type in `code`, a WaitSet's.
-std::string word_value(uint32_t code, uint64_t bits);
+std::string format_value(uint32_t code, uint64_t bits);
 
 /// "broadcast of 64 bytes from rank 0": all that Collective::code() and its bytes hold.
-std::string collective_terms(uint32_t code, uint64_t bytes);
+std::string format_collective(uint32_t code, uint64_t bytes);
 
-/// The line for a kernel's fault.
-std::string fault_line(const Job& job, const Fault& fault);
+/// The message for a kernel's fault.
+std::string format_fault(const Job& job, const Fault& fault);
 
 }  // namespace oneside

@@ -7,32 +7,32 @@
 namespace oneside {
 namespace {
 
-size_t bulletin_bytes(const Bootstrap& bootstrap) {
+size_t status_table_bytes(const Bootstrap& bootstrap) {
   return bootstrap.n_pes() * StatusTable::slot_bytes();
 }
 
-Descriptor share_bulletin(Bootstrap& bootstrap) {
+Descriptor share_status_table(Bootstrap& bootstrap) {
   LocalGroup& node = bootstrap.node();
   return node.broadcast(node.rank() == 0
-                            ? create_memory_file(StatusTable::kLabel, bulletin_bytes(bootstrap))
+                            ? create_memory_file(StatusTable::kLabel, status_table_bytes(bootstrap))
                             : Descriptor());
 }
 
-Descriptor share_bell(LocalGroup& node) {
+Descriptor share_abort_event(LocalGroup& node) {
   return node.broadcast(node.rank() == 0 ? create_event() : Descriptor());
 }
 
 }  // namespace
 
 Membership::Membership(Job& member)
-    : file(share_bulletin(member.bootstrap())),
-      memory(file, bulletin_bytes(member.bootstrap())),
-      bulletin(memory.data(), member.my_pe(), member.n_pes()),
-      bell(share_bell(member.bootstrap().node())),
+    : file(share_status_table(member.bootstrap())),
+      memory(file, status_table_bytes(member.bootstrap())),
+      status_table(memory.data(), member.my_pe(), member.n_pes()),
+      abort_event(share_abort_event(member.bootstrap().node())),
       launcher(LauncherLink::connect(member.settings())),
       job(&member) {
   if (member.bootstrap().n_nodes() > 1)
-    courier.emplace(member.bootstrap(), bulletin, member.settings().peer_timeout);
+    relay.emplace(member.bootstrap(), status_table, member.settings().peer_timeout);
 }
 
 void Membership::post_final_steps() {
@@ -43,7 +43,7 @@ void Membership::post_final_steps() {
   for (int team = 0; team < std::min<int>(all->capacity(), steps.size()); ++team) {
     steps[team] = {all->steps_taken(team), all->gpu_steps_taken(team)};
   }
-  bulletin.post_final_steps(steps);
+  status_table.post_final_steps(steps);
 }
 
 Descriptor create_event() {

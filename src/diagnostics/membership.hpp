@@ -25,10 +25,10 @@ struct Membership {
 
   Descriptor file;  ///< Kept open for `oneside inspect` to find.
   Mapping memory;
-  StatusTable bulletin;
-  std::optional<StatusRelay> courier;  ///< Unless the job is on one node.
-  /// The same event on every PE of a node, and becomes readable once there is a conclusion.
-  Descriptor bell;
+  StatusTable status_table;
+  std::optional<StatusRelay> relay;  ///< Unless the job is on one node.
+  /// The same event on every PE of a node, and becomes readable once there is an abort reason.
+  Descriptor abort_event;
   std::optional<LauncherLink> launcher;
   std::atomic<Job*> job;  ///< Null once it has gone.
   std::atomic<GpuEngine*> gpu = nullptr;

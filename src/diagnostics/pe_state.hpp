@@ -79,10 +79,10 @@ enum class PeLiveness : uint32_t {
   finished,  ///< It has finalized.
   exited,    ///< Through exit(), without finalizing.
   vanished,  ///< By a signal, or by _exit().
-  halted,    ///< It is ending because the job is.
+  halted,    ///< It is exiting because the job is aborting.
 };
 
-/// What a PE's watchdog saw when it last looked.
+/// What a PE's watchdog saw when it last sampled.
 struct WaitSnapshot {
   static constexpr size_t kMostWaits = 12;
 
@@ -98,12 +98,12 @@ struct WaitSnapshot {
 };
 
 struct PeState {
-  PeLiveness presence;
+  PeLiveness liveness;
   int pid;
   int exit_status;  ///< For PeLiveness::exited.
   Text<40> host;    ///< Empty for a PE of this node.
   char scheduler;   ///< Of a PE elsewhere: the letter that `ps` showed there.
-  WaitSnapshot sighting;
+  WaitSnapshot snapshot;
 
   bool is_elsewhere() const { return !host.view().empty(); }
 };

@@ -12,7 +12,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// News of a PE on another node comes oftener than this, in a job of any size.
+/// Updates of a PE on another node come more often than this, in a job of any size.
 constexpr auto kStale = 3s;
 
 /// PEs by what is said of them, in the order in which each was first said.
@@ -50,11 +50,11 @@ std::string name_caller(const Wait& wait) {
                      wait.threads > 1 ? " and others" : "");
 }
 
-std::vector<int> absentees(std::span<const PeState> pes, const Wait& wait) {
+std::vector<int> missing_members(std::span<const PeState> pes, const Wait& wait) {
   std::vector<int> absent;
   for (size_t pe = 0; pe < pes.size(); ++pe) {
     const auto is_there = [&](const Wait& other) { return other.at_step_of(wait); };
-    if (wait.step.members[pe] && std::ranges::none_of(pes[pe].sighting.waits(), is_there)) {
+    if (wait.step.members[pe] && std::ranges::none_of(pes[pe].snapshot.waits(), is_there)) {
       absent.push_back(static_cast<int>(pe));
     }
   }
@@ -62,15 +62,15 @@ std::vector<int> absentees(std::span<const PeState> pes, const Wait& wait) {
 }
 
 /// Who has not arrived at a step, worked out once for all who have.
-class Absences {
+class MissingMembers {
  public:
-  explicit Absences(std::span<const PeState> pes) : pes_(pes) {}
+  explicit MissingMembers(std::span<const PeState> pes) : pes_(pes) {}
 
   const std::string& at_step_of(const Wait& wait) {
     for (const auto& [other, text] : known_) {
       if (other->at_step_of(wait)) return text;
     }
-    const std::vector<int> absent = absentees(pes_, wait);
+    const std::vector<int> absent = missing_members(pes_, wait);
     return known_.emplace_back(&wait, absent.empty() ? "" : "; not arrived: " + name_pes(absent))
         .second;
   }
@@ -80,28 +80,28 @@ class Absences {
   std::vector<std::pair<const Wait*, std::string>> known_;
 };
 
-std::string describe_wait(Absences& absences, const Wait& wait) {
+std::string describe_wait(MissingMembers& missing, const Wait& wait) {
   if (wait.step.team < 0) {
     return fmt::format("in {}, waiting for {}{}{}", name_caller(wait), wait.subject.view(),
                        wait.seen.view().empty() ? "" : "; it is ", wait.seen.view());
   }
   return fmt::format("in {} on {}{}", name_collective(wait), name_team(wait.step.team),
-                     absences.at_step_of(wait));
+                     missing.at_step_of(wait));
 }
 
-std::string describe_absence(const PeState& state) {
-  switch (state.presence) {
+std::string describe_liveness(const PeState& state) {
+  switch (state.liveness) {
     case PeLiveness::starting: return "starting";
     case PeLiveness::finished: return "finalized";
     case PeLiveness::exited:
       return fmt::format("exited with status {} without finalizing", state.exit_status);
-    case PeLiveness::halted: return "ending";
+    case PeLiveness::halted: return "aborting";
     default: return "gone without finalizing";
   }
 }
 
-std::string describe_freedom(const PeState& state, char scheduler) {
-  const std::string_view last = state.sighting.last_collective.view();
+std::string describe_not_waiting(const PeState& state, char scheduler) {
+  const std::string_view last = state.snapshot.last_collective.view();
   return fmt::format("not waiting in Oneside; {} after {}",
                      scheduler == 'R'   ? "running"
                      : scheduler == 'D' ? "blocked in the operating system"
@@ -126,27 +126,27 @@ std::string name_process(const PeState& state) {
 
 std::string hang_report(std::span<const PeState> pes) {
   const Clock::time_point now = Clock::now();
-  Absences absences(pes);
+  MissingMembers missing(pes);
   Groups groups;
   for (int pe = 0; pe < static_cast<int>(pes.size()); ++pe) {
     const PeState& state = pes[pe];
-    if (state.presence != PeLiveness::present) {
-      groups.add(pe, describe_absence(state));
+    if (state.liveness != PeLiveness::present) {
+      groups.add(pe, describe_liveness(state));
       continue;
     }
     const char scheduler = state.is_elsewhere() ? state.scheduler : facts_of(state.pid).state;
     if (scheduler == 'T' || scheduler == 't') {
       groups.add(pe, "stopped by a signal or a debugger");
-    } else if (state.is_elsewhere() && now - state.sighting.when > kStale) {
-      groups.add(pe,
-                 fmt::format("no news from {} lately; its PEs may be stopped", state.host.view()));
-    } else if (state.sighting.waits().empty()) {
-      groups.add(pe, describe_freedom(state, scheduler));
+    } else if (state.is_elsewhere() && now - state.snapshot.when > kStale) {
+      groups.add(pe, fmt::format("no status update from {} lately; its PEs may be stopped",
+                                 state.host.view()));
+    } else if (state.snapshot.waits().empty()) {
+      groups.add(pe, describe_not_waiting(state, scheduler));
     }
-    for (const Wait& wait : state.sighting.waits()) {
-      groups.add(pe, describe_wait(absences, wait), wait.since);
+    for (const Wait& wait : state.snapshot.waits()) {
+      groups.add(pe, describe_wait(missing, wait), wait.since);
     }
-    if (state.sighting.unlisted_threads != 0) groups.add(pe, "more threads wait than are listed");
+    if (state.snapshot.unlisted_threads != 0) groups.add(pe, "more threads wait than are listed");
   }
   std::string report;
   for (const auto& [text, members, since] : groups.all()) {
@@ -161,12 +161,12 @@ std::string hang_report(std::span<const PeState> pes) {
   return report;
 }
 
-std::string mismatch_line(std::span<const PeState> pes, const Wait& wait) {
+std::string format_mismatch(std::span<const PeState> pes, const Wait& wait) {
   Groups groups;
   std::map<std::string_view, uint32_t> first_digests;  // By subject.
   bool buffers_differ = false;
   for (int pe = 0; pe < static_cast<int>(pes.size()); ++pe) {
-    for (const Wait& other : pes[pe].sighting.waits()) {
+    for (const Wait& other : pes[pe].snapshot.waits()) {
       if (!other.step.same_team(wait.step)) continue;
       const bool odd =
           other.at_step_of(wait) &&

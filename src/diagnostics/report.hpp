@@ -10,13 +10,13 @@ namespace oneside {
 std::string hang_report(std::span<const PeState> pes);
 
 /// One line that names the calls which the members of `wait`'s team are in.
-std::string mismatch_line(std::span<const PeState> pes, const Wait& wait);
+std::string format_mismatch(std::span<const PeState> pes, const Wait& wait);
 
 /// "nvshmem_malloc (allocation of 64 bytes)".
 std::string name_collective(const Wait& wait);
 
-/// "process 4711", or "process 4711 on node2" for a PE of another node. It is "a process" until
-/// the PE has been heard from.
+/// "process 4711", or "process 4711 on node2" for a PE of another node. It is "a process" until the
+/// PE has been heard from.
 std::string name_process(const PeState& state);
 
 /// "0.5 s", "61 s".

@@ -28,7 +28,7 @@ std::vector<fs::path> entries_of(const fs::path& directory) {
   return entries;
 }
 
-bool is_bulletin(const fs::path& descriptor) {
+bool is_status_table(const fs::path& descriptor) {
   std::error_code ignored;
   return fs::read_symlink(descriptor, ignored)
       .native()
@@ -38,11 +38,12 @@ bool is_bulletin(const fs::path& descriptor) {
 std::optional<RunningJob> read_job(const Descriptor& file, size_t bytes) {
   if (bytes == 0 || bytes > kMaxPes * StatusTable::slot_bytes()) return std::nullopt;
   const Mapping mapping(file, bytes);
-  const std::optional<StatusTable> bulletin = StatusTable::of_running_job({mapping.data(), bytes});
-  if (!bulletin) return std::nullopt;
-  RunningJob job{0, "", bulletin->all_states()};
+  const std::optional<StatusTable> status_table =
+      StatusTable::of_running_job({mapping.data(), bytes});
+  if (!status_table) return std::nullopt;
+  RunningJob job{0, "", status_table->all_states()};
   const auto first = std::ranges::find_if(job.pes, [](const PeState& pe) {
-    return pe.presence == PeLiveness::present && !pe.is_elsewhere();
+    return pe.liveness == PeLiveness::present && !pe.is_elsewhere();
   });
   if (first == job.pes.end()) return std::nullopt;
   job.id = first->pid;
@@ -67,10 +68,10 @@ std::vector<RunningJob> running_jobs() {
   std::set<ino_t> seen;
   for (const fs::path& process : entries_of("/proc")) {
     struct stat facts {};
-    // DiscoveryServer may look into every process, but is shown only its own too.
+    // The root user can read every process, but it too is shown only its own jobs.
     if (::stat(process.c_str(), &facts) != 0 || facts.st_uid != ::geteuid()) continue;
     for (const fs::path& descriptor : entries_of(process / "fd")) {
-      if (!is_bulletin(descriptor)) continue;
+      if (!is_status_table(descriptor)) continue;
       const Descriptor file(::open(descriptor.c_str(), O_RDWR | O_CLOEXEC));
       if (!file || ::fstat(file.get(), &facts) != 0 || !seen.insert(facts.st_ino).second) continue;
       if (auto job = read_job(file, facts.st_size)) jobs.push_back(std::move(*job));

@@ -16,8 +16,8 @@ struct RunningJob {
   bool involves(int pid) const;
 };
 
-/// This user's jobs as they are now, by id. It reads their bulletins through /proc, so it works on
-/// a stopped job too, and never disturbs one.
+/// This user's jobs as they are now, by id. It reads their status tables through /proc, so it works
+/// on a stopped job too, and never disturbs one.
 std::vector<RunningJob> running_jobs();
 
 }  // namespace oneside

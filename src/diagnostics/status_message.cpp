@@ -10,7 +10,7 @@ struct Header {
   uint16_t body_bytes;
 };
 
-/// More than any dispatch.
+/// More than any message.
 constexpr size_t kBytesAtOnce = 64 * KiB;
 
 constexpr std::byte kZero{0};

@@ -12,11 +12,11 @@ namespace oneside {
 
 struct StatusMessage {
   enum class Kind : uint16_t {
-    routine,     ///< A StatusUpdate that the next will replace, so it may be dropped.
-    change,      ///< A StatusUpdate of a PE that has come or gone.
-    claim,       ///< A AbortReason on its way to the root, which accepts the first.
-    conclusion,  ///< The AbortReason that stands.
-    reported,    ///< A hang report has been printed.
+    periodic,  ///< A StatusUpdate that the next will replace, so it may be dropped.
+    change,    ///< A StatusUpdate of a PE that has come or gone.
+    claim,     ///< An AbortReason on its way to the root, which accepts the first.
+    abort,     ///< The AbortReason that stands.
+    reported,  ///< A hang report has been printed.
   };
 
   template <class T>

@@ -24,11 +24,11 @@ constexpr uint32_t kSet = 0x100;
 constexpr uint32_t kExplained = 0x200;
 constexpr int kAuthorShift = 10;
 
-/// How far two nodes' clocks may drift apart between one posting and the next.
+/// How far two nodes' clocks may drift apart between one update and the next.
 constexpr std::chrono::microseconds kDrift{200};
 
 /// Leaves out the waits that are not in use, whose pages then take no memory.
-void copy_sighting(WaitSnapshot& to, const WaitSnapshot& from) {
+void copy_snapshot(WaitSnapshot& to, const WaitSnapshot& from) {
   std::memcpy(static_cast<void*>(&to), &from, offsetof(WaitSnapshot, listed));
   std::copy_n(from.listed.begin(), to.waits().size(), to.listed.begin());
 }
@@ -47,7 +47,7 @@ AbortReason AbortReason::unpack(uint32_t word) {
 struct StatusTable::Slot {
   // PE 0's serve the job.
   std::atomic<uint64_t> format;
-  std::atomic<uint32_t> conclusion;
+  std::atomic<uint32_t> abort_reason;
   std::atomic<bool> anyone_gone;
   std::atomic<Clock::rep> last_report;
 
@@ -57,13 +57,13 @@ struct StatusTable::Slot {
   std::optional<Clock::duration> clock_lead;  ///< Of this node's clock over that one's.
 
   pthread_mutex_t life;  ///< Held by the PE's watchdog.
-  std::atomic<PeLiveness> presence;
+  std::atomic<PeLiveness> liveness;
   std::atomic<uint32_t> exit_status;
   std::atomic<int> pid;
   std::atomic<bool> has_final_steps;
   FinalSteps final_steps;
-  std::atomic<uint32_t> edition;  ///< Odd while the sighting is being written.
-  WaitSnapshot sighting;
+  std::atomic<uint32_t> sequence;  ///< Odd while the snapshot is being written.
+  WaitSnapshot snapshot;
 };
 
 size_t StatusTable::slot_bytes() { return round_up(sizeof(Slot), page_size()); }
@@ -82,23 +82,23 @@ StatusTable::StatusTable(char* memory, int my_pe, int n_pes)
 std::optional<StatusTable> StatusTable::of_running_job(std::span<char> memory) {
   const size_t n_pes = memory.size() / slot_bytes();
   if (n_pes < 1 || n_pes > kMaxPes) return std::nullopt;
-  const StatusTable bulletin(memory.data(), static_cast<int>(n_pes));
-  if (bulletin.slot(0).format != kFormat) return std::nullopt;
-  return bulletin;
+  const StatusTable status_table(memory.data(), static_cast<int>(n_pes));
+  if (status_table.slot(0).format != kFormat) return std::nullopt;
+  return status_table;
 }
 
 void StatusTable::arrive() {
   ::pthread_mutex_lock(&slot(my_pe_).life);
-  slot(my_pe_).presence = PeLiveness::present;
+  slot(my_pe_).liveness = PeLiveness::present;
 }
 
-void StatusTable::depart(PeLiveness presence) {
-  slot(my_pe_).presence = presence;
-  if (presence != PeLiveness::finished) slot(0).anyone_gone = true;
+void StatusTable::depart(PeLiveness liveness) {
+  slot(my_pe_).liveness = liveness;
+  if (liveness != PeLiveness::finished) slot(0).anyone_gone = true;
   ::pthread_mutex_unlock(&slot(my_pe_).life);
 }
 
-void StatusTable::mark_halted() { slot(my_pe_).presence = PeLiveness::halted; }
+void StatusTable::mark_halted() { slot(my_pe_).liveness = PeLiveness::halted; }
 
 void StatusTable::note_exit(int status) {
   slot(my_pe_).exit_status = kSet | (status & kStatusMask);
@@ -111,14 +111,14 @@ std::optional<int> StatusTable::own_exit_status() const {
 
 bool StatusTable::has_called_exit(int pe) const { return slot(pe).exit_status != 0; }
 
-void StatusTable::post(const WaitSnapshot& sighting) { post_for(my_pe_, sighting); }
+void StatusTable::post(const WaitSnapshot& snapshot) { post_for(my_pe_, snapshot); }
 
-void StatusTable::post_for(int pe, const WaitSnapshot& sighting) {
+void StatusTable::post_for(int pe, const WaitSnapshot& snapshot) {
   // By parity, not by adding one: the last to write for a PE elsewhere may have died halfway.
   Slot& place = slot(pe);
-  place.edition |= 1;
-  copy_sighting(place.sighting, sighting);
-  ++place.edition;
+  place.sequence |= 1;
+  copy_snapshot(place.snapshot, snapshot);
+  ++place.sequence;
 }
 
 void StatusTable::post_final_steps(const FinalSteps& steps) {
@@ -138,39 +138,39 @@ void StatusTable::place_elsewhere(int pe, std::string_view host) {
 
 bool StatusTable::is_elsewhere(int pe) const { return !slot(pe).host.view().empty(); }
 
-uint32_t StatusTable::standing_of(int pe) const {
-  return static_cast<uint32_t>(presence(pe)) << kAuthorShift | slot(pe).exit_status;
+uint32_t StatusTable::lifecycle_of(int pe) const {
+  return static_cast<uint32_t>(liveness(pe)) << kAuthorShift | slot(pe).exit_status;
 }
 
 StatusUpdate StatusTable::copy_out(int pe) const {
-  StatusUpdate posting{pe, 0, Clock::now(), state_of(pe), {}};
-  posting.exit_status = slot(pe).exit_status;
-  posting.state.scheduler = facts_of(posting.state.pid).state;
-  if (slot(pe).has_final_steps) posting.final_steps = slot(pe).final_steps;
-  return posting;
+  StatusUpdate update{pe, 0, Clock::now(), state_of(pe), {}};
+  update.exit_status = slot(pe).exit_status;
+  update.state.scheduler = facts_of(update.state.pid).state;
+  if (slot(pe).has_final_steps) update.final_steps = slot(pe).final_steps;
+  return update;
 }
 
-void StatusTable::copy_in(StatusUpdate posting) {
-  if (posting.pe < 0 || posting.pe >= n_pes_ || !is_elsewhere(posting.pe)) return;
-  Slot& theirs = slot(posting.pe);
-  // The posting that came quickest tells best how the clocks differ; old news then shows as old.
-  const Clock::duration seen = Clock::now() - posting.sent;
+void StatusTable::copy_in(StatusUpdate update) {
+  if (update.pe < 0 || update.pe >= n_pes_ || !is_elsewhere(update.pe)) return;
+  Slot& theirs = slot(update.pe);
+  // The fastest update tells best how the clocks differ; a delayed one then shows as old.
+  const Clock::duration seen = Clock::now() - update.sent;
   const Clock::duration lead = std::min(seen, theirs.clock_lead.value_or(seen) + kDrift);
   theirs.clock_lead = lead;
-  WaitSnapshot& sighting = posting.state.sighting;
-  sighting.when = (sighting.when == Clock::time_point{} ? posting.sent : sighting.when) + lead;
-  for (Wait& wait : sighting.listed) wait.since += lead;
-  post_for(posting.pe, sighting);
+  WaitSnapshot& snapshot = update.state.snapshot;
+  snapshot.when = (snapshot.when == Clock::time_point{} ? update.sent : snapshot.when) + lead;
+  for (Wait& wait : snapshot.listed) wait.since += lead;
+  post_for(update.pe, snapshot);
 
-  theirs.pid = posting.state.pid;
-  theirs.scheduler = posting.state.scheduler;
-  theirs.exit_status = posting.exit_status;
-  if (posting.state.presence == PeLiveness::exited) {
-    theirs.final_steps = posting.final_steps;
+  theirs.pid = update.state.pid;
+  theirs.scheduler = update.state.scheduler;
+  theirs.exit_status = update.exit_status;
+  if (update.state.liveness == PeLiveness::exited) {
+    theirs.final_steps = update.final_steps;
     theirs.has_final_steps = true;
   }
-  theirs.presence = posting.state.presence;
-  if (theirs.presence == PeLiveness::exited || theirs.presence == PeLiveness::vanished) {
+  theirs.liveness = update.state.liveness;
+  if (theirs.liveness == PeLiveness::exited || theirs.liveness == PeLiveness::vanished) {
     slot(0).anyone_gone = true;
   }
 }
@@ -179,39 +179,39 @@ void StatusTable::mark_gone(int pe) {
   Slot& theirs = slot(pe);
   const PeLiveness fate = theirs.exit_status != 0 ? PeLiveness::exited : PeLiveness::vanished;
   for (PeLiveness expected : {PeLiveness::starting, PeLiveness::present, PeLiveness::halted}) {
-    if (theirs.presence.compare_exchange_strong(expected, fate)) slot(0).anyone_gone = true;
+    if (theirs.liveness.compare_exchange_strong(expected, fate)) slot(0).anyone_gone = true;
   }
 }
 
 PeLiveness StatusTable::probe(int pe) {
   Slot& theirs = slot(pe);
-  if (theirs.presence != PeLiveness::present || is_elsewhere(pe)) return theirs.presence;
+  if (theirs.liveness != PeLiveness::present || is_elsewhere(pe)) return theirs.liveness;
   const int result = ::pthread_mutex_trylock(&theirs.life);
   if (result == EOWNERDEAD) {
     mark_gone(pe);
     ::pthread_mutex_consistent(&theirs.life);
   }
   if (result == EOWNERDEAD || result == 0) ::pthread_mutex_unlock(&theirs.life);
-  return theirs.presence;
+  return theirs.liveness;
 }
 
 bool StatusTable::anyone_gone() const { return slot(0).anyone_gone; }
 
-PeLiveness StatusTable::presence(int pe) const { return slot(pe).presence; }
+PeLiveness StatusTable::liveness(int pe) const { return slot(pe).liveness; }
 
 PeState StatusTable::state_of(int pe) const {
   const Slot& theirs = slot(pe);
   PeState state{
-      theirs.presence, theirs.pid,       static_cast<int>(theirs.exit_status & kStatusMask),
+      theirs.liveness, theirs.pid,       static_cast<int>(theirs.exit_status & kStatusMask),
       theirs.host,     theirs.scheduler, {}};
-  if (state.presence != PeLiveness::present) return state;
+  if (state.liveness != PeLiveness::present) return state;
   for (int attempt = 0; attempt < 100; ++attempt, ::sched_yield()) {
-    const uint32_t edition = theirs.edition;
-    copy_sighting(state.sighting, theirs.sighting);
+    const uint32_t sequence = theirs.sequence;
+    copy_snapshot(state.snapshot, theirs.snapshot);
     complete_stores();
-    if (edition % 2 == 0 && edition == theirs.edition) return state;
+    if (sequence % 2 == 0 && sequence == theirs.sequence) return state;
   }
-  state.sighting = {};
+  state.snapshot = {};
   return state;
 }
 
@@ -221,13 +221,13 @@ std::vector<PeState> StatusTable::all_states() const {
   return states;
 }
 
-bool StatusTable::conclude(AbortReason conclusion) {
+bool StatusTable::set_abort_reason(AbortReason reason) {
   uint32_t none = 0;
-  return slot(0).conclusion.compare_exchange_strong(none, conclusion.pack());
+  return slot(0).abort_reason.compare_exchange_strong(none, reason.pack());
 }
 
-std::optional<AbortReason> StatusTable::conclusion() const {
-  const uint32_t word = slot(0).conclusion;
+std::optional<AbortReason> StatusTable::abort_reason() const {
+  const uint32_t word = slot(0).abort_reason;
   if (word == 0) return std::nullopt;
   return AbortReason::unpack(word);
 }

@@ -11,14 +11,14 @@ namespace oneside {
 struct AbortReason {
   int status;
   bool explained;  ///< By a PE. Otherwise `oneside run` knows more, and says it.
-  int author;      ///< The PE that came to it.
+  int author;      ///< The PE that found it.
 
   /// As one word, which is never 0.
   uint32_t pack() const;
   static AbortReason unpack(uint32_t word);
 };
 
-/// All that a bulletin has on one PE, for the bulletin of another node.
+/// All that a status table has on one PE, for the status table of another node.
 struct StatusUpdate {
   int pe;
   uint32_t exit_status;
@@ -33,12 +33,12 @@ struct StatusUpdate {
 class StatusTable {
  public:
   /// The name of the memory file, as /proc shows it.
-  static constexpr const char* kLabel = "oneside-bulletin";
+  static constexpr const char* kLabel = "oneside-status-table";
   static size_t slot_bytes();
 
-  /// Makes a new job's zeros its bulletin, on each PE.
+  /// Makes a new job's zeros its status table, on each PE.
   StatusTable(char* memory, int my_pe, int n_pes);
-  /// Nothing unless `memory` holds a bulletin of this version.
+  /// Nothing unless `memory` holds a status table of this version.
   static std::optional<StatusTable> of_running_job(std::span<char> memory);
 
   int my_pe() const { return my_pe_; }
@@ -47,20 +47,20 @@ class StatusTable {
   /// From now on the PE counts as gone once the calling thread is, however that comes about.
   void arrive();
   /// By the same thread.
-  void depart(PeLiveness presence);
+  void depart(PeLiveness liveness);
   void mark_halted();
   /// The process has called exit().
   void note_exit(int status);
   std::optional<int> own_exit_status() const;
   bool has_called_exit(int pe) const;
-  void post(const WaitSnapshot& sighting);
+  void post(const WaitSnapshot& snapshot);
   void post_final_steps(const FinalSteps& steps);
 
   /// Finds out whether `pe` has gone, which state_of() then shows to all.
   PeLiveness probe(int pe);
   /// Whether a PE has gone without finalizing.
   bool anyone_gone() const;
-  PeLiveness presence(int pe) const;
+  PeLiveness liveness(int pe) const;
   PeState state_of(int pe) const;
   std::vector<PeState> all_states() const;
 
@@ -70,16 +70,16 @@ class StatusTable {
   void place_elsewhere(int pe, std::string_view host);
   bool is_elsewhere(int pe) const;
   /// Changes when the PE comes, calls exit() or goes.
-  uint32_t standing_of(int pe) const;
+  uint32_t lifecycle_of(int pe) const;
   StatusUpdate copy_out(int pe) const;
   /// For one caller at a time.
-  void copy_in(StatusUpdate posting);
-  /// The PE's process is over. That is no news if it had finalized.
+  void copy_in(StatusUpdate update);
+  /// The PE's process is over. That changes nothing if it had finalized.
   void mark_gone(int pe);
 
-  /// The first conclusion stands. Returns whether this is it.
-  bool conclude(AbortReason conclusion);
-  std::optional<AbortReason> conclusion() const;
+  /// The first abort reason stands. Returns whether this is it.
+  bool set_abort_reason(AbortReason reason);
+  std::optional<AbortReason> abort_reason() const;
   /// True for one caller only, and only if no report has been made since `wait_began`.
   bool claim_report(Clock::time_point wait_began);
 
@@ -87,7 +87,7 @@ class StatusTable {
   struct Slot;
   StatusTable(char* memory, int n_pes) : memory_(memory), my_pe_(-1), n_pes_(n_pes) {}
   Slot& slot(int pe) const;
-  void post_for(int pe, const WaitSnapshot& sighting);
+  void post_for(int pe, const WaitSnapshot& snapshot);
 
   char* memory_;
   int my_pe_;

@@ -31,7 +31,7 @@ std::thread start_own_thread(std::function<void()> body) {
     NoSignals() {
       sigset_t all;
       ::sigfillset(&all);
-      // A fault that is blocked kills at once, though a handler might have mended or reported it.
+      // A fault that is blocked kills at once, though a handler might have fixed or reported it.
       for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) ::sigdelset(&all, fault);
       ::pthread_sigmask(SIG_SETMASK, &all, &previous);
     }
@@ -44,11 +44,11 @@ std::thread start_own_thread(std::function<void()> body) {
   });
 }
 
-std::future<void> start_errand(std::function<void()> task) {
-  const auto errand = std::make_shared<std::packaged_task<void()>>(std::move(task));
-  std::future<void> done = errand->get_future();
+std::future<void> start_background_task(std::function<void()> task) {
+  const auto packaged = std::make_shared<std::packaged_task<void()>>(std::move(task));
+  std::future<void> done = packaged->get_future();
   try {
-    start_own_thread([errand] { (*errand)(); }).detach();
+    start_own_thread([packaged] { (*packaged)(); }).detach();
   } catch (const std::system_error&) {
     return done;  // With no thread to be had, it is given up at once.
   }

@@ -12,7 +12,7 @@ namespace oneside {
 std::thread start_own_thread(std::function<void()> body);
 
 /// Runs `task`, which may block for ever, on such a thread. The result can be dropped at any time.
-std::future<void> start_errand(std::function<void()> task);
+std::future<void> start_background_task(std::function<void()> task);
 
 /// Stops every thread for good, but for the caller, the library's own, the CUDA driver's and any
 /// that block signals. They keep the locks that they hold, so this is only for the way to _exit().

@@ -13,7 +13,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// A longer gap between looks means that the process was stopped, which is no part of a wait.
+/// A longer gap between samples means that the process was stopped, which is not part of a wait.
 constexpr auto kLongestGap = 2s;
 
 /// Its owner may be writing it; the caller then finds `since` changed and drops the copy.
@@ -30,8 +30,8 @@ int team_at([[maybe_unused]] const Job& job, const void* address, [[maybe_unused
   return job.teams().owner_of(address);
 }
 
-/// Whether `address` is where PEs meet that have no team yet.
-bool in_lobby(const Job& job, const void* address) {
+/// Whether `address` is in the TeamRendezvous, where PEs wait that have no team yet.
+bool in_team_rendezvous(const Job& job, const void* address) {
   const Team world = job.teams().on_cpu(kWorldTeam);
   return address_of(address) + TeamRendezvous::kBytes - address_of(world.area) <
          static_cast<uint64_t>(world.stride);
@@ -44,9 +44,9 @@ bool describe(const Job& job, const WaitInfo& awaited, Wait& wait) {
     wait.subject = {reinterpret_cast<const char*>(awaited.wanted)};
   } else if (awaited.kind != WaitKind::collective) {
     if (!wait.on_gpu && !place_of(job, awaited.address)) return false;
-    wait.subject = {word_condition(job, awaited)};
+    wait.subject = {format_condition(job, awaited)};
   } else if (const int team = team_at(job, awaited.address, wait.on_gpu); team != kNoTeam) {
-    wait.subject = {collective_terms(awaited.code, awaited.extent)};
+    wait.subject = {format_collective(awaited.code, awaited.extent)};
     wait.digest = static_cast<uint32_t>(awaited.wanted);
     wait.step.team = team;
     wait.step.key = job.teams().number_on(team, 0);
@@ -60,7 +60,7 @@ bool describe(const Job& job, const WaitInfo& awaited, Wait& wait) {
     const Members members = job.teams().members_or_none(team);
     for (int member = 0; member < members.size; ++member) wait.step.members.set(members.pe(member));
   } else {
-    if (!in_lobby(job, awaited.address)) return false;
+    if (!in_team_rendezvous(job, awaited.address)) return false;
     wait.subject = {"the other members of the new team"};
   }
   return true;
@@ -111,13 +111,13 @@ void WaitSampler::read(const WaitTable& wait_table, bool on_gpu, KnownRecords& k
     }
     if (!wait) continue;
     if (record.awaited.kind < WaitKind::collective) {
-      wait->seen = {word_value(record.awaited.code, record.seen)};
+      wait->seen = {format_value(record.awaited.code, record.seen)};
     }
     merge(waits, *wait);
   }
 }
 
-WaitSnapshot WaitSampler::look(const WaitTable* gpu) {
+WaitSnapshot WaitSampler::sample(const WaitTable* gpu) {
   const Clock::time_point before = std::exchange(now_, Clock::now());
   time_stopped_ = now_ - before > kLongestGap ? now_ - before : Clock::duration{};
 
@@ -128,17 +128,17 @@ WaitSnapshot WaitSampler::look(const WaitTable* gpu) {
     return std::tuple(wait.step.team < 0, wait.on_gpu, wait.since, wait.subject.view());
   });
 
-  WaitSnapshot sighting{};
-  sighting.when = now_;
-  sighting.last_collective = {job_.last_collective()};
+  WaitSnapshot snapshot{};
+  snapshot.when = now_;
+  snapshot.last_collective = {job_.last_collective()};
   for (const Wait& wait : waits) {
-    if (sighting.count < WaitSnapshot::kMostWaits) {
-      sighting.listed[sighting.count++] = wait;
+    if (snapshot.count < WaitSnapshot::kMostWaits) {
+      snapshot.listed[snapshot.count++] = wait;
     } else {
-      sighting.unlisted_threads += wait.threads;
+      snapshot.unlisted_threads += wait.threads;
     }
   }
-  return sighting;
+  return snapshot;
 }
 
 Blocked::Blocked(const Job& job, const char* call, const char* what)

@@ -16,7 +16,7 @@ class WaitSampler {
   explicit WaitSampler(const Job& job) : job_(job) {}
 
   /// The job's waits, collectives first. `gpu` is null if it has no wait table on a GPU.
-  WaitSnapshot look(const WaitTable* gpu);
+  WaitSnapshot sample(const WaitTable* gpu);
 
  private:
   /// What is known of the record in one place of a wait table.

@@ -13,22 +13,22 @@ class Job;
 /// reports those that last, and ends the job if it cannot go on. It never calls CUDA.
 class Watchdog {
  public:
-  /// Collective. The job has its meeting, settings and teams, and is not yet bound.
+  /// Collective. The job has its bootstrap, settings and teams, and is not yet bound.
   explicit Watchdog(Job& job);
   ~Watchdog();
 
   /// From now on it watches the kernels too.
   void watch(GpuEngine& gpu);
 
-  /// Every PE has reached finalize, so from here on a PE's exit is no failure.
+  /// Every PE has reached finalize, so from here on a PE's exit is not a failure.
   void stand_down();
 
  private:
-  void stop(PeLiveness farewell);
+  void stop(PeLiveness final_state);
 
   std::shared_ptr<Membership> membership_;
   Descriptor stop_;
-  std::atomic<PeLiveness> farewell_ = PeLiveness::present;
+  std::atomic<PeLiveness> final_state_ = PeLiveness::present;
   std::thread thread_;
 };
 

@@ -19,7 +19,7 @@ class CallHooks {
     if (current() != nullptr) current()->while_waiting();
   }
 
-  /// For a handler: leaves its exception with the embedder, or returns false if there is none.
+  /// For a handler: leaves its exception with the hooks, or returns false if there is none.
   static bool take_error() {
     if (current() == nullptr) return false;
     if (!current()->error_) current()->error_ = std::current_exception();

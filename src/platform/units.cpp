@@ -73,8 +73,8 @@ int64_t parse_integer(std::string_view text, int64_t least, int64_t most) {
   int64_t value = 0;
   const auto [rest, error] = std::from_chars(clean.data(), end, value);
   if (error != std::errc{} || rest != end || value < least || value > most) {
-    fail(Errc::invalid_argument, "'{}' will not do; give a whole number from {} to {}", text, least,
-         most);
+    fail(Errc::invalid_argument, "'{}' is not a valid value; give a whole number from {} to {}",
+         text, least, most);
   }
   return value;
 }

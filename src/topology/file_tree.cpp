@@ -116,12 +116,13 @@ std::vector<std::string> FileTree::list(const std::string& directory) const {
   return names;
 }
 
-Access FileTree::access(const std::string& node) const {
-  if (::access(locate(node).c_str(), F_OK) != 0) {
+Access FileTree::access(const std::string& device_file) const {
+  if (::access(locate(device_file).c_str(), F_OK) != 0) {
     return errno != EACCES && exists("/dev") ? Access::missing : Access::unknown;
   }
   // The kernel answers this from the mode and the cgroup's device rules, as it would an open.
-  const bool allowed = !live_ || ::faccessat(AT_FDCWD, node.c_str(), R_OK | W_OK, AT_EACCESS) == 0;
+  const bool allowed =
+      !live_ || ::faccessat(AT_FDCWD, device_file.c_str(), R_OK | W_OK, AT_EACCESS) == 0;
   return allowed ? Access::granted : Access::denied;
 }
 

@@ -37,7 +37,7 @@ class FileTree {
   /// The names in a directory, in natural order; none if it cannot be listed.
   std::vector<std::string> list(const std::string& directory) const;
   /// Judges a device node without opening it. In a copy, any file stands for one.
-  Access access(const std::string& node) const;
+  Access access(const std::string& device_file) const;
 
   /// The first `count` bytes of a file, or nothing if it cannot be read.
   std::optional<std::string> head(const std::string& path, size_t count) const;

@@ -31,8 +31,8 @@ struct GpuSurvey {
   std::string why_none;    ///< Set when `gpus` is empty.
 };
 
-/// The GPUs that this process can use. This initialises the CUDA driver, which then keeps the
-/// MPS settings that it saw and does not survive a fork.
+/// The GPUs that this process can use. This initialises the CUDA driver, which then keeps the MPS
+/// variables that it saw and does not survive a fork.
 GpuSurvey survey_gpus();
 
 /// Of a CUdevice. What the driver does not know counts as missing.

@@ -59,7 +59,7 @@ Place place_of(const Hwloc& hwloc, const hwloc_obj* device) {
             : fmt::format("pci{:04x}:{:02x}", below.domain, below.secondary_bus));
   }
   std::ranges::reverse(place.bridges);
-  // Under a socket, the first node is its own memory, and any others are memory without CPUs.
+  // Under a socket, the first NUMA node is its own memory, and any others are memory without CPUs.
   if (above->nodeset != nullptr &&
       (above->parent != nullptr || hwloc.hwloc_bitmap_weight(above->nodeset) == 1)) {
     place.numa_node = hwloc.hwloc_bitmap_first(above->nodeset);
@@ -74,22 +74,22 @@ Place place_of(const Hwloc& hwloc, const hwloc_obj* device) {
 
 std::optional<Topology> topology_from_hwloc() {
   static const std::optional<Hwloc> hwloc = load_hwloc();
-  hwloc_topology_t node = nullptr;
-  if (!hwloc || hwloc->hwloc_topology_init(&node) != 0) return std::nullopt;
+  hwloc_topology_t handle = nullptr;
+  if (!hwloc || hwloc->hwloc_topology_init(&handle) != 0) return std::nullopt;
   const std::unique_ptr<hwloc_topology, void (*)(hwloc_topology_t)> owner(
-      node, hwloc->hwloc_topology_destroy);
+      handle, hwloc->hwloc_topology_destroy);
   // These would start GPU runtimes, connect to displays or move this thread from core to core.
   for (const char* name : {"cuda", "gl", "levelzero", "nvml", "opencl", "pci", "rsmi", "x86"}) {
-    hwloc->hwloc_topology_set_components(node, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, name);
+    hwloc->hwloc_topology_set_components(handle, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, name);
   }
-  hwloc->hwloc_topology_set_flags(node, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
-  hwloc->hwloc_topology_set_cache_types_filter(node, HWLOC_TYPE_FILTER_KEEP_NONE);
-  hwloc->hwloc_topology_set_io_types_filter(node, HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
-  if (hwloc->hwloc_topology_load(node) != 0) return std::nullopt;
+  hwloc->hwloc_topology_set_flags(handle, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
+  hwloc->hwloc_topology_set_cache_types_filter(handle, HWLOC_TYPE_FILTER_KEEP_NONE);
+  hwloc->hwloc_topology_set_io_types_filter(handle, HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
+  if (hwloc->hwloc_topology_load(handle) != 0) return std::nullopt;
 
   Topology topology;
   for (const hwloc_obj* device =
-           hwloc->hwloc_get_obj_by_depth(node, HWLOC_TYPE_DEPTH_PCI_DEVICE, 0);
+           hwloc->hwloc_get_obj_by_depth(handle, HWLOC_TYPE_DEPTH_PCI_DEVICE, 0);
        device != nullptr; device = device->next_cousin) {
     const auto& pci = device->attr->pcidev;
     if (PciIdentity{pci.vendor_id, pci.device_id, pci.class_id}.is_gpu()) {

@@ -21,8 +21,8 @@ struct NicEntry {
   std::string name() const { return port < 0 ? device : device + ':' + std::to_string(port); }
 };
 
-/// Reads NAME[:PORT[:COUNT]],... A ^ at the very start excludes every entry, and elsewhere just
-/// its own. Throws Errc::invalid_argument, naming `variable`.
+/// Reads NAME[:PORT[:COUNT]],... A ^ at the very start excludes every entry, and elsewhere just its
+/// own. Throws Errc::invalid_argument, naming `variable`.
 std::vector<NicEntry> parse_nic_list(std::string_view variable, std::string_view text);
 
 /// Which NICs the user allows. The empty choice allows all.

@@ -51,7 +51,7 @@ std::string why_no_port(const std::vector<Nic>& nics) {
   if (nics.empty()) return "there is no RDMA device";
   if (std::ranges::none_of(nics, &Nic::active)) return "no RDMA port is active";
   if (std::ranges::none_of(nics, &Nic::usable)) {
-    return "no active RDMA port has a node in /dev/infiniband that can be opened";
+    return "no active RDMA port has a device file in /dev/infiniband that can be opened";
   }
   return "NVSHMEM_HCA_LIST or NVSHMEM_HCA_PREFIX leaves no usable RDMA port";
 }

@@ -11,19 +11,19 @@ namespace oneside {
 struct NicAssignment {
   size_t nic = 0;  ///< Into Topology::nics.
   Distance distance = Distance::unknown;
-  std::string reason;  ///< "on one PCIe switch", or the setting that chose it.
+  std::string reason;  ///< "on one PCIe switch", or the variable that chose it.
 };
 
 struct NicPlan {
   std::vector<NicAssignment> pes;     ///< One for each PE, or none if no NIC can be used.
   std::string why_none;               ///< Set when there are none.
-  std::vector<std::string> warnings;  ///< Settings that could not be followed, a line each.
+  std::vector<std::string> warnings;  ///< Variables that could not be followed, a line each.
 };
 
-/// Gives a port to each PE of one node, from the places of their GPUs. Of the ports that are
-/// usable and allowed, a PE gets the nearest; equally near ones are shared out in proportion to
-/// their speed. All are of one link layer, the one with the most bandwidth. Names play no part, and
-/// every PE that calls this with the same arguments gets the same plan.
+/// Gives a port to each PE of one node, from the places of their GPUs. Of the ports that are usable
+/// and allowed, a PE gets the nearest; equally near ones are shared out in proportion to their
+/// speed. All are of one link layer, the one with the most bandwidth. Names play no part, and every
+/// PE that calls this with the same arguments gets the same plan.
 NicPlan plan_nics(const Topology& topology, const std::vector<Place>& pes,
                   const NicChoice& choice = {});
 

@@ -56,9 +56,10 @@ std::vector<int> allowed_cpus() {
 }  // namespace
 
 size_t usable_memory() {
-  struct sysinfo node {};
-  ::sysinfo(&node);
-  return std::min<size_t>((node.totalram + node.totalswap) * node.mem_unit, cgroup_memory_limit());
+  struct sysinfo system {};
+  ::sysinfo(&system);
+  return std::min<size_t>((system.totalram + system.totalswap) * system.mem_unit,
+                          cgroup_memory_limit());
 }
 
 int usable_cpus() { return static_cast<int>(allowed_cpus().size()); }

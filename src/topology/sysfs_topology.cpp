@@ -23,15 +23,15 @@ Place place_of(const FileTree& tree, const std::string& directory,
   for (const PciFunction& function : functions) {
     if (function.place.address == place.address) return function.place;
   }
-  const int64_t node = tree.integer(directory + "/device/numa_node").value_or(-1);
-  place.numa_node = static_cast<int>(std::clamp<int64_t>(node, -1, INT16_MAX));
+  const int64_t numa_node = tree.integer(directory + "/device/numa_node").value_or(-1);
+  place.numa_node = static_cast<int>(std::clamp<int64_t>(numa_node, -1, INT16_MAX));
   return place;
 }
 
-/// `node` is the device's own, where sysfs tells which that is.
-Access verbs_access(const FileTree& tree, const std::string& node) {
+/// `device_file` is the device's own, where sysfs tells which that is.
+Access verbs_access(const FileTree& tree, const std::string& device_file) {
   const std::string directory = "/dev/infiniband/";
-  if (!node.empty()) return tree.access(directory + node);
+  if (!device_file.empty()) return tree.access(directory + device_file);
   for (const std::string& name : tree.list(directory)) {
     if (name.starts_with("uverbs")) return Access::unknown;
   }
@@ -62,19 +62,20 @@ Topology topology_from_sysfs(const FileTree& tree, const std::vector<PciFunction
   for (const PciFunction& function : functions) {
     if (function.identity.is_gpu()) topology.gpus.push_back(function.place);
   }
-  std::map<std::string, std::string> nodes;
-  for (const std::string& node : tree.list(kVerbs)) {
-    if (node.starts_with("uverbs")) nodes[tree.text(kVerbs + node + "/ibdev").value_or("")] = node;
+  std::map<std::string, std::string> device_files;
+  for (const std::string& device_file : tree.list(kVerbs)) {
+    if (device_file.starts_with("uverbs"))
+      device_files[tree.text(kVerbs + device_file + "/ibdev").value_or("")] = device_file;
   }
   for (const std::string& device : tree.list(kDevices)) {
     const std::string directory = kDevices + device;
-    for (const std::string& node : tree.list(directory + "/device/infiniband_verbs")) {
-      nodes.emplace(device, node);
+    for (const std::string& device_file : tree.list(directory + "/device/infiniband_verbs")) {
+      device_files.emplace(device, device_file);
     }
     Nic nic;
     nic.device = device;
     nic.place = place_of(tree, directory, functions);
-    nic.access = verbs_access(tree, nodes[device]);
+    nic.access = verbs_access(tree, device_files[device]);
     add_ports(tree, directory, nic, topology.nics);
   }
   topology.sort();

@@ -37,7 +37,7 @@ struct Nic {
   std::optional<int> state;  ///< The kernel's number for it.
   std::optional<double> gigabits;
   std::string link_layer;  ///< "InfiniBand", "Ethernet", or "Unknown" for EFA.
-  /// To its node in /dev/infiniband. A container sees NICs in sysfs that it was not given.
+  /// To its device file in /dev/infiniband. A container sees NICs in sysfs that it was not given.
   Access access = Access::unknown;
 
   static constexpr int kActive = 4;

@@ -32,10 +32,10 @@ const Environment kSlurmStep = {
     {"SLURM_PROCID", "2"}, {"SLURM_STEP_NUM_TASKS", "8"}, {"SLURM_STEP_TASKS_PER_NODE", "8"}};
 const Environment kSrunPmix = with({{"PMIX_NAMESPACE", "slurm.pmix.7.0"}}, kSlurmStep);
 
-TEST(JobCredentials, SurvivesItsSpellingAndRefusesOtherText) {
-  const std::string text = JobCredentials::random().spelling();
-  EXPECT_NE(text, JobCredentials::random().spelling());
-  EXPECT_EQ(JobCredentials::parse(text).value_or(JobCredentials{}).spelling(), text);
+TEST(JobCredentials, RoundTripAsTextAndRefuseOtherText) {
+  const std::string text = JobCredentials::random().to_string();
+  EXPECT_NE(text, JobCredentials::random().to_string());
+  EXPECT_EQ(JobCredentials::parse(text).value_or(JobCredentials{}).to_string(), text);
   for (const std::string& bad : {text + "0", text.substr(1), "x" + text.substr(1)}) {
     EXPECT_FALSE(JobCredentials::parse(bad)) << bad;
   }
@@ -43,11 +43,11 @@ TEST(JobCredentials, SurvivesItsSpellingAndRefusesOtherText) {
 
 TEST(JobCredentials, SignsAsSipHashDoes) {
   // The paper's test vectors: the key and the message are the bytes 0, 1, 2...
-  const JobCredentials token =
+  const JobCredentials credentials =
       JobCredentials::parse(std::string(32, '0') + "000102030405060708090a0b0c0d0e0f")
           .value_or(JobCredentials{});
-  EXPECT_EQ(token.sign({}), 0x726fdb47dd0e0e31);
-  EXPECT_EQ(token.sign(std::array<uint64_t, 1>{0x0706050403020100}), 0x93f5f5799a932462);
+  EXPECT_EQ(credentials.sign({}), 0x726fdb47dd0e0e31);
+  EXPECT_EQ(credentials.sign(std::array<uint64_t, 1>{0x0706050403020100}), 0x93f5f5799a932462);
 }
 
 TEST(BootstrapInfo, WithNoLauncherTheJobHasOnePe) {
@@ -58,18 +58,21 @@ TEST(BootstrapInfo, WithNoLauncherTheJobHasOnePe) {
   EXPECT_EQ(bootstrap_info_in(with({{"ONESIDE_BOOTSTRAP", "none"}}, kTorchrun)).n_pes, 1);
 }
 
-TEST(BootstrapInfo, TorchrunsRanksShareATokenThatOtherRunsDoNot) {
-  const std::string token = bootstrap_info_in(kTorchrun).token.spelling();
-  EXPECT_EQ(bootstrap_info_in(with({{"RANK", "3"}}, kTorchrun)).token.spelling(), token);
+TEST(BootstrapInfo, TorchrunsRanksShareCredentialsThatOtherRunsDoNot) {
+  const std::string credentials = bootstrap_info_in(kTorchrun).credentials.to_string();
+  EXPECT_EQ(bootstrap_info_in(with({{"RANK", "3"}}, kTorchrun)).credentials.to_string(),
+            credentials);
   for (const char* name : {"MASTER_PORT", "TORCHELASTIC_RUN_ID", "TORCHELASTIC_RESTART_COUNT"}) {
-    EXPECT_NE(bootstrap_info_in(with({{name, "1"}}, kTorchrun)).token.spelling(), token) << name;
+    EXPECT_NE(bootstrap_info_in(with({{name, "1"}}, kTorchrun)).credentials.to_string(),
+              credentials)
+        << name;
   }
 }
 
 TEST(BootstrapInfo, TheInnerLauncherWins) {
   EXPECT_EQ(bootstrap_info_in(kSrunPmix).origin, "srun (PMIx)");
   EXPECT_EQ(bootstrap_info_in(with(kTorchrun, kSrunPmix)).origin, "torchrun");
-  const Environment ours = {{"ONESIDE_JOB", JobCredentials::random().spelling()},
+  const Environment ours = {{"ONESIDE_JOB", JobCredentials::random().to_string()},
                             {"ONESIDE_PE", "0"},
                             {"ONESIDE_PES", "2"}};
   EXPECT_EQ(bootstrap_info_in(with(ours, with(kTorchrun, kSrunPmix))).origin, "oneside run");
@@ -78,9 +81,8 @@ TEST(BootstrapInfo, TheInnerLauncherWins) {
 TEST(BootstrapInfo, UnderTorchrunOnlyAJobThatMaySpanNodesHasARendezvous) {
   const Environment named = with({{"MASTER_ADDR", "node1"}}, kTorchrun);
   const auto hold_back_with = [&](const char* local_pes) {
-    const BootstrapInfo bootstrap_info =
-        bootstrap_info_in(with({{"LOCAL_WORLD_SIZE", local_pes}}, named));
-    return bootstrap_info.rendezvous ? bootstrap_info.rendezvous->hold_back : Seconds(-1);
+    const BootstrapInfo info = bootstrap_info_in(with({{"LOCAL_WORLD_SIZE", local_pes}}, named));
+    return info.rendezvous ? info.rendezvous->network_delay : Seconds(-1);
   };
   EXPECT_EQ(hold_back_with("4"), Seconds(-1));
   EXPECT_EQ(hold_back_with("2"), Seconds(0));
@@ -92,9 +94,9 @@ TEST(BootstrapInfo, UnderTorchrunOnlyAJobThatMaySpanNodesHasARendezvous) {
 TEST(BootstrapInfo, TorchrunsNodesMayHaveRestartedUnequallyOften) {
   const Environment spanning =
       with({{"MASTER_ADDR", "node1"}, {"LOCAL_WORLD_SIZE", "2"}}, kTorchrun);
-  EXPECT_EQ(
-      bootstrap_info_in(with({{"TORCHELASTIC_RESTART_COUNT", "1"}}, spanning)).token.spelling(),
-      bootstrap_info_in(spanning).token.spelling());
+  EXPECT_EQ(bootstrap_info_in(with({{"TORCHELASTIC_RESTART_COUNT", "1"}}, spanning))
+                .credentials.to_string(),
+            bootstrap_info_in(spanning).credentials.to_string());
 }
 
 TEST(BootstrapInfo, PmiAloneCannotSpanNodes) {
@@ -120,7 +122,7 @@ TEST(BootstrapInfo, NeedsTheLibraryThatItStartsFrom) {
 TEST(UniqueId, MustBeOurs) {
   std::array<std::byte, kUniqueIdBytes> id{};
   const auto use = [&] { bootstrap_info_from_unique_id(id, 1, 2, {}); };
-  EXPECT_THAT(error_of(use), HasSubstr("not a unique id"));
+  EXPECT_THAT(error_of(use), HasSubstr("not a valid unique id"));
   make_unique_id(id);
   EXPECT_EQ(error_of(use), "");
 }

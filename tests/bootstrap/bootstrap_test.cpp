@@ -62,7 +62,7 @@ TEST(Bootstrap, TheLeastIslandSizeHoldsAndFilesStayOnTheirIsland) {
   Pes pes;
   pes.start_all(5, [&](Bootstrap& first) {
     const int pe = first.pe();
-    Bootstrap bootstrap({pe, 5, pes.token, 0, ""}, kLongEnough, pe == 3 ? 2 : 0);
+    Bootstrap bootstrap({pe, 5, pes.credentials, 0, ""}, kLongEnough, pe == 3 ? 2 : 0);
     EXPECT_EQ(bootstrap.n_nodes(), 1);
     EXPECT_EQ(bootstrap.n_islands(), 3);
     EXPECT_EQ(bootstrap.island_of(pe), pe / 2);
@@ -74,16 +74,16 @@ TEST(Bootstrap, TheLeastIslandSizeHoldsAndFilesStayOnTheirIsland) {
   EXPECT_THAT(pes.errors(), Each(""));
 }
 
-TEST(Bootstrap, OneTokenServesMeetingsBackToBackAndThenFewerPes) {
+TEST(Bootstrap, CredentialsServeBootstrapsBackToBackAndThenFewerPes) {
   Pes pes;
   pes.start_all(4, [&](Bootstrap& first) {
     for (int round = 0; round < 50; ++round) {
-      Bootstrap next({first.pe(), 4, pes.token, 0, ""}, kLongEnough);
+      Bootstrap next({first.pe(), 4, pes.credentials, 0, ""}, kLongEnough);
       check_numbers(next);
     }
     check_numbers(first);
     if (first.pe() < 2) return;
-    Bootstrap smaller({3 - first.pe(), 2, pes.token, 0, ""}, kLongEnough);
+    Bootstrap smaller({3 - first.pe(), 2, pes.credentials, 0, ""}, kLongEnough);
     check_numbers(smaller);
   });
   EXPECT_THAT(pes.errors(), Each(""));
@@ -129,7 +129,7 @@ TEST(Bootstrap, AnExchangeFailsEverywhereOnceAPeHasLeft) {
 }
 
 TEST(Bootstrap, ADeathShowsThoughAForkedChildLivesOn) {
-  const JobCredentials token = JobCredentials::random();
+  const JobCredentials credentials = JobCredentials::random();
   int ends[2];
   ASSERT_EQ(::pipe(ends), 0);
   const Descriptor child_lives_until(ends[0]);
@@ -137,11 +137,11 @@ TEST(Bootstrap, ADeathShowsThoughAForkedChildLivesOn) {
   const pid_t pe = ::fork();
   if (pe == 0) {
     ::close(ends[1]);
-    const Bootstrap bootstrap({1, 2, token, 0, ""}, kLongEnough);
+    const Bootstrap bootstrap({1, 2, credentials, 0, ""}, kLongEnough);
     if (::fork() == 0) Deadline::after(kLongEnough).wait(ends[0], POLLIN);
     ::_exit(0);
   }
-  Bootstrap bootstrap({0, 2, token, 0, ""}, kLongEnough);
+  Bootstrap bootstrap({0, 2, credentials, 0, ""}, kLongEnough);
   ::waitpid(pe, nullptr, 0);
   EXPECT_EQ(error_of([&] { bootstrap.allgather(0); }), "PE 1 has left the job");
 }

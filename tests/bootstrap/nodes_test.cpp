@@ -35,11 +35,12 @@ class Nodes : public ::testing::Test {
   }
 
   /// Once PE 0 has been started.
-  Dialled call_root(const JobCredentials& token) const {
-    std::vector<TcpEnd> doors;
-    for (const uint16_t port : ports_of(token)) doors.push_back({kLoopback, port});
+  TcpConnectResult connect_to_root(const JobCredentials& credentials) const {
+    std::vector<TcpEndpoint> endpoints;
+    for (const uint16_t port : ports_of(credentials)) endpoints.push_back({kLoopback, port});
     for (const Deadline deadline = Deadline::after(kLongEnough); !deadline.passed();) {
-      if (Dialled call = dial(token, doors, {}, deadline); call.socket) return call;
+      if (TcpConnectResult call = connect_tcp(credentials, endpoints, {}, deadline); call.socket)
+        return call;
       Deadline::after(1ms).sleep();
     }
     return {};
@@ -48,7 +49,7 @@ class Nodes : public ::testing::Test {
   Pes pes;
 };
 
-TEST_F(Nodes, KnowWhoIsWhereAndKeepFilesAtHome) {
+TEST_F(Nodes, KnowWhoIsWhereAndKeepFilesOnTheirNode) {
   start_all({7, 7, 3, 3, 3, 7}, [](Bootstrap& bootstrap) {
     const int pe = bootstrap.pe();
     EXPECT_THAT(bootstrap.layout().node_of, ElementsAre(0, 0, 1, 1, 1, 0));
@@ -70,21 +71,23 @@ TEST_F(Nodes, ManyFormATreeInWhichNoneHasManyNeighbours) {
     check_numbers(bootstrap);
     const auto blobs = bootstrap.allgather_blobs(std::vector(bootstrap.pe(), std::byte{1}));
     for (size_t pe = 0; pe < blobs.size(); ++pe) EXPECT_EQ(blobs[pe].size(), pe);
-    const std::vector<size_t> lines = bootstrap.allgather(bootstrap.share_lines().size());
-    EXPECT_EQ(std::ranges::max(lines), 1 + JobLayout::kFanOut);
-    EXPECT_EQ(std::accumulate(lines.begin(), lines.end(), size_t{0}), 2 * (lines.size() - 1));
+    const std::vector<size_t> connections =
+        bootstrap.allgather(bootstrap.share_control_connections().size());
+    EXPECT_EQ(std::ranges::max(connections), 1 + JobLayout::kFanOut);
+    EXPECT_EQ(std::accumulate(connections.begin(), connections.end(), size_t{0}),
+              2 * (connections.size() - 1));
   });
   EXPECT_THAT(pes.errors(), Each(""));
 }
 
-TEST_F(Nodes, GatherMoreThanASocketHoldsAndMeetAgainAndAgain) {
+TEST_F(Nodes, GatherMoreThanASocketHoldsAndBootstrapRepeatedly) {
   start_all({0, 1, 1, 2}, [&](Bootstrap& first) {
     const std::vector mine(4 * MiB, static_cast<std::byte>(first.pe()));
     std::vector<std::byte> all(4 * mine.size());
     first.allgather_bytes(mine, all);
     for (size_t at = 0; at < all.size(); at += 4099) ASSERT_EQ(all[at], std::byte(at / (4 * MiB)));
     for (int round = 0; round < 10; ++round) {
-      Bootstrap next({first.pe(), 4, pes.token, 0, "", {}, on_node((first.pe() + round) % 3)},
+      Bootstrap next({first.pe(), 4, pes.credentials, 0, "", {}, on_node((first.pe() + round) % 3)},
                      kLongEnough);
       check_numbers(next);
     }
@@ -104,42 +107,42 @@ TEST_F(Nodes, TheRootNeedNotHavePeZero) {
   EXPECT_THAT(pes.errors(), Each(""));
 }
 
-TEST_F(Nodes, OneThatHoldsBackLeavesTheNetworkAloneIfAllComeToIt) {
+TEST_F(Nodes, OneWithANetworkDelayLeavesTheNetworkAloneIfAllComeToIt) {
   RendezvousConfig rendezvous = on_node(0);
-  rendezvous.hold_back = kLongEnough;
+  rendezvous.network_delay = kLongEnough;
   rendezvous.interfaces = "=none";  // Any use of the network would fail.
   pes.start_on(rendezvous, 0, 2, check_numbers);
   Deadline::after(200ms).sleep();
   pes.start_on(rendezvous, 1, 2, check_numbers);
   EXPECT_THAT(pes.errors(), Each(""));
 
-  rendezvous.hold_back = {};
+  rendezvous.network_delay = {};
   pes.start_on(rendezvous, 0, 2);
   EXPECT_THAT(pes.errors(), Each(HasSubstr("fits ONESIDE_SOCKET_INTERFACE='=none'")));
 }
 
 TEST_F(Nodes, StrayAndMalformedConnectionsAreDroppedAndTheJobGoesOn) {
   start(0, 2, 0);
-  const Dialled member = call_root(pes.token);
+  const TcpConnectResult member = connect_to_root(pes.credentials);
   ASSERT_TRUE(member.socket);
   member.socket.send(bytes_of("no report, though it comes from a holder of the key"));
-  member.socket.hang_up();
+  member.socket.shut_down();
 
   std::vector<Socket> silent(100);
   for (Socket& socket : silent) socket = start_connecting(member.to);
   const Socket browser = start_connecting(member.to);
   browser.send(bytes_of("GET / HTTP/1.1\r\nHost: localhost\r\nAccept: */*\r\n\r\n"));
   EXPECT_TRUE(Deadline::after(20s).wait(browser.get(), POLLRDHUP));
-  JobCredentials wrong = pes.token;
+  JobCredentials wrong = pes.credentials;
   wrong.key.back() ^= 1;
-  EXPECT_FALSE(dial(wrong, {&member.to, 1}, {1, 2}, Deadline::after(20s)).socket);
+  EXPECT_FALSE(connect_tcp(wrong, {&member.to, 1}, {1, 2}, Deadline::after(20s)).socket);
 
   start(1, 2, 1);
   EXPECT_THAT(pes.errors(), Each(""));
 }
 
 TEST_F(Nodes, APortThatAnotherHoldsIsPassedOver) {
-  const Socket other_service = listen_at({kLoopback, ports_of(pes.token)[0]});
+  const Socket other_service = listen_at({kLoopback, ports_of(pes.credentials)[0]});
   start_all({0, 1}, check_numbers);
   EXPECT_THAT(pes.errors(), Each(""));
 }
@@ -154,7 +157,7 @@ TEST_F(Nodes, EveryPeListsTheMissingWhicheverRunsOutOfTime) {
 
 TEST_F(Nodes, ARootThatNeverAnswersIsNamed) {
   start(1, 2, 1, {}, 200ms);
-  EXPECT_THAT(pes.errors(), Each(HasSubstr("first node has not answered at 127.0.0.1, on port")));
+  EXPECT_THAT(pes.errors(), Each(HasSubstr("root node has not answered at 127.0.0.1, on port")));
 }
 
 TEST_F(Nodes, ThoseThatDisagreeOnTheCountAreBothTold) {
@@ -163,11 +166,11 @@ TEST_F(Nodes, ThoseThatDisagreeOnTheCountAreBothTold) {
   EXPECT_THAT(pes.errors(), Each(HasSubstr("has 2 PEs, and PE 1 that it has 3")));
 }
 
-TEST_F(Nodes, OneThatClaimsARankBeyondTheJobIsTurnedAwayAndTheJobGoesOn) {
+TEST_F(Nodes, OneThatClaimsARankBeyondTheJobIsRejectedAndTheJobGoesOn) {
   start(0, 3, 0);
   start(1, 3, 0);
-  Pes intruder(pes.token);
-  ASSERT_TRUE(call_root(pes.token).socket);
+  Pes intruder(pes.credentials);
+  ASSERT_TRUE(connect_to_root(pes.credentials).socket);
   intruder.start_on(on_node(1), 7, 8);
   EXPECT_THAT(intruder.errors(), Each(HasSubstr("has 3 PEs, and PE 7 that it has 8")));
   start(2, 3, 1);
@@ -191,7 +194,7 @@ TEST_F(Nodes, AnExchangeWithAStoppedPeGivesUpDuringInit) {
         on_node(0), 0, 2,
         [&, node](Bootstrap& bootstrap) {
           EXPECT_THAT(error_of([&] { bootstrap.allgather(0); }),
-                      AllOf(StartsWith("PE 1 "), HasSubstr("has not gone on with it")));
+                      AllOf(StartsWith("PE 1 "), HasSubstr("has not finished it")));
           given_up[node].set_value();
         },
         1s);
@@ -229,9 +232,9 @@ TEST_F(Nodes, AnExchangeFailsEverywhereOnceAPeHasLeft) {
   EXPECT_EQ(std::ranges::count(errors, ""), 1);
 }
 
-TEST(Tcp, APeerThatOnlyStopsReadingIsNotSilent) {
+TEST(Tcp, APeerThatOnlyStopsReadingIsNotUnresponsive) {
   const Socket listener = listen_at({kLoopback, 0});
-  Socket sender = start_connecting(near_end(listener));
+  Socket sender = start_connecting(local_endpoint(listener));
   keep_alive(sender, 100ms);
   const Deadline deadline = Deadline::after(1500ms);
   EXPECT_FALSE(sender.send(std::vector<std::byte>(64 * MiB), deadline));
@@ -242,7 +245,7 @@ TEST(Interfaces, AreChosenByPrefixByNameOrByExclusion) {
   const auto chosen = [](std::string_view choice) {
     std::string names;
     for (const std::string name : {"eth0", "eth01", "ib0", "lo"}) {
-      if (chooses(choice, name)) names += name + " ";
+      if (matches_interface(choice, name)) names += name + " ";
     }
     return names;
   };
@@ -253,10 +256,12 @@ TEST(Interfaces, AreChosenByPrefixByNameOrByExclusion) {
   EXPECT_EQ(chosen("^=eth0"), "eth01 ib0 lo ");
 }
 
-TEST(Addresses, SurviveTheirSpellingAndTheirFormForSockets) {
+TEST(Addresses, RoundTripAsTextAndAsSockaddr) {
   for (const std::string text : {"10.1.2.3", "2001:db8::7"}) {
-    const sockaddr_storage raw = TcpEnd{resolve(text).at(0), 4711}.for_sockets();
-    EXPECT_EQ(TcpEnd::from(reinterpret_cast<const sockaddr*>(&raw)).value_or(TcpEnd{}).spelling(),
+    const sockaddr_storage raw = TcpEndpoint{resolve(text).at(0), 4711}.to_sockaddr();
+    EXPECT_EQ(TcpEndpoint::from(reinterpret_cast<const sockaddr*>(&raw))
+                  .value_or(TcpEndpoint{})
+                  .to_string(),
               text + " port 4711");
   }
 }

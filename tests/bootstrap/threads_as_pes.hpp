@@ -26,12 +26,12 @@ inline std::string error_of(const std::function<void()>& work) {
   }
 }
 
-/// The PEs of a meeting, each on a thread.
+/// The PEs of a bootstrap, each on a thread.
 class Pes {
  public:
   using Work = std::function<void(Bootstrap&)>;
 
-  explicit Pes(JobCredentials shared = JobCredentials::random()) : token(shared) {}
+  explicit Pes(JobCredentials shared = JobCredentials::random()) : credentials(shared) {}
 
   void start(int pe, int n_pes, const Work& work = {}, Seconds timeout = kLongEnough) {
     start_on(std::nullopt, pe, n_pes, work, timeout);
@@ -40,7 +40,7 @@ class Pes {
   void start_on(const std::optional<RendezvousConfig>& node, int pe, int n_pes,
                 const Work& work = {}, Seconds timeout = kLongEnough) {
     errors_.push_back(std::async(std::launch::async, error_of, [=, this] {
-      Bootstrap bootstrap({pe, n_pes, token, 0, "the test", {}, node}, timeout);
+      Bootstrap bootstrap({pe, n_pes, credentials, 0, "the test", {}, node}, timeout);
       if (work) work(bootstrap);
     }));
   }
@@ -56,7 +56,7 @@ class Pes {
     return texts;
   }
 
-  const JobCredentials token;
+  const JobCredentials credentials;
 
  private:
   std::vector<std::future<std::string>> errors_;

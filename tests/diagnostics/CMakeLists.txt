@@ -1,5 +1,5 @@
 add_executable(host_scenarios
-  host_endings.cpp host_exits.cpp host_loads.cpp host_mistakes.cpp host_orderings.cpp)
+  host_aborts.cpp host_exits.cpp host_loads.cpp host_mistakes.cpp host_orderings.cpp)
 target_link_libraries(host_scenarios PRIVATE oneside::oneside Threads::Threads)
 target_compile_definitions(host_scenarios PRIVATE ONESIDE_NO_CUDA)
 add_executable(shmem_scenarios shmem_scenarios.c)

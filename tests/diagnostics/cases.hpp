@@ -6,7 +6,7 @@
 
 namespace oneside::testing {
 
-/// `without_launcher COUNT PROGRAM...` starts PEs that meet by themselves, and prints their
+/// `without_launcher COUNT PROGRAM...` starts PEs that bootstrap by themselves, and prints their
 /// statuses in order.
 inline constexpr const char* kWithoutLauncher = R"sh(
   without_launcher() {
@@ -38,7 +38,7 @@ struct Case {
 inline void PrintTo(const Case& job, std::ostream* out) { *out << job.job; }
 
 /// The suites whose names start with Gpu need one.
-class Diagnosis : public JobTest {
+class Diagnostics : public JobTest {
  protected:
   void SetUp() override {
     if (on_gpu() && !have_gpu()) GTEST_SKIP() << "there is no GPU";
@@ -74,7 +74,7 @@ class Diagnosis : public JobTest {
   }
 };
 
-class Cases : public Diagnosis, public ::testing::WithParamInterface<Case> {};
+class Cases : public Diagnostics, public ::testing::WithParamInterface<Case> {};
 
 inline std::vector<Case> those_for_gpu(std::vector<Case> cases) {
   std::erase_if(cases, [](const Case& each) { return !each.on_gpu_too; });

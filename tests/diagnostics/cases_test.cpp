@@ -8,7 +8,7 @@ namespace {
 constexpr bool kGpuToo = true;
 
 // clang-format off
-const std::vector<Case> kEndings{
+const std::vector<Case> kAborts{
   {"Nothing", "-n 4 host_scenarios nothing", 0, ""},
   {"Crash", "-n 4 host_scenarios crash 1", 134, "PE 1 was killed by SIGABRT.*"},
   {"KilledPe0", "-n 4 host_scenarios killed 0", 137, "PE 0 was killed by SIGKILL.*", kGpuToo},
@@ -102,9 +102,9 @@ const std::vector<Case> kHangs{
    R"(.*in shmem_long_wait_until, waiting for static variable flags \+ 16 > 7; it is 0)"},
 };
 
-#define BROKEN_AND_MENDED(name, job, ...)                                       \
+#define BROKEN_AND_FIXED(name, job, ...)                                       \
   {#name "Fails", "--check " job, 42, "", __VA_ARGS__},      \
-  {#name "Mended", "--check " job " 1", 0, "", __VA_ARGS__}
+  {#name "Fixed", "--check " job " 1", 0, "", __VA_ARGS__}
 
 const std::vector<Case> kChecks{
   {"Overrun", "-n 2 --check host_scenarios overrun", 1,
@@ -121,12 +121,12 @@ const std::vector<Case> kChecks{
   {"TakesNoRoomThatTheProgramNeeds",
    "-n 2 --check env ONESIDE_HEAP_LIMIT=8m host_scenarios fill_the_limit 8388608", 0, ""},
   {"PollingMakesProgress", "-n 2 --check host_scenarios poll_for_the_answer", 0, "", kGpuToo},
-  BROKEN_AND_MENDED(FlagAfterPut, "-n 2 host_scenarios flag_after_put", kGpuToo),
-  BROKEN_AND_MENDED(OneCounter, "-n 2 host_scenarios one_counter_for_two_puts", false),
-  BROKEN_AND_MENDED(ThirdPe, "-n 3 host_scenarios tell_a_third_pe", false),
-  BROKEN_AND_MENDED(ReusedSource, "-n 2 host_scenarios reuse_the_source", false),
-  BROKEN_AND_MENDED(EarlyRead, "-n 2 host_scenarios read_too_soon", false),
-  BROKEN_AND_MENDED(OpenShmem, "-n 2 shmem_scenarios flag", false),
+  BROKEN_AND_FIXED(FlagAfterPut, "-n 2 host_scenarios flag_after_put", kGpuToo),
+  BROKEN_AND_FIXED(OneCounter, "-n 2 host_scenarios one_counter_for_two_puts", false),
+  BROKEN_AND_FIXED(ThirdPe, "-n 3 host_scenarios tell_a_third_pe", false),
+  BROKEN_AND_FIXED(ReusedSource, "-n 2 host_scenarios reuse_the_source", false),
+  BROKEN_AND_FIXED(EarlyRead, "-n 2 host_scenarios read_too_soon", false),
+  BROKEN_AND_FIXED(OpenShmem, "-n 2 shmem_scenarios flag", false),
 };
 
 const std::vector<Case> kKernels{
@@ -191,11 +191,11 @@ TEST_P(Cases, EndAsTheyShould) {
 
 using ::testing::ValuesIn;
 
-INSTANTIATE_TEST_SUITE_P(Ending, Cases, ValuesIn(kEndings), name_of);
+INSTANTIATE_TEST_SUITE_P(Abort, Cases, ValuesIn(kAborts), name_of);
 INSTANTIATE_TEST_SUITE_P(Mistake, Cases, ValuesIn(kMistakes), name_of);
 INSTANTIATE_TEST_SUITE_P(Hang, Cases, ValuesIn(kHangs), name_of);
 INSTANTIATE_TEST_SUITE_P(Check, Cases, ValuesIn(kChecks), name_of);
-INSTANTIATE_TEST_SUITE_P(GpuEnding, Cases, ValuesIn(those_for_gpu(kEndings)), name_of);
+INSTANTIATE_TEST_SUITE_P(GpuEnding, Cases, ValuesIn(those_for_gpu(kAborts)), name_of);
 INSTANTIATE_TEST_SUITE_P(GpuMistake, Cases, ValuesIn(those_for_gpu(kMistakes)), name_of);
 INSTANTIATE_TEST_SUITE_P(GpuHang, Cases, ValuesIn(those_for_gpu(kHangs)), name_of);
 INSTANTIATE_TEST_SUITE_P(GpuCheck, Cases, ValuesIn(those_for_gpu(kChecks)), name_of);

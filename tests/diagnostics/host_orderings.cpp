@@ -27,7 +27,7 @@ void order_with(void (*call)()) {
   if (argument == 1) call();
 }
 
-/// In each round PE 0 sends and the last PE receives, and then all meet.
+/// In each round PE 0 sends and the last PE receives, and then all enter a barrier.
 template <class Send, class Receive>
 void in_rounds(Send send, Receive receive) {
   for (uint64_t round = 1; round <= kRounds; ++round) {

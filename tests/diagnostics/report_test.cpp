@@ -5,7 +5,7 @@
 namespace oneside {
 namespace {
 
-TEST(Report, GivesAProcessNumberOnlyOnceThePeHasToldIt) {
+TEST(ControlMessage, GivesAProcessNumberOnlyOnceThePeHasToldIt) {
   PeState state{};
   EXPECT_EQ(name_process(state), "a process");
   state.host = {"node2"};

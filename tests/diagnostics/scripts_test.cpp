@@ -10,7 +10,7 @@ using ::testing::ContainsRegex;
 using ::testing::EndsWith;
 using ::testing::Not;
 
-using GpuDiagnosis = Diagnosis;
+using GpuDiagnostics = Diagnostics;
 
 /// Leaves the launcher in $launcher and one PE in $pe.
 std::string hung_job(const char* program, const char* launcher = "oneside run -n 3") {
@@ -27,12 +27,12 @@ constexpr const char* kMpirun =
     "OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 TMPDIR=$PWD "
     "mpirun.openmpi --oversubscribe -n 3";
 
-TEST_F(Diagnosis, EveryPesOutputIsFlushed) {
+TEST_F(Diagnostics, EveryPesOutputIsFlushed) {
   const Outcome outcome = start("oneside run -n 4 host_scenarios global_exit_7 1 | grep unflushed");
   EXPECT_THAT(sorted_lines(outcome.out), ElementsAre("unflushed 0", "unflushed 2", "unflushed 3"));
 }
 
-TEST_F(Diagnosis, WithoutALauncherAKilledPeEndsTheOthers) {
+TEST_F(Diagnostics, WithoutALauncherAKilledPeEndsTheOthers) {
   for (const int victim : {0, 2}) {
     const Outcome outcome = start(
         fmt::format("without_launcher 4 host_scenarios killed {} | grep -v unflushed", victim));
@@ -43,7 +43,7 @@ TEST_F(Diagnosis, WithoutALauncherAKilledPeEndsTheOthers) {
   }
 }
 
-TEST_F(Diagnosis, WithoutALauncherEveryPePassesTheStatusOn) {
+TEST_F(Diagnostics, WithoutALauncherEveryPePassesTheStatusOn) {
   for (const auto& [scenario, status, says] :
        {std::tuple{"exit_3", 3, "PE 1 exited with status 3"},
         {"global_exit_7", 7, "PE 1 called nvshmem_global_exit.7."},
@@ -55,13 +55,13 @@ TEST_F(Diagnosis, WithoutALauncherEveryPePassesTheStatusOn) {
   }
 }
 
-TEST_F(Diagnosis, WithoutALauncherPe0MayLeaveEarly) {
+TEST_F(Diagnostics, WithoutALauncherPe0MayLeaveEarly) {
   const Outcome outcome = start("without_launcher 3 host_scenarios leave_early 0 | sort");
   EXPECT_EQ(outcome.out, "done\ndone\nstatus 0\nstatus 0\nstatus 0\n");
   EXPECT_EQ(outcome.err, "");
 }
 
-TEST_F(Diagnosis, MpirunPassesTheStatusOnAndItsDeathEndsTheJob) {
+TEST_F(Diagnostics, MpirunPassesTheStatusOnAndItsDeathEndsTheJob) {
   if (!installed("mpirun.openmpi")) GTEST_SKIP() << "Open MPI is not installed";
   const Outcome outcome =
       run(fmt::format("ONESIDE_CPU=1 {} host_scenarios global_exit_7 1", kMpirun));
@@ -72,12 +72,12 @@ TEST_F(Diagnosis, MpirunPassesTheStatusOnAndItsDeathEndsTheJob) {
       0);
 }
 
-TEST_F(Diagnosis, KillingTheLauncherEndsTheJob) {
+TEST_F(Diagnostics, KillingTheLauncherEndsTheJob) {
   start(hung_job("host_scenarios") + kMark + "kill -9 $launcher; await_gone");
   expect_to_say(file("err"), "the launcher was killed, so the job was ended");
 }
 
-TEST_F(GpuDiagnosis, KillingTheLauncherEndsSpinningKernelsAndTheNextJobRuns) {
+TEST_F(GpuDiagnostics, KillingTheLauncherEndsSpinningKernelsAndTheNextJobRuns) {
   const Outcome outcome =
       start(hung_job("kernel_scenarios") + "sleep 0.5; oneside inspect $launcher\n" + kMark +
             "kill -9 $launcher; await_gone");
@@ -86,14 +86,14 @@ TEST_F(GpuDiagnosis, KillingTheLauncherEndsSpinningKernelsAndTheNextJobRuns) {
   EXPECT_EQ(start("oneside run -n 2 host_scenarios ring").status, 0);
 }
 
-TEST_F(GpuDiagnosis, WithoutALauncherAKilledPeEndsSpinningKernels) {
+TEST_F(GpuDiagnostics, WithoutALauncherAKilledPeEndsSpinningKernels) {
   const Outcome outcome = start("without_launcher 2 kernel_scenarios killed");
   EXPECT_THAT(outcome.out, EndsWith("status 1\nstatus 137\n"));
   EXPECT_THAT(outcome.err, HasSubstr("crashed or was killed"));
   EXPECT_THAT(outcome.err, Not(HasSubstr("wrong")));
 }
 
-TEST_F(Diagnosis, TimeThatAJobSpendsStoppedIsNoWait) {
+TEST_F(Diagnostics, TimeThatAJobSpendsStoppedIsNoWait) {
   const Outcome outcome = start(hung_job("host_scenarios", "oneside run --timeout 2 -n 3") + R"(
     sleep 0.3
     pes=$(awk '{ print $2 }' out)
@@ -102,7 +102,7 @@ TEST_F(Diagnosis, TimeThatAJobSpendsStoppedIsNoWait) {
   EXPECT_EQ(outcome.status, 143) << file("err");
 }
 
-TEST_F(Diagnosis, InspectListsAJobAndReportsOnItEvenWhenStopped) {
+TEST_F(Diagnostics, InspectListsAJobAndReportsOnItEvenWhenStopped) {
   const Outcome outcome = start(hung_job("host_scenarios") + R"(
     until oneside inspect $pe | grep -q 'PEs 0-2, for'; do sleep 0.05; done
     kill -STOP $pe
@@ -115,7 +115,7 @@ TEST_F(Diagnosis, InspectListsAJobAndReportsOnItEvenWhenStopped) {
   EXPECT_THAT(file("report"), HasSubstr("waiting for allocation 1 (64 B) == 1; it is 0"));
 }
 
-TEST_F(Diagnosis, InspectRefusesWhatIsNoJob) {
+TEST_F(Diagnostics, InspectRefusesWhatIsNoJob) {
   const Outcome outcome = start("oneside inspect $$");
   EXPECT_EQ(outcome.status, 2);
   expect_to_say(outcome.err, "process [0-9]+ is in no running job of yours.*");
@@ -123,7 +123,7 @@ TEST_F(Diagnosis, InspectRefusesWhatIsNoJob) {
 }
 
 // OpenSHMEM's suite runs its own programs with --check.
-TEST_F(Diagnosis, TheNvshmemSuitePassesWhenChecked) {
+TEST_F(Diagnostics, TheNvshmemSuitePassesWhenChecked) {
   // Freed memory is not reused at once.
   const Outcome outcome = start(fmt::format(
       "oneside run -n 3 --check nvshmem_pe --gtest_filter='{}:Heap.Reuses*'", kPromises));
@@ -131,14 +131,14 @@ TEST_F(Diagnosis, TheNvshmemSuitePassesWhenChecked) {
   EXPECT_THAT(outcome.out, ContainsRegex("PE 0: [1-9][0-9]+ passed"));
 }
 
-TEST_F(GpuDiagnosis, TheNvshmemSuitesOrderingsHoldWhenChecked) {
+TEST_F(GpuDiagnostics, TheNvshmemSuitesOrderingsHoldWhenChecked) {
   const Outcome outcome = start(
       "oneside run -n 3 --check nvshmem_pe --gtest_filter='Ordering.*/host:Ordering.*/stream'");
   EXPECT_EQ(outcome.status, 0) << outcome.out << outcome.err;
   EXPECT_THAT(outcome.out, ContainsRegex("PE 0: [1-9][0-9]+ passed"));
 }
 
-TEST_F(Diagnosis, AProfilerSeesOneRangeForEachCall) {
+TEST_F(Diagnostics, AProfilerSeesOneRangeForEachCall) {
   if (!ONESIDE_WITH_CUDA) GTEST_SKIP() << "NVTX comes with the CUDA toolkit";
   const Outcome outcome = start(
       "NVTX_INJECTION64_PATH=$(dirname $(which host_scenarios))/libstand_in_profiler.so "

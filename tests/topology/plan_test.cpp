@@ -131,7 +131,7 @@ TEST_F(Plan, NamesABadEntry) {
   EXPECT_THROW(ports(1, "", "^a:1:1"), Error);
 }
 
-TEST_F(Plan, IgnoresTheSettingsWhereThereIsNoNic) {
+TEST_F(Plan, IgnoresTheVariablesWhereThereIsNoNic) {
   EXPECT_EQ(ports(2, "mlx5_0:1"), "there is no RDMA device");
   EXPECT_THAT(plan.warnings, ElementsAre());
 }

@@ -28,11 +28,11 @@ std::optional<int> launched_as() {
   for (const char* name : {"ONESIDE_PE", "PMIX_RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK"}) {
     if (const char* rank = std::getenv(name)) return std::atoi(rank);
   }
-  // A batch script has a Slurm rank too, but is no step of several tasks.
+  // A batch script has a Slurm rank too, but is not a step of several tasks.
   if (std::atoi(environment_text("SLURM_STEP_NUM_TASKS").c_str()) > 1) {
     return std::atoi(environment_text("SLURM_PROCID").c_str());
   }
-  const std::optional<LauncherEnv> torchrun = placement_from_torchrun();
+  const std::optional<LauncherEnv> torchrun = env_from_torchrun();
   return torchrun && torchrun->n_pes > 1 ? std::optional(torchrun->pe) : std::nullopt;
 }
 

@@ -8,8 +8,8 @@ class App;
 
 namespace oneside {
 
-/// Carries out a parsed command and returns the exit status. It may throw Error, which main
-/// prints as one line.
+/// Carries out a parsed command and returns the exit status. It may throw Error, which main prints
+/// as one line.
 using Action = std::function<int()>;
 
 // Each declares its options on `command`, its own subcommand, and returns what to do with them.

@@ -19,7 +19,7 @@ doctor::Venue venue_named(const std::string& text) {
 
 Action declare_doctor(CLI::App& command) {
   const auto request = std::make_shared<doctor::Request>();
-  // An unset shell variable must not turn into a verdict on this node.
+  // An unset shell variable must not turn into a report on this node.
   const CLI::Validator not_empty(
       [](const std::string& text) { return text.empty() ? "the name is empty" : ""; }, "");
   const auto add_path = [&](const char* name, auto& path, const char* kind, const char* help) {

@@ -17,7 +17,7 @@ int list_jobs(const std::vector<RunningJob>& jobs) {
   fmt::print(kRow, "PID", "PEs", "Waiting", "Command");
   for (const RunningJob& job : jobs) {
     const auto waiting = std::ranges::count_if(
-        job.pes, [](const PeState& pe) { return !pe.sighting.waits().empty(); });
+        job.pes, [](const PeState& pe) { return !pe.snapshot.waits().empty(); });
     fmt::print(kRow, job.id, job.pes.size(), waiting, job.command);
   }
   return 0;

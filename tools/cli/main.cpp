@@ -18,13 +18,13 @@ struct Command {
 constexpr Command kCommands[] = {
     {"run", "Start a program as a job of several PEs", declare_run},
     {"bench", "Measure latency and bandwidth, and check the data", declare_bench},
-    {"doctor", "Say whether this node is ready, and how to mend it", declare_doctor},
+    {"doctor", "Say whether this node is ready, and how to fix it", declare_doctor},
     {"inspect", "Show what each PE of a running job is waiting for", declare_inspect},
     {"info", "Show the build, the devices, the paths between PEs and every setting", declare_info},
 };
 
 int run_command_line(int argc, char** argv) {
-  if (argc > 1 && argv[1] == kSupervisorCommand) return supervise_rank({argv + 2, argv + argc});
+  if (argc > 1 && argv[1] == kRankWrapperCommand) return run_rank_wrapper({argv + 2, argv + argc});
   CLI::App app("One-sided communication between GPUs, or between CPU processes", "oneside");
   app.set_version_flag("--version", "oneside " ONESIDE_RELEASE);
   app.require_subcommand(0, 1);

@@ -1,5 +1,5 @@
-// OpenSHMEM's launcher. Its options follow Open MPI's, whose "-np" and two-word "--mca" no
-// ordinary option parser takes.
+// OpenSHMEM's launcher. Its options follow Open MPI's, whose "-np" and two-word "--mca" no ordinary
+// option parser takes.
 
 #include <unistd.h>
 

@@ -3,86 +3,87 @@
 namespace oneside {
 namespace {
 
-AuthListener open_doorway(const JobCredentials& token) {
-  std::optional<AuthListener> doorway = AuthListener::open(token, Host::launcher);
-  if (!doorway) fail(Errc::system, "another process holds this job's socket; start the job again");
-  return std::move(*doorway);
+AuthListener open_listener(const JobCredentials& credentials) {
+  std::optional<AuthListener> listener = AuthListener::open(credentials, Service::launcher);
+  if (!listener) fail(Errc::system, "another process holds this job's socket; start the job again");
+  return std::move(*listener);
 }
 
 }  // namespace
 
-ControlServer::ControlServer(const JobCredentials& token, int n_pes)
-    : doorway_(open_doorway(token)), n_pes_(n_pes) {}
+ControlServer::ControlServer(const JobCredentials& credentials, int n_pes)
+    : listener_(open_listener(credentials)), n_pes_(n_pes) {}
 
 void ControlServer::watch(std::vector<pollfd>& events) const {
-  for (const Call& call : calls_) events.push_back({call.socket.get(), POLLIN, 0});
-  doorway_.watch(events);
+  for (const Client& client : clients_) events.push_back({client.socket.get(), POLLIN, 0});
+  listener_.watch(events);
 }
 
-void ControlServer::hear(Call& call, ExitTracker& inquest) {
+void ControlServer::receive_messages(Client& client, ExitTracker& exits) {
   do {
-    Report report{};
-    if (!call.socket.receive(writable_bytes_of(report), Deadline::after({}))) {
-      call.socket = {};
+    ControlMessage message{};
+    if (!client.socket.receive(writable_bytes_of(message), Deadline::after({}))) {
+      client.socket = {};
       return;
     }
-    switch (report.kind) {
-      case Report::Kind::exit: inquest.conclude({report.value & 0xff, ""}); break;
-      case Report::Kind::follower: inquest.follows(call.who.pe); break;
-      case Report::Kind::ended: inquest.ended(call.who.pe, report.value); break;
+    switch (message.kind) {
+      case ControlMessage::Kind::exit: exits.set_cause({message.value & 0xff, ""}); break;
+      case ControlMessage::Kind::follower: exits.mark_follower(client.peer.pe); break;
+      case ControlMessage::Kind::ended: exits.ended(client.peer.pe, message.value); break;
     }
-  } while (readable(call.socket.get()));
+  } while (readable(client.socket.get()));
 }
 
-void ControlServer::serve(ExitTracker& inquest) {
-  for (Connection& visitor : doorway_.admit()) {
-    const PeerInfo who = visitor.who;
-    if (who.pe >= 0 && who.pe < n_pes_ && who.pid > 0) calls_.push_back({std::move(visitor)});
+void ControlServer::serve(ExitTracker& exits) {
+  for (Connection& client : listener_.accept_ready()) {
+    const PeerInfo peer = client.peer;
+    if (peer.pe >= 0 && peer.pe < n_pes_ && peer.pid > 0) clients_.push_back({std::move(client)});
   }
-  // A PE speaks before its supervisor reports its end, and must be heard in that order. So the
-  // supervisors' sockets are looked at first, and read last.
-  std::vector<pollfd> first_look;
-  watch(first_look);
-  Deadline::after({}).wait(first_look);
-  std::vector<pollfd> second_look = first_look;
-  Deadline::after({}).wait(second_look);
-  for (const bool supervisors : {false, true}) {
-    for (size_t i = 0; i < calls_.size(); ++i) {
-      if ((calls_[i].errand() == Errand::supervisor) != supervisors) continue;
-      if ((supervisors ? first_look : second_look)[i].revents != 0) hear(calls_[i], inquest);
+  // A PE's messages precede its rank wrapper's report of its exit, and must be handled in that
+  // order. So the wrappers' sockets are polled first, and read last.
+  std::vector<pollfd> first_poll;
+  watch(first_poll);
+  Deadline::after({}).wait(first_poll);
+  std::vector<pollfd> second_poll = first_poll;
+  Deadline::after({}).wait(second_poll);
+  for (const bool wrappers : {false, true}) {
+    for (size_t i = 0; i < clients_.size(); ++i) {
+      if ((clients_[i].role() == ControlRole::rank_wrapper) != wrappers) continue;
+      if ((wrappers ? first_poll : second_poll)[i].revents != 0)
+        receive_messages(clients_[i], exits);
     }
   }
-  std::erase_if(calls_, [](const Call& call) { return !call.socket; });
+  std::erase_if(clients_, [](const Client& client) { return !client.socket; });
 }
 
-void ControlServer::tell_waiters(std::span<const int> departed) {
-  for (Call& call : calls_) {
-    if (call.errand() != Errand::waiter) continue;
-    call.socket.send(std::as_bytes(departed.subspan(call.departures_told)), Deadline::after({}));
-    call.departures_told = departed.size();
+void ControlServer::notify_waiters(std::span<const int> exited) {
+  for (Client& client : clients_) {
+    if (client.role() != ControlRole::waiter) continue;
+    client.socket.send(std::as_bytes(exited.subspan(client.exits_sent)), Deadline::after({}));
+    client.exits_sent = exited.size();
   }
 }
 
-std::vector<PeerInfo> ControlServer::callers(Errand errand) const {
-  std::vector<PeerInfo> callers;
-  for (const Call& call : calls_) {
-    if (call.errand() == errand) callers.push_back(call.who);
+std::vector<PeerInfo> ControlServer::peers(ControlRole role) const {
+  std::vector<PeerInfo> peers;
+  for (const Client& client : clients_) {
+    if (client.role() == role) peers.push_back(client.peer);
   }
-  return callers;
+  return peers;
 }
 
-std::vector<Connection> ControlServer::take(Errand errand) {
+std::vector<Connection> ControlServer::take(ControlRole role) {
   std::vector<Connection> taken;
-  for (Call& call : calls_) {
-    if (call.errand() == errand) taken.push_back({std::move(call.socket), call.who});
+  for (Client& client : clients_) {
+    if (client.role() == role) taken.push_back({std::move(client.socket), client.peer});
   }
-  std::erase_if(calls_, [&](const Call& call) { return call.errand() == errand; });
+  std::erase_if(clients_, [&](const Client& client) { return client.role() == role; });
   return taken;
 }
 
-void ControlServer::hang_up(Errand errand, std::optional<int> pe) const {
-  for (const Call& call : calls_) {
-    if (call.errand() == errand && (!pe || call.who.pe == *pe)) call.socket.hang_up();
+void ControlServer::shut_down(ControlRole role, std::optional<int> pe) const {
+  for (const Client& client : clients_) {
+    if (client.role() == role && (!pe || client.peer.pe == *pe)) client.socket.shut_down();
   }
 }
 

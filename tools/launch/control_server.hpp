@@ -10,37 +10,37 @@ namespace oneside {
 /// The launcher's end of its connections to a job's processes.
 class ControlServer {
  public:
-  ControlServer(const JobCredentials& token, int n_pes);
+  ControlServer(const JobCredentials& credentials, int n_pes);
 
   /// Appends the events after which serve() has work.
   void watch(std::vector<pollfd>& events) const;
 
-  /// Takes new calls, and passes reports to `inquest`. Never blocks.
-  void serve(ExitTracker& inquest);
+  /// Accepts new connections, and passes their messages to `exits`. Never blocks.
+  void serve(ExitTracker& exits);
 
-  /// Sends the PEs that wait in init whatever of `departed` they have not heard.
-  void tell_waiters(std::span<const int> departed);
+  /// Sends the PEs that wait in init whatever of `exited` they have not been sent.
+  void notify_waiters(std::span<const int> exited);
 
-  /// Who is connected for `errand`.
-  std::vector<PeerInfo> callers(Errand errand) const;
+  /// Who is connected in `role`.
+  std::vector<PeerInfo> peers(ControlRole role) const;
 
-  /// Hands over the connections for `errand`.
-  std::vector<Connection> take(Errand errand);
+  /// Hands over the connections of `role`.
+  std::vector<Connection> take(ControlRole role);
 
-  /// Hangs up on those connected for `errand`: all of them, or those of one PE.
-  void hang_up(Errand errand, std::optional<int> pe = std::nullopt) const;
+  /// Shuts down the connections of `role`: all of them, or those of one PE.
+  void shut_down(ControlRole role, std::optional<int> pe = std::nullopt) const;
 
  private:
-  struct Call : Connection {
-    size_t departures_told = 0;
-    Errand errand() const { return static_cast<Errand>(who.purpose); }
+  struct Client : Connection {
+    size_t exits_sent = 0;
+    ControlRole role() const { return static_cast<ControlRole>(peer.purpose); }
   };
 
-  static void hear(Call& call, ExitTracker& inquest);
+  static void receive_messages(Client& client, ExitTracker& exits);
 
-  AuthListener doorway_;
+  AuthListener listener_;
   int n_pes_;
-  std::vector<Call> calls_;
+  std::vector<Client> clients_;
 };
 
 }  // namespace oneside

@@ -17,24 +17,24 @@ class ExitTracker {
   explicit ExitTracker(int n_pes) : follower_(n_pes) {}
 
   /// A cause outside the PEs, or one that a PE has already explained. The first cause stands.
-  void conclude(JobExit verdict);
-  /// `pe` is ending only because another did.
-  void follows(int pe);
+  void set_cause(JobExit job_exit);
+  /// `pe` is exiting only because another did.
+  void mark_follower(int pe);
   void ended(int pe, int wait_status);
 
   bool must_end() const { return cause_ || any_follower_; }
   /// The PEs that have ended, in that order.
-  const std::vector<int>& departed() const { return departed_; }
-  JobExit verdict() const;
+  const std::vector<int>& exited() const { return exited_; }
+  JobExit job_exit() const;
 
  private:
   std::vector<bool> follower_;
   bool any_follower_ = false;
-  std::vector<int> departed_;
+  std::vector<int> exited_;
   std::optional<JobExit> cause_;
 };
 
 /// "<who> exited with status 3", or "<who> was killed by ...".
-JobExit verdict_on(const std::string& who, int wait_status);
+JobExit exit_of(const std::string& who, int wait_status);
 
 }  // namespace oneside

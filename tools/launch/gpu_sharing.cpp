@@ -24,7 +24,7 @@ struct VisibleGpu {
   int driver_version = 0;
 };
 
-/// Asks in a child, because the driver keeps the MPS settings that it first saw.
+/// Asks in a child, because the driver keeps the MPS variables that it first saw.
 std::vector<VisibleGpu> visible_gpus(int interrupt) {
   const Captured answer = capture(
       [] {

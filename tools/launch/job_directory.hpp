@@ -22,7 +22,7 @@ class JobDirectory {
     const bool usable = parent.starts_with('/') && parent.size() <= longest_parent &&
                         ::access(parent.c_str(), W_OK) == 0;
     path_ = std::filesystem::path(usable ? parent : "/tmp") /
-            ("oneside-" + JobCredentials::random().spelling().substr(0, 12));
+            ("oneside-" + JobCredentials::random().to_string().substr(0, 12));
   }
 
   const std::filesystem::path& make() {

@@ -32,23 +32,23 @@ void apply_settings(const LaunchPlan& plan) {
 
 std::vector<int> signals_to_pass_on() {
   std::vector<int> signals{SIGINT, SIGTERM, SIGQUIT, SIGCHLD};
-  signals.insert(signals.end(), kHarmlessSignals.begin(), kHarmlessSignals.end());
+  signals.insert(signals.end(), kNonFatalSignals.begin(), kNonFatalSignals.end());
   struct sigaction hangup {};
   ::sigaction(SIGHUP, nullptr, &hangup);
   if (hangup.sa_handler != SIG_IGN) signals.push_back(SIGHUP);  // Not under nohup.
   return signals;
 }
 
-/// Passes signals on until the keeper ends, and returns its status as waitpid gives it.
-int attend(pid_t keeper, const Descriptor& line, const SignalQueue& signals) {
+/// Forwards signals until the supervisor exits, and returns its status as waitpid gives it.
+int forward_signals(pid_t supervisor, const Descriptor& pipe, const SignalQueue& signals) {
   int status = 0;
-  while (::waitpid(keeper, &status, WNOHANG) == 0) {
+  while (::waitpid(supervisor, &status, WNOHANG) == 0) {
     Deadline().wait(signals.descriptor(), POLLIN);
     const char signal = static_cast<char>(signals.take());
-    if (std::count(kHarmlessSignals.begin(), kHarmlessSignals.end(), signal) != 0) {
-      ::kill(keeper, signal);
+    if (std::count(kNonFatalSignals.begin(), kNonFatalSignals.end(), signal) != 0) {
+      ::kill(supervisor, signal);
       if (signal == SIGTSTP) ::raise(SIGSTOP);
-    } else if (signal != SIGCHLD && signal != 0 && ::write(line.get(), &signal, 1) < 0) {
+    } else if (signal != SIGCHLD && signal != 0 && ::write(pipe.get(), &signal, 1) < 0) {
       fail_errno("pass a signal on");
     }
   }
@@ -70,22 +70,22 @@ int launch(const LaunchPlan& plan) {
   std::signal(SIGCHLD, SIG_DFL);
   const SignalQueue signals(signals_to_pass_on());
   // A shell that replaced itself with this program may have left it children.
-  const std::vector<pid_t> bystanders = descendants();
+  const std::vector<pid_t> inherited = descendants();
   adopt_orphans();
 
   const JobDirectory directory;
-  Pipe line = Pipe::create();
-  const pid_t keeper = ::fork();
-  if (keeper < 0) fail_errno("start a process");
-  if (keeper == 0) {
-    line.write_end = {};
-    keep_job(plan, directory, std::move(line.read_end));
+  Pipe pipe = Pipe::create();
+  const pid_t supervisor = ::fork();
+  if (supervisor < 0) fail_errno("start a process");
+  if (supervisor == 0) {
+    pipe.write_end = {};
+    run_supervisor(plan, directory, std::move(pipe.read_end));
   }
-  const int status = attend(keeper, line.write_end, signals);
+  const int status = forward_signals(supervisor, pipe.write_end, signals);
   if (WIFSIGNALED(status)) {
-    kill_descendants(bystanders);
+    kill_descendants(inherited);
     directory.remove();
-    say(verdict_on("the job's keeper process", status).reason);
+    say(exit_of("the job's supervisor process", status).reason);
   }
   return shell_status(status);
 }

@@ -26,7 +26,7 @@ struct LaunchPlan {
 };
 
 /// Runs a job to its end and returns its exit status, having said why if it failed. Nothing of the
-/// job outlives it, even if this process is killed. Throws for a bad plan or setting.
+/// job outlives it, even if this process is killed. Throws for a bad plan or environment variable.
 ///
 /// It forks, so call it with no other threads and before anything initialises CUDA.
 int launch(const LaunchPlan& plan);

@@ -81,13 +81,13 @@ Spawn through_mpirun(const LaunchPlan& plan, JobDirectory& directory) {
     mpirun.command.insert(mpirun.command.begin() + 1, {"-launcher", "fork", "-hosts", "localhost"});
   }
   mpirun.command.insert(mpirun.command.end(),
-                        {fs::read_symlink("/proc/self/exe"), std::string(kSupervisorCommand)});
+                        {fs::read_symlink("/proc/self/exe"), std::string(kRankWrapperCommand)});
   // mpirun would take a lone ":" among the arguments for the start of another program.
   for (const std::string& word : plan.command) mpirun.command.push_back("+" + word);
   return mpirun;
 }
 
-int supervise_rank(const std::vector<std::string>& words) {
+int run_rank_wrapper(const std::vector<std::string>& words) {
   Settings settings = Settings::from_environment();
   for (const char* name : {"OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK"}) {
     const char* const rank = std::getenv(name);
@@ -95,12 +95,13 @@ int supervise_rank(const std::vector<std::string>& words) {
     settings.pe = static_cast<int>(parse_integer(rank, 0, kMaxPes - 1));
     break;
   }
-  const std::optional<JobCredentials> token = launcher_token(settings);
-  if (!token || words.empty() || settings.node_size == 0) {
-    fail(Errc::invalid_argument, "{} is internal; use `oneside run --mpi`", kSupervisorCommand);
+  const std::optional<JobCredentials> credentials = launcher_credentials(settings);
+  if (!credentials || words.empty() || settings.node_size == 0) {
+    fail(Errc::invalid_argument, "{} is internal; use `oneside run --mpi`", kRankWrapperCommand);
   }
   std::array<Descriptor, 3> streams;
-  if (!call_launcher(*token, Errand::streams, settings.pe, ::getpid()).receive_files(streams)) {
+  if (!connect_to_launcher(*credentials, ControlRole::streams, settings.pe, ::getpid())
+           .receive_files(streams)) {
     fail(Errc::peer_lost, "rank {} cannot reach the `oneside run` that started it", settings.pe);
   }
   Spawn program{{},
@@ -108,11 +109,12 @@ int supervise_rank(const std::vector<std::string>& words) {
                 {streams[0].get(), streams[1].get(), streams[2].get()}};
   for (const std::string& word : words) program.command.push_back(word.substr(1));
   const pid_t pid = spawn(program);
-  const Socket launcher = call_launcher(*token, Errand::supervisor, settings.pe, pid);
+  const Socket launcher =
+      connect_to_launcher(*credentials, ControlRole::rank_wrapper, settings.pe, pid);
   int status = 0;
   while (::waitpid(pid, &status, 0) < 0 && errno == EINTR) continue;
   // mpirun kills every rank once one fails, so it must not know until they have left the GPU.
-  if (launcher.send(bytes_of(Report{Report::Kind::ended, status})) && status != 0) {
+  if (launcher.send(bytes_of(ControlMessage{ControlMessage::Kind::ended, status})) && status != 0) {
     Deadline::after(3s).wait(launcher.get(), POLLIN);
   }
   return shell_status(status);

@@ -8,8 +8,8 @@
 
 namespace oneside {
 
-/// A control daemon of NVIDIA's Multi-Process Service, under which the kernels of several
-/// processes run on a GPU at the same time.
+/// A control daemon of NVIDIA's Multi-Process Service, under which the kernels of several processes
+/// run on a GPU at the same time.
 class Mps {
  public:
   /// The daemon that CUDA programs in this environment would reach, if one answers.

@@ -36,18 +36,18 @@ void run_client(ShareTrial& trial, const SharedGpu& gpu, int client) {
 
   CUcontext context = nullptr;
   CUmodule module = nullptr;
-  CUfunction meet = nullptr;
+  CUfunction barrier = nullptr;
   CUfunction idle = nullptr;
   check_cuda(cuda().cuDevicePrimaryCtxRetain(&context, device), kAction);
   check_cuda(cuda().cuCtxSetCurrent(context), kAction);
   check_cuda(cuda().cuMemHostRegister(&trial, page_size(), CU_MEMHOSTREGISTER_DEVICEMAP), kAction);
   check_cuda(cuda().cuModuleLoadData(&module, oneside_trial_kernels), kAction);
-  check_cuda(cuda().cuModuleGetFunction(&meet, module, "oneside_meet_clients"), kAction);
+  check_cuda(cuda().cuModuleGetFunction(&barrier, module, "oneside_trial_barrier"), kAction);
   check_cuda(cuda().cuModuleGetFunction(&idle, module, "oneside_idle"), kAction);
   // With this much, a block has an SM to itself.
   const int shared_bytes =
       device_attribute(device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
-  check_cuda(cuda().cuFuncSetAttribute(meet, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+  check_cuda(cuda().cuFuncSetAttribute(barrier, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
                                        shared_bytes),
              kAction);
   const auto launch = [](CUfunction kernel, unsigned grid, int bytes, void* argument) {
@@ -60,11 +60,11 @@ void run_client(ShareTrial& trial, const SharedGpu& gpu, int client) {
   for (++ready; ready < static_cast<uint32_t>(gpu.clients) && failed == 0;)
     std::this_thread::sleep_for(1ms);
   // Where a share is placed depends on what ran just before, so smaller grids come between.
-  std::minstd_rand dice(1 + client);
+  std::minstd_rand random(1 + client);
   for (ShareRound round{&trial, client, gpu.clients, 1}; round.number <= kRounds; ++round.number) {
-    uint32_t nanoseconds = dice() % 200'000;
-    if (round.number % 4 != 0) launch(idle, 1 + dice() % std::max(blocks, 1), 0, &nanoseconds);
-    launch(meet, blocks, shared_bytes, &round);
+    uint32_t nanoseconds = random() % 200'000;
+    if (round.number % 4 != 0) launch(idle, 1 + random() % std::max(blocks, 1), 0, &nanoseconds);
+    launch(barrier, blocks, shared_bytes, &round);
     check_cuda(cuda().cuCtxSynchronize(), kAction);
   }
 }

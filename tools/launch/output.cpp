@@ -16,7 +16,7 @@ using namespace std::chrono_literals;
 
 /// Of the unfinished lines for one sink.
 constexpr size_t kMostHeld = 16 * MiB;
-// The limits of a Turn.
+// The limits of an ExclusiveLine.
 constexpr size_t kLongestLine = 64 * MiB;
 constexpr Seconds kLongestWait = 3s;
 /// How long a prompt or a progress bar waits for its newline before a terminal shows it.
@@ -68,7 +68,7 @@ Descriptor OutputRelay::add_source(Sink& sink, Writer writer) {
   return std::move(channel->write_end);
 }
 
-OutputRelay::Inlets OutputRelay::add_process(Writer writer) {
+OutputRelay::WriteEnds OutputRelay::add_process(Writer writer) {
   return {add_source(out_, writer), merged_ ? Descriptor() : add_source(err_, writer)};
 }
 
@@ -76,9 +76,9 @@ void OutputRelay::start() {
   thread_ = std::thread([this] { run(); });
 }
 
-void OutputRelay::finish(std::string last_word) {
-  const std::lock_guard lock(last_word_mutex_);
-  last_word_ = std::move(last_word);
+void OutputRelay::finish(std::string final_message) {
+  const std::lock_guard lock(final_message_mutex_);
+  final_message_ = std::move(final_message);
   stop_.write_end = {};
   if (!thread_.joinable()) start();
 }
@@ -94,22 +94,23 @@ bool OutputRelay::copy_some(bool& stopping) {
   Deadline next = stopping ? Deadline::after({}) : Deadline();
   for (Source& source : sources_) {
     // Its writer then gets SIGPIPE, as it would without the launcher.
-    if (source.sink->error == EPIPE) source.outlet = {};
-    events.push_back({source.must_wait() ? -1 : source.outlet.get(), POLLIN, 0});
+    if (source.sink->error == EPIPE) source.read_end = {};
+    events.push_back({source.must_wait() ? -1 : source.read_end.get(), POLLIN, 0});
     if (source.show_by && !source.must_wait()) next = next.or_sooner(*source.show_by);
   }
   events.push_back({stopping ? -1 : stop_.read_end.get(), POLLIN, 0});
   for (const Sink* sink : {&out_, &err_}) {
-    if (sink->turn) next = next.or_sooner(Deadline::after(kLongestWait - sink->turn->waited));
+    if (sink->exclusive)
+      next = next.or_sooner(Deadline::after(kLongestWait - sink->exclusive->waited));
   }
 
   const auto start = std::chrono::steady_clock::now();
   const bool drained = !next.wait(events) && stopping;
-  if (drained && !out_.turn && !err_.turn) return false;
+  if (drained && !out_.exclusive && !err_.exclusive) return false;
   for (Sink* sink : {&out_, &err_}) {
-    if (!sink->turn) continue;
-    sink->turn->waited += std::chrono::steady_clock::now() - start;
-    if (drained || sink->turn->waited >= kLongestWait) sink->turn.reset();
+    if (!sink->exclusive) continue;
+    sink->exclusive->waited += std::chrono::steady_clock::now() - start;
+    if (drained || sink->exclusive->waited >= kLongestWait) sink->exclusive.reset();
   }
 
   stopping = stopping || events.back().revents != 0;
@@ -134,21 +135,21 @@ void OutputRelay::run() {
   if (out_.error != 0 && out_.error != EPIPE) {
     remark(fmt::format("some of the job's output was lost: {}", std::strerror(out_.error)));
   }
-  std::unique_lock lock(last_word_mutex_);
-  const std::string last_word = last_word_;
+  std::unique_lock lock(final_message_mutex_);
+  const std::string final_message = final_message_;
   lock.unlock();
-  if (!last_word.empty()) remark(last_word);
+  if (!final_message.empty()) remark(final_message);
   finished_.write_end = {};
 }
 
 void OutputRelay::take_from(Source& source) {
   Sink& sink = *source.sink;
   char piece[64 * KiB];
-  const ssize_t got = ::read(source.outlet.get(), piece, sizeof piece);
+  const ssize_t got = ::read(source.read_end.get(), piece, sizeof piece);
   if (got <= 0) {
     // An unfinished last line stays held, so that whole lines from other PEs need not follow it.
-    source.outlet = {};
-    sink.turn.reset();
+    source.read_end = {};
+    sink.exclusive.reset();
     return;
   }
   if (source.writer == Writer::mpirun && mpirun_silenced_) return;
@@ -157,14 +158,14 @@ void OutputRelay::take_from(Source& source) {
   if (const size_t newline = std::string_view(piece, got).rfind('\n');
       newline != std::string_view::npos) {
     pass_on(source, source.held.size() - got + newline + 1);
-    source.had_turn = false;
-    sink.turn.reset();
-  } else if (sink.turn) {
+    source.was_exclusive = false;
+    sink.exclusive.reset();
+  } else if (sink.exclusive) {
     pass_on(source, source.held.size());
-    sink.turn->bytes += got;
-    if (sink.turn->bytes > kLongestLine) sink.turn.reset();
+    sink.exclusive->bytes += got;
+    if (sink.exclusive->bytes > kLongestLine) sink.exclusive.reset();
   }
-  while (sink.held > kMostHeld && !sink.turn) pass_on_longest(sink);
+  while (sink.held > kMostHeld && !sink.exclusive) pass_on_longest(sink);
   if (sink.terminal && !source.held.empty() && !source.show_by) {
     source.show_by = Deadline::after(kPromptDelay);
   }
@@ -174,8 +175,8 @@ void OutputRelay::pass_on_longest(Sink& sink) {
   Source& longest = *std::ranges::max_element(sources_, {}, [&](const Source& source) {
     return source.sink == &sink ? source.held.size() : 0;
   });
-  if (longest.outlet && !std::exchange(longest.had_turn, true)) {
-    sink.turn = {&longest, longest.held.size()};
+  if (longest.read_end && !std::exchange(longest.was_exclusive, true)) {
+    sink.exclusive = {&longest, longest.held.size()};
   }
   pass_on(longest, longest.held.size());
 }

@@ -7,13 +7,14 @@
 #include <thread>
 #include <vector>
 
-#include "bootstrap/deadline.hpp"
 #include "launch/process.hpp"
+#include "platform/deadline.hpp"
 
 namespace oneside {
 
 /// Copies the PEs' output to this process's, so that no line of one is broken by another's. It
-/// works on a thread of its own: a reader that stalls holds up the PEs, but never their ending.
+/// works on a thread of its own: a reader that stalls holds up the PEs, but never their
+/// termination.
 ///
 /// Unfinished lines are held, up to a limit for all PEs together. Past it the longest is passed on
 /// as it comes, and the other PEs' output waits for its end.
@@ -25,12 +26,12 @@ class OutputRelay {
   ~OutputRelay();
 
   /// What one more process is to write to. `err` is empty if it is to be `out` as well.
-  struct Inlets {
+  struct WriteEnds {
     Descriptor out;
     Descriptor err;
   };
   enum class Writer { pe, mpirun };
-  Inlets add_process(Writer writer);
+  WriteEnds add_process(Writer writer);
 
   /// Drops whatever mpirun writes from now on.
   void silence_mpirun() { mpirun_silenced_ = true; }
@@ -38,8 +39,8 @@ class OutputRelay {
   /// Begins to copy. No process can be added after this.
   void start();
 
-  /// Copies what is left, once the writers have ended, and then says `last_word`, if any.
-  void finish(std::string last_word);
+  /// Copies what is left, once the writers have ended, and then prints `final_message`, if any.
+  void finish(std::string final_message);
   /// Readable once that is done.
   int finished() const { return finished_.read_end.get(); }
   /// Once finished: whether output was lost for any reason but that its reader had left.
@@ -49,7 +50,7 @@ class OutputRelay {
   struct Source;
   /// One line's sole use of a sink. It is limited, since that line may never end, or only once the
   /// PEs that it holds up have gone on.
-  struct Turn {
+  struct ExclusiveLine {
     Source* source;
     size_t bytes;      ///< Passed on so far.
     Seconds waited{};  ///< For its writer.
@@ -60,17 +61,17 @@ class OutputRelay {
     int error = 0;
     const Source* unfinished = nullptr;  ///< Whose line has been written only in part.
     size_t held = 0;                     ///< By all of its sources.
-    std::optional<Turn> turn{};
+    std::optional<ExclusiveLine> exclusive{};
   };
   struct Source {
-    Descriptor outlet;
+    Descriptor read_end;
     Sink* sink;
     Writer writer;
     std::string held{};
     std::optional<Deadline> show_by{};  ///< When a terminal gets `held`, newline or not.
-    bool had_turn = false;              ///< A line gets only one.
+    bool was_exclusive = false;         ///< A line gets only one.
 
-    bool must_wait() const { return sink->turn && sink->turn->source != this; }
+    bool must_wait() const { return sink->exclusive && sink->exclusive->source != this; }
   };
 
   Descriptor add_source(Sink& sink, Writer writer);
@@ -88,8 +89,8 @@ class OutputRelay {
   std::atomic<bool> mpirun_silenced_ = false;
   Pipe stop_ = Pipe::create();
   Pipe finished_ = Pipe::create();
-  std::mutex last_word_mutex_;
-  std::string last_word_;
+  std::mutex final_message_mutex_;
+  std::string final_message_;
   std::thread thread_;
 };
 

@@ -9,65 +9,66 @@
 
 namespace oneside {
 
-PeProcesses::PeProcesses(OutputRelay& relay, ControlServer& switchboard, ExitTracker& inquest)
+PeProcesses::PeProcesses(OutputRelay& relay, ControlServer& control, ExitTracker& exits)
     : relay_(relay),
-      switchboard_(switchboard),
-      inquest_(inquest),
+      control_(control),
+      exits_(exits),
       no_input_(::open("/dev/null", O_RDONLY | O_CLOEXEC)) {}
 
-Streams PeProcesses::streams_of(int pe, const OutputRelay::Inlets& inlets) const {
-  return {pe == 0 ? STDIN_FILENO : no_input_.get(), inlets.out.get(),
-          (inlets.err ? inlets.err : inlets.out).get()};
+Streams PeProcesses::streams_of(int pe, const OutputRelay::WriteEnds& write_ends) const {
+  return {pe == 0 ? STDIN_FILENO : no_input_.get(), write_ends.out.get(),
+          (write_ends.err ? write_ends.err : write_ends.out).get()};
 }
 
 void PeProcesses::start(const LaunchPlan& plan, int node_size, JobDirectory& directory,
                         int interrupt) {
   for (int pe = 0; pe < plan.n_pes && !readable(interrupt); ++pe) {
-    OutputRelay::Inlets inlets = relay_.add_process(OutputRelay::Writer::pe);
+    OutputRelay::WriteEnds write_ends = relay_.add_process(OutputRelay::Writer::pe);
     if (plan.mpi) {
-      unclaimed_[pe] = std::move(inlets);
+      unclaimed_[pe] = std::move(write_ends);
       continue;
     }
     // What keeps the program from running shows on the first PE.
     const bool confirm = pe == 0;
     const int cpu = plan.cpus.empty() ? -1 : plan.cpus[pe % plan.cpus.size()];
-    children_[spawn(
-        {plan.command, variables_of_pe(pe, node_size), streams_of(pe, inlets), confirm, cpu})] = pe;
+    children_[spawn({plan.command, variables_of_pe(pe, node_size), streams_of(pe, write_ends),
+                     confirm, cpu})] = pe;
   }
   if (!plan.mpi || readable(interrupt)) return;
   Spawn mpirun = through_mpirun(plan, directory);
-  const OutputRelay::Inlets inlets = relay_.add_process(OutputRelay::Writer::mpirun);
-  mpirun.streams = streams_of(-1, inlets);
+  const OutputRelay::WriteEnds write_ends = relay_.add_process(OutputRelay::Writer::mpirun);
+  mpirun.streams = streams_of(-1, write_ends);
   mpirun_ = spawn(mpirun);
 }
 
-void PeProcesses::hear() {
-  // Reaped first and judged last, so that all that a PE said before it ended has been heard.
+void PeProcesses::poll() {
+  // Reaped first and recorded last, so that every message that a PE sent before it exited is
+  // handled first.
   std::vector<std::pair<pid_t, int>> reaped;
   int wait_status = 0;
   for (pid_t pid = 0; (pid = ::waitpid(-1, &wait_status, WNOHANG)) > 0;) {
     reaped.emplace_back(pid, wait_status);
   }
-  switchboard_.serve(inquest_);
+  control_.serve(exits_);
   for (const auto& [pid, status] : reaped) {
-    if (const auto child = children_.extract(pid)) inquest_.ended(child.mapped(), status);
+    if (const auto child = children_.extract(pid)) exits_.ended(child.mapped(), status);
     if (pid != mpirun_) continue;
     mpirun_ = 0;
-    if (status != 0 && !inquest_.must_end()) inquest_.conclude(verdict_on("mpirun", status));
+    if (status != 0 && !exits_.must_end()) exits_.set_cause(exit_of("mpirun", status));
   }
-  for (const Connection& supervisor : switchboard_.take(Errand::streams)) {
-    if (const auto inlets = unclaimed_.extract(supervisor.who.pe)) {
-      supervisor.socket.send_files(streams_of(inlets.key(), inlets.mapped()));
+  for (const Connection& wrapper : control_.take(ControlRole::streams)) {
+    if (const auto write_ends = unclaimed_.extract(wrapper.peer.pe)) {
+      wrapper.socket.send_files(streams_of(write_ends.key(), write_ends.mapped()));
     }
   }
-  if (!inquest_.must_end()) switchboard_.tell_waiters(inquest_.departed());
+  if (!exits_.must_end()) control_.notify_waiters(exits_.exited());
 }
 
 std::map<pid_t, int> PeProcesses::running() const {
   std::map<pid_t, int> pes = children_;
-  const std::vector<int>& departed = inquest_.departed();
-  for (const PeerInfo& rank : switchboard_.callers(Errand::supervisor)) {
-    if (std::count(departed.begin(), departed.end(), rank.pe) == 0) pes[rank.pid] = rank.pe;
+  const std::vector<int>& exited = exits_.exited();
+  for (const PeerInfo& rank : control_.peers(ControlRole::rank_wrapper)) {
+    if (std::count(exited.begin(), exited.end(), rank.pe) == 0) pes[rank.pid] = rank.pe;
   }
   return pes;
 }
@@ -76,12 +77,12 @@ void PeProcesses::signal(int signal) const {
   for (const auto& [group, pe] : running()) ::kill(-group, signal);
 }
 
-void PeProcesses::dismiss() {
+void PeProcesses::kill_all() {
   // All that mpirun could still say is that the PEs were killed.
   if (mpirun_is_running()) relay_.silence_mpirun();
   unclaimed_.clear();
   signal(SIGKILL);
-  switchboard_.hang_up(Errand::supervisor);
+  control_.shut_down(ControlRole::rank_wrapper);
 }
 
 }  // namespace oneside

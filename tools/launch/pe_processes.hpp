@@ -11,13 +11,13 @@ namespace oneside {
 /// The processes that are a job's PEs, whether this process starts them or mpirun does.
 class PeProcesses {
  public:
-  PeProcesses(OutputRelay& relay, ControlServer& switchboard, ExitTracker& inquest);
+  PeProcesses(OutputRelay& relay, ControlServer& control, ExitTracker& exits);
 
   /// Starts the PEs, and stops early once `interrupt` is readable.
   void start(const LaunchPlan& plan, int node_size, JobDirectory& directory, int interrupt);
 
-  /// Tells the inquest what the PEs have said, and which have ended. Never blocks.
-  void hear();
+  /// Passes the PEs' messages and exits to the ExitTracker. Never blocks.
+  void poll();
 
   /// Each running PE, by the process group that it leads.
   std::map<pid_t, int> running() const;
@@ -26,19 +26,19 @@ class PeProcesses {
   bool all_ended() const { return children_.empty() && mpirun_ == 0; }
 
   /// Kills the PEs and lets mpirun learn of it. Call it until mpirun has ended.
-  void dismiss();
+  void kill_all();
 
  private:
-  Streams streams_of(int pe, const OutputRelay::Inlets& inlets) const;
+  Streams streams_of(int pe, const OutputRelay::WriteEnds& write_ends) const;
 
   OutputRelay& relay_;
-  ControlServer& switchboard_;
-  ExitTracker& inquest_;
+  ControlServer& control_;
+  ExitTracker& exits_;
   Descriptor no_input_;
   std::map<pid_t, int> children_;
   pid_t mpirun_ = 0;
   /// For the PEs that mpirun has yet to start.
-  std::map<int, OutputRelay::Inlets> unclaimed_;
+  std::map<int, OutputRelay::WriteEnds> unclaimed_;
 };
 
 }  // namespace oneside

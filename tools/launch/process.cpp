@@ -128,12 +128,13 @@ void execute(const std::vector<std::string>& command) {
   ::execv(file.c_str(), arguments.data());
   const char* reason = std::strerror(errno);
   if (errno == ENOENT) reason = "the interpreter that it names is missing; check its #! line";
-  if (errno == ENOEXEC) reason = "it is no program for this node; a script needs a #! line";
+  if (errno == ENOEXEC)
+    reason = "it is not a valid executable for this node; a script needs a #! line";
   throw CannotRun(kNotRunnable, fmt::format("cannot run '{}': {}", command[0], reason));
 }
 
 pid_t spawn(const Spawn& what) {
-  Pipe complaint = what.confirm ? Pipe::create() : Pipe{};
+  Pipe errors = what.confirm ? Pipe::create() : Pipe{};
   const pid_t child = fork_child(
       [&] {
         for (int stream = 0; stream < 3; ++stream) ::dup2(what.streams[stream], stream);
@@ -141,9 +142,9 @@ pid_t spawn(const Spawn& what) {
         if (what.cpu >= 0) bind_to(what.cpu);
         execute(what.command);
       },
-      what.confirm ? complaint.write_end.get() : STDERR_FILENO);
-  complaint.write_end = {};
-  const std::string reason = what.confirm ? read_to_end(complaint.read_end) : "";
+      what.confirm ? errors.write_end.get() : STDERR_FILENO);
+  errors.write_end = {};
+  const std::string reason = what.confirm ? read_to_end(errors.read_end) : "";
   if (!reason.empty()) throw CannotRun(kNotRunnable, reason);
   return child;
 }

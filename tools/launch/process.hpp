@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
-#include "bootstrap/deadline.hpp"
 #include "launch/launch.hpp"
+#include "platform/deadline.hpp"
 #include "platform/descriptor.hpp"
 
 namespace oneside {

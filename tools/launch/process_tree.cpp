@@ -10,7 +10,7 @@
 #include <map>
 #include <sstream>
 
-#include "bootstrap/deadline.hpp"
+#include "platform/deadline.hpp"
 
 namespace oneside {
 namespace {
@@ -61,22 +61,22 @@ int status_if_dying(pid_t pid) {
 std::vector<pid_t> descendants(std::span<const pid_t> spared) {
   if (!has_children()) return {};
   auto children = children_by_parent();
-  std::vector<pid_t> family{::getpid()};
-  for (size_t i = 0; i < family.size(); ++i) {
-    while (const auto child = children.extract(family[i])) {
+  std::vector<pid_t> tree{::getpid()};
+  for (size_t i = 0; i < tree.size(); ++i) {
+    while (const auto child = children.extract(tree[i])) {
       if (std::find(spared.begin(), spared.end(), child.mapped()) != spared.end()) continue;
-      family.push_back(child.mapped());
+      tree.push_back(child.mapped());
     }
   }
-  family.erase(family.begin());
-  return family;
+  tree.erase(tree.begin());
+  return tree;
 }
 
 std::vector<pid_t> kill_descendants(std::span<const pid_t> spared) {
-  const Deadline patience = Deadline::after(10s);
+  const Deadline deadline = Deadline::after(10s);
   for (Seconds pause = 500us;; pause = std::min<Seconds>(2 * pause, 20ms)) {
     std::vector<pid_t> left = descendants(spared);
-    if (left.empty() || patience.passed()) return left;
+    if (left.empty() || deadline.passed()) return left;
     for (const pid_t pid : left) ::kill(pid, SIGKILL);
     Deadline::after(pause).sleep();
     for (const pid_t pid : left) ::waitpid(pid, nullptr, WNOHANG);

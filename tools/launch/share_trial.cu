@@ -5,7 +5,7 @@
 namespace {
 
 /// Far longer than any other process keeps a GPU to itself.
-constexpr uint64_t kPatienceNanoseconds = 100'000'000;
+constexpr uint64_t kTimeoutNanoseconds = 100'000'000;
 
 __device__ unsigned blocks_running;
 
@@ -18,14 +18,14 @@ __device__ uint64_t now() {
 }  // namespace
 
 /// Ends once every block of every client's grid has started, or the trial has failed.
-extern "C" __global__ void oneside_meet_clients(oneside::ShareRound round) {
+extern "C" __global__ void oneside_trial_barrier(oneside::ShareRound round) {
   volatile oneside::ShareTrial& trial = *round.trial;
   const uint64_t start = now();
   if (atomicInc(&blocks_running, gridDim.x - 1) == gridDim.x - 1)
     trial.resident[round.client] = round.number;
   for (int client = 0; client < round.clients; ++client) {
     while (trial.resident[client] < round.number && trial.failed == 0) {
-      if (now() - start > kPatienceNanoseconds) trial.failed = 1;
+      if (now() - start > kTimeoutNanoseconds) trial.failed = 1;
       __nanosleep(5000);
     }
   }

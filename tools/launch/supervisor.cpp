@@ -14,7 +14,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// The steps of an ending, which together fit in two seconds unless a driver is stuck.
+// The steps of termination, which together fit in two seconds unless a driver is stuck.
 constexpr Seconds kHandlerTime = 400ms;  ///< For the PEs' own handlers of a signal.
 constexpr Seconds kGrace = 1s;           ///< To leave the GPU and exit.
 constexpr Seconds kTerminateTime = 2s;   ///< For MPS to stop the kernels that did not leave.
@@ -27,11 +27,11 @@ constexpr Seconds kQuitTime = 500ms;
 
 // After a job that went well.
 constexpr Seconds kStragglerTime = 500ms;  ///< For a tee or a gzip that a PE left writing.
-constexpr Seconds kCalmQuitTime = 5s;      ///< For MPS to free any number of GPUs by itself.
+constexpr Seconds kCleanQuitTime = 5s;     ///< For MPS to free any number of GPUs by itself.
 
 std::vector<int> signals_to_read() {
   std::vector<int> signals{SIGCHLD, SIGTERM};
-  signals.insert(signals.end(), kHarmlessSignals.begin(), kHarmlessSignals.end());
+  signals.insert(signals.end(), kNonFatalSignals.begin(), kNonFatalSignals.end());
   return signals;
 }
 
@@ -41,23 +41,23 @@ class Supervisor {
       : plan_(plan),
         directory_(std::move(directory)),
         launcher_(std::move(launcher)),
-        switchboard_(token_, plan.n_pes),
-        inquest_(plan.n_pes) {}
+        control_(credentials_, plan.n_pes),
+        exits_(plan.n_pes) {}
 
   int run() {
     try {
       start();
-      serve_until([&] { return inquest_.must_end() || crew_.all_ended(); }, {});
-      inquest_.must_end() ? ask_pes_to_end() : wait_for_stragglers();
+      serve_until([&] { return exits_.must_end() || pes_.all_ended(); }, {});
+      exits_.must_end() ? ask_pes_to_end() : wait_for_stragglers();
     } catch (const CannotRun& error) {
-      inquest_.conclude({error.status(), error.what()});
+      exits_.set_cause({error.status(), error.what()});
     } catch (const std::exception& error) {
-      inquest_.conclude({1, error.what()});
+      exits_.set_cause({1, error.what()});
     }
-    // Whatever ends from here on is the keeper's doing.
-    const JobExit verdict = inquest_.verdict();
-    clear_up(inquest_.must_end() ? kQuitTime : kCalmQuitTime);
-    return flush_output(verdict);
+    // Whatever ends from here on is the supervisor's doing.
+    const JobExit job_exit = exits_.job_exit();
+    clean_up(exits_.must_end() ? kQuitTime : kCleanQuitTime);
+    return flush_output(job_exit);
   }
 
  private:
@@ -66,11 +66,11 @@ class Supervisor {
     sharing_ = plan_.use_gpus && !settings.cpu
                    ? share_gpus(plan_.n_pes, settings, directory_, launcher_.get())
                    : GpuSharing{plan_.n_pes};
-    set_variables({{"ONESIDE_JOB", token_.spelling()},
+    set_variables({{"ONESIDE_JOB", credentials_.to_string()},
                    {"ONESIDE_PES", std::to_string(plan_.n_pes)},
                    {"ONESIDE_NODE_SIZE", std::to_string(sharing_.node_size)}});
-    crew_.start(plan_, sharing_.node_size, directory_, launcher_.get());
-    if (readable(launcher_.get())) hear_launcher();
+    pes_.start(plan_, sharing_.node_size, directory_, launcher_.get());
+    if (readable(launcher_.get())) read_launcher_pipe();
     relay_.start();
   }
 
@@ -78,28 +78,28 @@ class Supervisor {
   void serve_until(Condition done, Deadline deadline) {
     while (!done() && !deadline.passed()) {
       std::vector<pollfd> events{{launcher_.get(), POLLIN, 0}, {signals_.descriptor(), POLLIN, 0}};
-      switchboard_.watch(events);
+      control_.watch(events);
       deadline.wait(events);
-      if (events[0].revents != 0) hear_launcher();
-      hear_signals();
-      crew_.hear();
+      if (events[0].revents != 0) read_launcher_pipe();
+      read_signals();
+      pes_.poll();
     }
   }
 
-  void hear_launcher() {
+  void read_launcher_pipe() {
     if (char signal = 0; ::read(launcher_.get(), &signal, 1) == 1) return interrupt(signal);
     launcher_ = {};
     interrupted_ = true;
-    inquest_.conclude({128 + SIGKILL, "the launcher was killed, so the job was ended"});
-    crew_.signal(SIGCONT);
+    exits_.set_cause({128 + SIGKILL, "the launcher was killed, so the job was ended"});
+    pes_.signal(SIGCONT);
   }
 
-  void hear_signals() {
+  void read_signals() {
     while (const int signal = signals_.take()) {
       if (signal == SIGTERM) {
         interrupt(signal);
       } else if (signal != SIGCHLD) {
-        crew_.signal(signal == SIGTSTP ? SIGSTOP : signal);
+        pes_.signal(signal == SIGTSTP ? SIGSTOP : signal);
       }
     }
   }
@@ -107,34 +107,34 @@ class Supervisor {
   /// Passes on the first signal that ends the job. Tools like timeout(1) send theirs twice.
   void interrupt(int signal) {
     if (std::exchange(interrupted_, true)) return;
-    inquest_.conclude(
+    exits_.set_cause(
         {128 + signal, fmt::format("the job was ended by {}", describe_signal(signal))});
     handler_time_ = Deadline::after(kHandlerTime);
-    std::map<pid_t, int> pes = crew_.running();
-    for (const PeerInfo& member : switchboard_.callers(Errand::member)) {
+    std::map<pid_t, int> pes = pes_.running();
+    for (const PeerInfo& member : control_.peers(ControlRole::member)) {
       // The signal would only kill it, and a client that dies in a kernel can wedge an MPS server.
       if (!sharing_.mps || catches(member.pid, signal)) continue;
-      switchboard_.hang_up(Errand::member, member.pe);
+      control_.shut_down(ControlRole::member, member.pe);
       std::erase_if(pes, [&](const auto& entry) { return entry.second == member.pe; });
     }
     for (const auto& [group, pe] : pes) ::kill(-group, signal);
-    crew_.signal(SIGCONT);
+    pes_.signal(SIGCONT);
   }
 
   void ask_pes_to_end() {
     // A script may have ended and left its program running.
     const auto all_gone = [&] {
-      return crew_.running().empty() && switchboard_.callers(Errand::member).empty();
+      return pes_.running().empty() && control_.peers(ControlRole::member).empty();
     };
     serve_until(all_gone, handler_time_);
     serve_until(
         [&] {
-          switchboard_.hang_up(Errand::member);
+          control_.shut_down(ControlRole::member);
           return all_gone();
         },
         Deadline::after(kGrace));
-    for (const auto& [pid, pe] : crew_.running()) {
-      if (const int status = status_if_dying(pid)) inquest_.ended(pe, status);
+    for (const auto& [pid, pe] : pes_.running()) {
+      if (const int status = status_if_dying(pid)) exits_.ended(pe, status);
     }
   }
 
@@ -150,7 +150,7 @@ class Supervisor {
     }
   }
 
-  void clear_up(Seconds quit_time) {
+  void clean_up(Seconds quit_time) {
     const std::vector<pid_t> daemons = mps_processes();
     try {
       if (sharing_.mps) {
@@ -158,8 +158,8 @@ class Supervisor {
       }
       serve_until(
           [&] {
-            crew_.dismiss();
-            return !crew_.mpirun_is_running();
+            pes_.kill_all();
+            return !pes_.mpirun_is_running();
           },
           Deadline::after(kMpirunTime));
       if (sharing_.mps) {
@@ -173,15 +173,15 @@ class Supervisor {
     directory_.remove();
   }
 
-  int flush_output(const JobExit& verdict) {
+  int flush_output(const JobExit& job_exit) {
     // Like a shell, say nothing when the reader of a pipeline has had enough.
-    relay_.finish(verdict.status == 128 + SIGPIPE && reader_left() ? "" : verdict.reason);
+    relay_.finish(job_exit.status == 128 + SIGPIPE && reader_left() ? "" : job_exit.reason);
     pollfd events[] = {{relay_.finished(), POLLIN, 0}, {launcher_.get(), POLLIN, 0}};
     if (!interrupted_) Deadline().wait(events);
     if (!Deadline::after(kOutputTime).wait(relay_.finished(), POLLIN) || relay_.lost_output()) {
-      return verdict.status != 0 ? verdict.status : 1;
+      return job_exit.status != 0 ? job_exit.status : 1;
     }
-    return verdict.status;
+    return job_exit.status;
   }
 
   static bool reader_left() { return Deadline::after({}).wait(STDOUT_FILENO, 0); }
@@ -190,11 +190,11 @@ class Supervisor {
   JobDirectory directory_;
   Descriptor launcher_;
   SignalQueue signals_{signals_to_read()};
-  JobCredentials token_ = JobCredentials::random();
-  ControlServer switchboard_;
-  ExitTracker inquest_;
+  JobCredentials credentials_ = JobCredentials::random();
+  ControlServer control_;
+  ExitTracker exits_;
   OutputRelay relay_;
-  PeProcesses crew_{relay_, switchboard_, inquest_};
+  PeProcesses pes_{relay_, control_, exits_};
   GpuSharing sharing_;
   bool interrupted_ = false;
   Deadline handler_time_ = Deadline::after({});
@@ -202,22 +202,22 @@ class Supervisor {
 
 }  // namespace
 
-void keep_job(const LaunchPlan& plan, JobDirectory directory, Descriptor launcher) {
-  // In a session of their own, the PEs get each signal once, from here, and PE 0 can still read
-  // the terminal. The name keeps `killall oneside` from killing the keeper too.
+void run_supervisor(const LaunchPlan& plan, JobDirectory directory, Descriptor launcher) {
+  // In a session of their own, the PEs get each signal once, from here, and PE 0 can still read the
+  // terminal. The name keeps `killall oneside` from killing the supervisor too.
   ::setsid();
   ::prctl(PR_SET_NAME, "job-keeper");
   std::signal(SIGPIPE, SIG_IGN);
   adopt_orphans();
   try {
-    // Two streams, a link, a waiter and perhaps a supervisor for each PE.
+    // Two streams, a link, a waiter and perhaps a rank wrapper for each PE.
     const size_t files_needed = (plan.mpi ? 5 : 4) * static_cast<size_t>(plan.n_pes) + 32;
     if (lift_file_limit() < files_needed) {
       fail(Errc::system, "{} PEs need {} open files; raise `ulimit -Hn`", plan.n_pes, files_needed);
     }
-    Supervisor keeper(plan, std::move(directory), std::move(launcher));
+    Supervisor supervisor(plan, std::move(directory), std::move(launcher));
     // Not a return: the relay's thread may be stuck in a write.
-    ::_exit(keeper.run());
+    ::_exit(supervisor.run());
   } catch (const std::exception& error) {
     say(error.what());
     ::_exit(1);

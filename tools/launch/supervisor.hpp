@@ -9,13 +9,14 @@
 
 namespace oneside {
 
-/// Signals that the PEs get and the job survives. The launcher sends them on to the keeper.
-inline constexpr std::array kHarmlessSignals{SIGUSR1, SIGUSR2, SIGTSTP, SIGCONT};
+/// Signals that the PEs get and the job survives. The launcher sends them on to the supervisor.
+inline constexpr std::array kNonFatalSignals{SIGUSR1, SIGUSR2, SIGTSTP, SIGCONT};
 
-/// The life of the keeper: the launcher's child that starts the PEs, watches them and clears up
-/// after them. It is a process of its own so that it can do so after the launcher is killed.
+/// The supervisor: the launcher's child that starts the PEs, monitors them and cleans up after
+/// them. It is a process of its own so that it can do so after the launcher is killed.
 ///
 /// `launcher` is a pipe. A byte on it is a signal that ends the job; its end is the launcher's.
-[[noreturn]] void keep_job(const LaunchPlan& plan, JobDirectory directory, Descriptor launcher);
+[[noreturn]] void run_supervisor(const LaunchPlan& plan, JobDirectory directory,
+                                 Descriptor launcher);
 
 }  // namespace oneside

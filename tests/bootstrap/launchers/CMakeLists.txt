@@ -1,5 +1,5 @@
 oneside_unit_test(starting
-  SOURCES api_test.cpp exposure_test.cpp gpu_test.cpp hosts_ending_test.cpp hosts_test.cpp
+  SOURCES api_test.cpp exposure_test.cpp gpu_test.cpp hosts_abort_test.cpp hosts_test.cpp
     mpi_test.cpp
   LIBRARIES test_support oneside_bootstrap)
 add_dependencies(starting_test host_scenarios network_pe)

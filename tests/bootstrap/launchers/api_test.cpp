@@ -10,7 +10,7 @@ TEST_F(Starting, UnderOnesideRunAnyNumberOfTimes) {
   expect_rings("oneside run -n 7 sh -ec 'starter; starter'", {7, 7});
 }
 
-TEST_F(Starting, AJobScriptsMpiSettingDoesNotSplitTheJob) {
+TEST_F(Starting, AJobScriptsMpiVariableDoesNotSplitTheJob) {
   expect_rings("NVSHMEM_BOOTSTRAP=MPI oneside run -n 2 starter", {2});
 }
 

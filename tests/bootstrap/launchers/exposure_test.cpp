@@ -31,7 +31,7 @@ TEST_F(Listeners, OfAJobOnOneNodeAreOnLoopback) {
   EXPECT_EQ(job.out, "127.0.0.1\n") << job.err;
 }
 
-TEST_F(Listeners, OfAJobOnSeveralAreWhereTheNodesMet) {
+TEST_F(Listeners, OfAJobOnSeveralAreOnTheBootstrapInterfaces) {
   const Outcome job = on_two_networks(R"(
     spread 'h1 h2' network_pe run "$ports; on_host h2 sh -c '$ports'"
     spread 'h1 h2' env MASTER_ADDR=10.9.0.1 network_pe run "$ports; on_host h2 sh -c '$ports'")");

@@ -26,8 +26,8 @@ class OneGpu : public JobTest {
   /// Starts three PEs in `mode` and does `blow` to them once `moment` holds, where $! is the
   /// launcher and ./pid1 names PE 1. Expects `status`, nothing left within `limit_ms`, and a GPU
   /// that runs the next job.
-  void expect_ending(const std::string& mode, const std::string& blow, int status, int limit_ms,
-                     const std::string& moment = kKernelsRun) {
+  void expect_abort(const std::string& mode, const std::string& blow, int status, int limit_ms,
+                    const std::string& moment = kKernelsRun) {
     const Outcome job = on_gpu(fmt::format(R"(ulimit -c 0; ls /dev/shm >shared-before
       oneside run -n 3 sh -c 'echo $$ >pid$ONESIDE_PE; exec gpu_starter {}' >out &
       until {}; do kill -0 $! || exit 99; sleep 0.01; done
@@ -59,21 +59,21 @@ TEST_F(OneGpu, PesShareItUnderMpsOrWithout) {
 }
 
 TEST_F(OneGpu, AKilledPeEndsWaitingKernels) {
-  expect_ending("wait", "kill -KILL $(cat pid1)", 137, 2000);
+  expect_abort("wait", "kill -KILL $(cat pid1)", 137, 2000);
 }
 
-TEST_F(OneGpu, CtrlCEndsWaitingKernels) { expect_ending("wait", "kill -INT $!", 130, 2000); }
+TEST_F(OneGpu, CtrlCEndsWaitingKernels) { expect_abort("wait", "kill -INT $!", 130, 2000); }
 
 TEST_F(OneGpu, AKilledLauncherEndsWaitingKernels) {
-  expect_ending("wait", "kill -KILL $!", 137, 2000);
+  expect_abort("wait", "kill -KILL $!", 137, 2000);
 }
 
 TEST_F(OneGpu, CtrlCEndsAJobWhoseMpsServerIsStillStarting) {
-  expect_ending("wait", "kill -INT $!", 130, 2000, kMpsServerStarts);
+  expect_abort("wait", "kill -INT $!", 130, 2000, kMpsServerStarts);
 }
 
 TEST_F(OneGpu, ACrashEndsKernelsThatNeverLook) {
-  expect_ending("spin", "kill -SEGV $(cat pid1)", 139, 10000);
+  expect_abort("spin", "kill -SEGV $(cat pid1)", 139, 10000);
 }
 
 }  // namespace

@@ -1,5 +1,5 @@
-// A libcuda.so.1 that shows $MOCK_GPUS devices and can do nothing with them, but fail a trial
-// of MPS shares above $MOCK_SHARE percent. It lists those that are tried in the file "trials".
+// A libcuda.so.1 that shows $MOCK_GPUS devices and can do nothing with them, but fail a trial of
+// MPS shares above $MOCK_SHARE percent. It lists those that are tried in the file "trials".
 
 #include <cuda.h>
 
@@ -52,8 +52,8 @@ CUresult cuLaunchKernel(CUfunction kernel, unsigned, unsigned, unsigned, unsigne
 }
 
 CUresult cuModuleGetFunction(CUfunction* kernel, CUmodule, const char* name) {
-  static char bootstrap;
-  const bool meets = std::string_view(name) == "oneside_meet_clients";
-  *kernel = meets ? reinterpret_cast<CUfunction>(&bootstrap) : nullptr;
+  static char barrier;
+  const bool is_barrier = std::string_view(name) == "oneside_trial_barrier";
+  *kernel = is_barrier ? reinterpret_cast<CUfunction>(&barrier) : nullptr;
   return CUDA_SUCCESS;
 }

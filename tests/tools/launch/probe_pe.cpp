@@ -1,6 +1,6 @@
 // A PE with the bootstrap layer and nothing above it, so that a test decides what the launcher
-// hears. It meets the others, and then does what the argument for its number says; the last
-// argument serves all the rest.
+// hears. It bootstraps with the others, and then does what the argument for its number says; the
+// last argument serves all the rest.
 //
 //   print     print its number and the count
 //   exchange  check a file from every other PE

@@ -83,7 +83,7 @@ Registration register_gpu_memory() {
 
 }  // namespace
 
-Facts ask_cuda() {
+Facts query_cuda() {
   // The doctor reports on every GPU, and judges this variable on its own.
   ::unsetenv("CUDA_VISIBLE_DEVICES");
   Facts facts;

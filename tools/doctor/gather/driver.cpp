@@ -94,33 +94,34 @@ void read_gpus(const FileTree& tree, Facts& facts) {
   }
 }
 
-/// `nodes` are those that would do; `driver` is the name in /proc/devices.
-DeviceFacts read_device(const FileTree& tree, const Strings& nodes, std::string_view driver) {
+/// `device_files` are those that would do; `driver` is the name in /proc/devices.
+DeviceFacts read_device(const FileTree& tree, const Strings& device_files,
+                        std::string_view driver) {
   DeviceFacts device;
-  for (const std::string& node : nodes) {
-    const Access access = tree.access(node);
+  for (const std::string& device_file : device_files) {
+    const Access access = tree.access(device_file);
     if (access <= device.access) continue;
     device.access = access;
     if (struct stat status{};
-        ::stat(tree.locate(node).c_str(), &status) == 0 && S_ISCHR(status.st_mode)) {
+        ::stat(tree.locate(device_file).c_str(), &status) == 0 && S_ISCHR(status.st_mode)) {
       device.node_major = major(status.st_rdev);
     }
   }
   for (const std::string& line : lines_of(tree.text("/proc/devices").value_or(""))) {
     const Strings words = words_of(line);
-    if (words.size() == 2 && words[1] == driver) device.major = modest(to_integer(words[0]));
+    if (words.size() == 2 && words[1] == driver) device.major = small_int(to_integer(words[0]));
   }
   return device;
 }
 
-/// The nodes STEM0, STEM1 and so on in `directory`; the first of them even if it is absent.
-Strings numbered_nodes(const FileTree& tree, const std::string& directory,
-                       const std::string& stem) {
-  Strings nodes = {directory + stem + "0"};
+/// The device files STEM0, STEM1 and so on in `directory`; the first of them even if it is absent.
+Strings numbered_device_files(const FileTree& tree, const std::string& directory,
+                              const std::string& stem) {
+  Strings device_files = {directory + stem + "0"};
   for (const std::string& name : tree.list(directory)) {
-    if (name.starts_with(stem)) nodes.push_back(directory + name);
+    if (name.starts_with(stem)) device_files.push_back(directory + name);
   }
-  return nodes;
+  return device_files;
 }
 
 }  // namespace
@@ -139,11 +140,12 @@ void read_driver(const FileTree& tree, Facts& facts) {
       field(tree.text("/proc/driver/gdrdrv/params").value_or(""), "Version").value_or(""));
 
   const std::string channels = "/dev/nvidia-caps-imex-channels/";
-  facts.imex =
-      read_device(tree, numbered_nodes(tree, channels, "channel"), "nvidia-caps-imex-channels");
+  facts.imex = read_device(tree, numbered_device_files(tree, channels, "channel"),
+                           "nvidia-caps-imex-channels");
   facts.imex_directory = tree.exists(channels);
 
-  facts.nvidia_fs = read_device(tree, numbered_nodes(tree, "/dev/", "nvidia-fs"), "nvidia-fs");
+  facts.nvidia_fs =
+      read_device(tree, numbered_device_files(tree, "/dev/", "nvidia-fs"), "nvidia-fs");
   facts.nvidia_fs.version = version_in(tree.text("/proc/driver/nvidia-fs/version").value_or(""));
   if (const auto drivers = tree.text("/proc/driver/nvidia-fs/modules")) {
     Names& names = facts.nvidia_fs_drivers.emplace();

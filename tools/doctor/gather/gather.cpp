@@ -4,7 +4,7 @@
 #include <filesystem>
 
 #include "doctor/capture.hpp"
-#include "doctor/gather/errand.hpp"
+#include "doctor/gather/probe_process.hpp"
 #include "doctor/gather/readers.hpp"
 
 namespace oneside::doctor {
@@ -41,16 +41,17 @@ bool would_load_driver(const FileTree& tree) {
 }
 
 /// Adds what a driver library says of the GPUs, and returns how it answered.
-Reply hear(const Errand& errand, Reply DriverFacts::*reply, Deadline deadline, Facts& facts) {
-  Facts said;
-  said.gpus = facts.gpus;
-  said.driver.version = facts.driver.version;
-  const Answer answer = errand.collect(deadline, said);
+Reply collect_reply(const ProbeProcess& probe, Reply DriverFacts::*reply, Deadline deadline,
+                    Facts& facts) {
+  Facts reported;
+  reported.gpus = facts.gpus;
+  reported.driver.version = facts.driver.version;
+  const Answer answer = probe.collect(deadline, reported);
   if (answer != Answer::given) return {answer};
-  facts.gpus = said.gpus;
-  facts.driver.version = said.driver.version;
-  facts.driver.cuda_version = std::max(facts.driver.cuda_version, said.driver.cuda_version);
-  return said.driver.*reply;
+  facts.gpus = reported.gpus;
+  facts.driver.version = reported.driver.version;
+  facts.driver.cuda_version = std::max(facts.driver.cuda_version, reported.driver.cuda_version);
+  return reported.driver.*reply;
 }
 
 }  // namespace
@@ -58,26 +59,26 @@ Reply hear(const Errand& errand, Reply DriverFacts::*reply, Deadline deadline, F
 Facts gather_live(const LiveOptions& options) {
   const FileTree tree;
   const Deadline deadline = Deadline::within(options.patience);
-  std::optional<Errand> nvml;
-  std::optional<Errand> cuda;
+  std::optional<ProbeProcess> nvml;
+  std::optional<ProbeProcess> cuda;
   if (!would_load_driver(tree)) {
-    nvml.emplace(ask_nvml);
-    cuda.emplace(ask_cuda);
+    nvml.emplace(query_nvml);
+    cuda.emplace(query_cuda);
   }
-  const Errand io_uring(try_io_uring);
+  const ProbeProcess io_uring(try_io_uring);
   const Values environment = read_environment(tree);
   Facts facts = read_files(tree, environment);
 
-  if (nvml) facts.driver.nvml = hear(*nvml, &DriverFacts::nvml, deadline, facts);
-  if (cuda) facts.driver.cuda = hear(*cuda, &DriverFacts::cuda, deadline, facts);
-  Facts said;
-  io_uring.collect(deadline, said);
-  facts.kernel.io_uring_works = said.kernel.io_uring_works;
+  if (nvml) facts.driver.nvml = collect_reply(*nvml, &DriverFacts::nvml, deadline, facts);
+  if (cuda) facts.driver.cuda = collect_reply(*cuda, &DriverFacts::cuda, deadline, facts);
+  Facts reported;
+  io_uring.collect(deadline, reported);
+  facts.kernel.io_uring_works = reported.kernel.io_uring_works;
   if (options.try_registration && facts.driver.cuda.worked()) {
-    Errand(try_registration)
-        .collect(Deadline::after(std::max(options.patience, Seconds(30))), said);
-    facts.network.registration =
-        said.network.registration.value_or(Registration{"", "the trial hung or crashed", {}, {}});
+    ProbeProcess(try_registration)
+        .collect(Deadline::after(std::max(options.patience, Seconds(30))), reported);
+    facts.network.registration = reported.network.registration.value_or(
+        Registration{"", "the trial hung or crashed", {}, {}});
   }
   return finished(tree, environment, std::move(facts));
 }

@@ -39,7 +39,7 @@ Venue find_venue(const FileTree& tree, const Values& environment) {
   return Venue::bare_metal;
 }
 
-void read_node(const FileTree& tree, HostFacts& host) {
+void read_virtualization(const FileTree& tree, HostFacts& host) {
   const std::string vendor = tree.text("/sys/class/dmi/id/sys_vendor").value_or("");
   const std::string product = tree.text("/sys/class/dmi/id/product_name").value_or("");
   const Strings flags = words_of(
@@ -155,7 +155,7 @@ void read_host(const FileTree& tree, const Values& environment, Facts& facts) {
   HostFacts& host = facts.host;
   host.venue = find_venue(tree, environment);
   host.memlock = read_memlock(tree);
-  read_node(tree, host);
+  read_virtualization(tree, host);
   read_capabilities(tree, host);
   read_processes(tree, host);
   const std::vector<Mount> mounts = read_mounts(tree);

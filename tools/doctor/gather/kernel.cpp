@@ -82,7 +82,7 @@ void read_kernel(const FileTree& tree, Facts& facts) {
   if (kernel.release.empty() && kernel.config) kernel.release = kernel.config->version;
   kernel.release = without_host_name(tree, kernel.release);
   kernel.modules = read_modules(tree);
-  kernel.io_uring_disabled = modest(tree.integer("/proc/sys/kernel/io_uring_disabled"));
+  kernel.io_uring_disabled = small_int(tree.integer("/proc/sys/kernel/io_uring_disabled"));
   const std::string path = "/sys/module/nvme_core/parameters/multipath";
   if (const auto multipath = tree.text(path)) {
     if (multipath == "Y" || multipath == "N") {

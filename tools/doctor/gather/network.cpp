@@ -13,7 +13,7 @@ std::optional<std::vector<Gid>> read_gids(const FileTree& tree, const std::strin
   if (slots.empty()) return std::nullopt;
   std::vector<Gid> gids;
   for (const std::string& slot : slots) {
-    const auto index = modest(to_integer(slot));
+    const auto index = small_int(to_integer(slot));
     const auto text = tree.text(table + slot);
     if (!index || !text) continue;
     const Strings groups = split(*text, ":");
@@ -66,7 +66,7 @@ void read_network(const FileTree& tree, Facts& facts) {
   const std::string interfaces = "/sys/class/net/";
   for (const std::string& name : tree.list(interfaces)) {
     if (!network.mtus) network.mtus.emplace();
-    (*network.mtus)[name] = modest(tree.integer(interfaces + name + "/mtu")).value_or(0);
+    (*network.mtus)[name] = small_int(tree.integer(interfaces + name + "/mtu")).value_or(0);
   }
 }
 

@@ -40,18 +40,18 @@ struct FabricInfoV2 {
 };
 static_assert(sizeof(FabricInfoV2) == 36);
 
-void ask_fabric(const CLibrary& nvml, Device device, GpuFacts& gpu) {
+void query_fabric(const CLibrary& nvml, Device device, GpuFacts& gpu) {
   FabricInfoV2 fabric;
   if (nvml.call("nvmlDeviceGetGpuFabricInfoV", device, &fabric) != 0 &&
       nvml.call("nvmlDeviceGetGpuFabricInfo", device, &fabric.info) != 0) {
     return;
   }
   gpu.fabric_state = fabric.info.state;
-  gpu.fabric_error = modest(fabric.info.status);
+  gpu.fabric_error = small_int(fabric.info.status);
   gpu.in_cluster = std::ranges::any_of(fabric.info.cluster, [](int byte) { return byte != 0; });
 }
 
-GpuFacts ask_gpu(const CLibrary& nvml, Device device) {
+GpuFacts query_gpu(const CLibrary& nvml, Device device) {
   GpuFacts gpu;
   char text[96] = {};
   if (nvml.call("nvmlDeviceGetName", device, +text, unsigned{sizeof text - 1}) == 0) {
@@ -66,7 +66,7 @@ GpuFacts ask_gpu(const CLibrary& nvml, Device device) {
     gpu.bar1_free = capped(bar.free);
   }
   if (int mode = 0; nvml.call("nvmlDeviceGetComputeMode", device, &mode) == 0) {
-    gpu.compute_mode = modest(mode);
+    gpu.compute_mode = small_int(mode);
   }
   if (unsigned now = 0, pending = 0;
       nvml.call("nvmlDeviceGetMigMode", device, &now, &pending) == 0) {
@@ -78,18 +78,18 @@ GpuFacts ask_gpu(const CLibrary& nvml, Device device) {
       ++*(active != 0 ? gpu.links_up : gpu.links_down);
     }
   }
-  ask_fabric(nvml, device, gpu);
+  query_fabric(nvml, device, gpu);
   return gpu;
 }
 
-void ask_peers(const CLibrary& nvml, const std::map<std::string, Device>& devices, Facts& facts) {
+void query_peers(const CLibrary& nvml, const std::map<std::string, Device>& devices, Facts& facts) {
   for (auto first = devices.begin(); first != devices.end(); ++first) {
     for (auto second = std::next(first); second != devices.end(); ++second) {
       const auto status = [&](int capability) {
         int value = 0;
         const int error =
             nvml.call("nvmlDeviceGetP2PStatus", first->second, second->second, capability, &value);
-        return modest(error == 0 ? value : -1);
+        return small_int(error == 0 ? value : -1);
       };
       std::optional<int> access = status(kReadCapability);
       if (access == 0) access = status(kWriteCapability);
@@ -104,7 +104,7 @@ void ask_peers(const CLibrary& nvml, const std::map<std::string, Device>& device
 
 }  // namespace
 
-Facts ask_nvml() {
+Facts query_nvml() {
   Facts facts;
   const CLibrary nvml("libnvidia-ml.so.1");
   facts.driver.nvml =
@@ -134,9 +134,9 @@ Facts ask_nvml() {
       address = fmt::format("{:04x}:{:02x}:{:02x}.0", pci.domain, pci.bus, pci.device);
     }
     devices[address] = device;
-    facts.gpus[address] = ask_gpu(nvml, device);
+    facts.gpus[address] = query_gpu(nvml, device);
   }
-  ask_peers(nvml, devices, facts);
+  query_peers(nvml, devices, facts);
   return facts;
 }
 

@@ -29,7 +29,7 @@ std::optional<int> control_register(const std::string& config, int capability) {
 }
 
 PciLink read_link(const FileTree& tree, const std::string& stem) {
-  PciLink link{tree.number(stem + "_link_speed"), modest(tree.integer(stem + "_link_width"))};
+  PciLink link{tree.number(stem + "_link_speed"), small_int(tree.integer(stem + "_link_width"))};
   // A virtual function has no link of its own, and says 0 or all ones.
   if (link.width == 0 || link.width > 32) return {};
   return link;

@@ -22,13 +22,13 @@ void read_software(const FileTree& tree, const Values& environment, Facts& facts
 void read_variables(const FileTree& tree, const Values& environment, Facts& facts);
 
 // These ask a driver, so only a child process runs them.
-Facts ask_nvml();
-Facts ask_cuda();
+Facts query_nvml();
+Facts query_cuda();
 Facts try_registration();
 Facts try_io_uring();
 
 /// A number that fits a capture's `int` fields.
-inline std::optional<int> modest(std::optional<int64_t> number) {
+inline std::optional<int> small_int(std::optional<int64_t> number) {
   return number && *number >= 0 && *number < (1 << 30) ? std::optional<int>(*number) : std::nullopt;
 }
 

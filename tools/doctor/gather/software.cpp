@@ -44,39 +44,39 @@ const Product kProducts[] = {
 };
 
 /// A directory of libraries, with the headers that go with them.
-struct Shelf {
+struct LibraryDir {
   std::string libraries;
   std::string headers;
   std::string origin;
 };
 
 void add_python_packages(const FileTree& tree, const std::string& prefix,
-                         std::vector<Shelf>& shelves) {
+                         std::vector<LibraryDir>& dirs) {
   for (const std::string& python : tree.list(prefix + "/lib")) {
     if (!python.starts_with("python3")) continue;
     for (const char* packages : {"site-packages", "dist-packages"}) {
       for (const char* name : {"nvshmem", "nccl"}) {
         const std::string directory =
             fmt::format("{}/lib/{}/{}/nvidia/{}", prefix, python, packages, name);
-        shelves.push_back({directory + "/lib", directory + "/include", "a Python package"});
+        dirs.push_back({directory + "/lib", directory + "/include", "a Python package"});
       }
     }
   }
 }
 
-std::vector<Shelf> find_shelves(const FileTree& tree, const Values& environment) {
-  std::vector<Shelf> shelves;
+std::vector<LibraryDir> find_library_dirs(const FileTree& tree, const Values& environment) {
+  std::vector<LibraryDir> dirs;
   const auto add_prefix = [&](const std::string& prefix, const std::string& origin) {
     for (const char* lib : {"/lib", "/lib64", "/lib/x86_64-linux-gnu", "/lib/aarch64-linux-gnu"}) {
-      shelves.push_back({prefix + lib, prefix + "/include", origin});
+      dirs.push_back({prefix + lib, prefix + "/include", origin});
       for (const char* cuda : {"12", "13"}) {
-        shelves.push_back(
+        dirs.push_back(
             {prefix + lib + "/nvshmem/" + cuda, prefix + "/include/nvshmem_" + cuda, origin});
       }
     }
   };
   for (const std::string& directory : split(value_of(environment, "LD_LIBRARY_PATH"), ":")) {
-    shelves.push_back({directory, directory + "/../include", "LD_LIBRARY_PATH"});
+    dirs.push_back({directory, directory + "/../include", "LD_LIBRARY_PATH"});
   }
   for (const char* name : {"NVSHMEM_HOME", "NVSHMEM_DIR", "NVSHMEM_PREFIX", "NCCL_HOME",
                            "GDRCOPY_HOME", "CONDA_PREFIX"}) {
@@ -96,10 +96,10 @@ std::vector<Shelf> find_shelves(const FileTree& tree, const Values& environment)
   Names seen;
   for (const std::string& prefix : pythons) {
     if (prefix.starts_with('/') && seen.insert(tree.resolve(prefix)).second) {
-      add_python_packages(tree, prefix, shelves);
+      add_python_packages(tree, prefix, dirs);
     }
   }
-  return shelves;
+  return dirs;
 }
 
 std::string version_in_headers(const FileTree& tree, const std::string& directory,
@@ -146,9 +146,9 @@ std::string package_version(const Values& packages, const std::string& start) {
   return found != packages.end() && found->first.starts_with(start) ? found->second : "";
 }
 
-void look_on_shelf(const FileTree& tree, const Shelf& shelf, const Values& packages,
-                   SoftwareFacts& software) {
-  const Strings files = tree.list(shelf.libraries);
+void scan_library_dir(const FileTree& tree, const LibraryDir& dir, const Values& packages,
+                      SoftwareFacts& software) {
+  const Strings files = tree.list(dir.libraries);
   for (const Product& product : kProducts) {
     const std::string stem = std::string(product.library) + '.';
     bool shared = false;
@@ -164,15 +164,15 @@ void look_on_shelf(const FileTree& tree, const Shelf& shelf, const Values& packa
     // headers.
     const bool archive = std::ranges::count(files, fmt::format("lib{}.a", product.name)) > 0;
     if (version.empty() && (shared || archive)) {
-      version = version_in_headers(tree, shelf.headers, product);
+      version = version_in_headers(tree, dir.headers, product);
     }
     if (version.empty() && !shared) continue;
-    if (version.empty() && shelf.origin == "/usr") {
+    if (version.empty() && dir.origin == "/usr") {
       version = package_version(packages, product.package);
     }
     std::vector<Library>& found = software.libraries[product.name];
     if (std::ranges::count(found, version, &Library::version) == 0) {
-      found.push_back({version, shelf.origin});
+      found.push_back({version, dir.origin});
     }
   }
 }
@@ -185,9 +185,9 @@ void read_software(const FileTree& tree, const Values& environment, Facts& facts
   const Values packages = read_packages(tree);
   software.fabric_manager_version = package_version(packages, kFabricManager);
   Names seen;
-  for (const Shelf& shelf : find_shelves(tree, environment)) {
-    if (tree.exists(shelf.libraries) && seen.insert(tree.resolve(shelf.libraries)).second) {
-      look_on_shelf(tree, shelf, packages, software);
+  for (const LibraryDir& dir : find_library_dirs(tree, environment)) {
+    if (tree.exists(dir.libraries) && seen.insert(tree.resolve(dir.libraries)).second) {
+      scan_library_dir(tree, dir, packages, software);
     }
   }
   for (const std::string run : {"/run", "/var/run"}) {

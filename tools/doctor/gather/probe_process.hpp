@@ -4,20 +4,20 @@
 
 #include <functional>
 
-#include "bootstrap/deadline.hpp"
 #include "doctor/facts.hpp"
+#include "platform/deadline.hpp"
 #include "platform/descriptor.hpp"
 
 namespace oneside::doctor {
 
 /// Facts that a child process fetches. The drivers that the doctor asks may be the very ones that
 /// are stuck, or may crash, and several can start up at once this way.
-class Errand {
+class ProbeProcess {
  public:
-  explicit Errand(const std::function<Facts()>& fetch);
-  Errand(const Errand&) = delete;
-  Errand& operator=(const Errand&) = delete;
-  ~Errand();
+  explicit ProbeProcess(const std::function<Facts()>& fetch);
+  ProbeProcess(const ProbeProcess&) = delete;
+  ProbeProcess& operator=(const ProbeProcess&) = delete;
+  ~ProbeProcess();
 
   /// Lays the child's facts over `facts`, if it has them by `deadline`.
   Answer collect(Deadline deadline, Facts& facts) const;

@@ -1,4 +1,4 @@
-#include "doctor/gather/errand.hpp"
+#include "doctor/gather/probe_process.hpp"
 
 #include <fcntl.h>
 #include <sys/prctl.h>
@@ -32,7 +32,7 @@ namespace {
 
 }  // namespace
 
-Errand::Errand(const std::function<Facts()>& fetch) {
+ProbeProcess::ProbeProcess(const std::function<Facts()>& fetch) {
   int ends[2];
   if (::pipe2(ends, O_CLOEXEC) != 0) return;
   reply_ = Descriptor(ends[0]);
@@ -41,14 +41,14 @@ Errand::Errand(const std::function<Facts()>& fetch) {
   if (child_ == 0) run_child(fetch, childs_end.get());
 }
 
-Errand::~Errand() {
+ProbeProcess::~ProbeProcess() {
   if (child_ < 0) return;
   ::kill(child_, SIGKILL);
   // A driver can take seconds to let a process go.
   ::waitpid(child_, nullptr, WNOHANG);
 }
 
-Answer Errand::collect(Deadline deadline, Facts& facts) const {
+Answer ProbeProcess::collect(Deadline deadline, Facts& facts) const {
   if (child_ < 0) return Answer::not_asked;
   std::string capture;
   while (!capture.ends_with('\0')) {

@@ -11,21 +11,22 @@ namespace oneside {
 class Job;
 
 /// Finds the collectives of this PE that can never finish. A slow PE is never taken for one: each
-/// finding rests on what the other PEs have done, and time only lets that news arrive.
-class Deadlocks {
+/// finding rests on what the other PEs have done, and time only lets their updates arrive.
+class DeadlockDetector {
  public:
-  Deadlocks(const Job& job, const Membership& membership) : job_(job), membership_(membership) {}
-  /// Waits for the GPU if a look at it is still under way.
-  ~Deadlocks();
+  DeadlockDetector(const Job& job, const Membership& membership)
+      : job_(job), membership_(membership) {}
+  /// Waits for the GPU if a check of it is still under way.
+  ~DeadlockDetector();
 
-  /// The line that says why one of `sighting`'s waits cannot end.
-  std::optional<std::string> find(const WaitSnapshot& sighting);
+  /// The message that says why one of `snapshot`'s waits cannot end.
+  std::optional<std::string> find(const WaitSnapshot& snapshot);
 
  private:
   /// A finding that must stay true for a while, because a GPU's state is seen only with a delay.
   class Suspicion {
    public:
-    /// Whether `wait` has been under suspicion at every look for long enough.
+    /// Whether `wait` has been suspected at every sample for long enough.
     bool confirmed(const Wait& wait, Clock::time_point now);
 
    private:
@@ -36,12 +37,12 @@ class Deadlocks {
 
   bool differs_from_next(const Wait& wait) const;
   std::vector<int> exited_members(const Wait& wait) const;
-  bool passed_by_on_gpu(const Wait& wait, const WaitSnapshot& sighting);
+  bool passed_by_on_gpu(const Wait& wait, const WaitSnapshot& snapshot);
   bool gpu_went_idle(const Wait& wait);
 
   const Job& job_;
   const Membership& membership_;
-  Suspicion deserted_;
+  Suspicion member_exited_;
   Suspicion passed_by_;
   std::future<void> gpu_idle_;
   Clock::time_point gpu_asked_;

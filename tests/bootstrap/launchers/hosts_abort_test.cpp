@@ -9,7 +9,7 @@ namespace {
 
 using ::testing::MatchesRegex;
 
-struct Ending {
+struct Abort {
   const char* name;
   const char* hosts;  ///< Of each PE.
   const char* job;
@@ -17,16 +17,16 @@ struct Ending {
   const char* says;      ///< All that the whole job says, less "oneside: ".
 };
 
-void PrintTo(const Ending& ending, std::ostream* out) { *out << ending.job; }
+void PrintTo(const Abort& expected, std::ostream* out) { *out << expected.job; }
 
 /// h10 is a child of h2, and so reaches the root only through it.
 constexpr const char* kTwoLevels = "h1 h2 h3 h4 h5 h6 h7 h8 h9 h10";
 
 // clang-format off
-const std::vector<Ending> kEndings{
+const std::vector<Abort> kAborts{
   {"APeIsKilled", "h1 h1 h2 h2", "host_scenarios killed 3", "1 1 1 137",
    R"(PE 3 \(process [0-9]+\) crashed or was killed)"},
-  // It may be killed before its first news has told the others its process's number.
+  // It may be killed before its first update has told the others its process's number.
   {"ANodesOnlyPeIsKilled", "h1 h2 h3", "host_scenarios killed 1", "1 137 1",
    R"(PE 1 \((process [0-9]+|a process) on h2\) crashed or was killed)"},
   {"AnExitStatusSpreads", "h1 h2 h2", "host_scenarios exit_3 0", "3 3 3", "PE 0 exited with status 3"},
@@ -63,17 +63,17 @@ void expect_said_once(const std::string& said, const std::string& pattern) {
   EXPECT_EQ(said.find("oneside: ", 1), std::string::npos) << said;
 }
 
-class Endings : public AmongHosts, public ::testing::WithParamInterface<Ending> {};
-INSTANTIATE_TEST_SUITE_P(AmongHosts, Endings, ::testing::ValuesIn(kEndings),
+class Aborts : public AmongHosts, public ::testing::WithParamInterface<Abort> {};
+INSTANTIATE_TEST_SUITE_P(AmongHosts, Aborts, ::testing::ValuesIn(kAborts),
                          [](const auto& test) { return test.param.name; });
 
-TEST_P(Endings, AreTheSameEverywhereAndSaidOnce) {
-  const Ending& ending = GetParam();
+TEST_P(Aborts, AreTheSameEverywhereAndSaidOnce) {
+  const Abort& expected = GetParam();
   const Outcome job =
-      start(among(ending.hosts == kTwoLevels ? 10 : 3,
-                  fmt::format("spread '{}' {}; now >end", ending.hosts, ending.job)));
-  EXPECT_THAT(statuses_in(job.out), MatchesRegex(ending.statuses));
-  expect_said_once(job.err, ending.says);
+      start(among(expected.hosts == kTwoLevels ? 10 : 3,
+                  fmt::format("spread '{}' {}; now >end", expected.hosts, expected.job)));
+  EXPECT_THAT(statuses_in(job.out), MatchesRegex(expected.statuses));
+  expect_said_once(job.err, expected.says);
   if (const size_t mark = job.out.rfind("at 1"); mark != std::string::npos) {
     EXPECT_LT(std::stol(file("end")) - std::stol(job.out.substr(mark + 3)), 10000) << "ms";
   }
@@ -96,7 +96,7 @@ TEST_F(AmongHosts, StoppedPesAndABriefCutAreNoLossAndInspectShowsThem) {
     sleep 4; oneside inspect $(cat pid2) >report
     kill -CONT $(cat pid0 pid3); kill -KILL $(cat pid1); wait; cat out)"));
   EXPECT_THAT(file("report"), HasSubstr("on h1): stopped by a signal or a debugger\n"));
-  EXPECT_THAT(file("report"), HasSubstr("on h3): no news from h3 lately"));
+  EXPECT_THAT(file("report"), HasSubstr("on h3): no status update from h3 lately"));
   EXPECT_THAT(file("report"),
               ::testing::ContainsRegex("PEs [-0-9, ]*, for .* in nvshmem_signal_wait_until"));
   EXPECT_EQ(statuses_in(job.out), "1 137 1 1");

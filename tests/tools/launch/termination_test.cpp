@@ -5,23 +5,23 @@
 namespace oneside::testing {
 namespace {
 
-using Ending = JobTest;
+using Termination = JobTest;
 
 /// Its PEs ignore every signal that they can, and have children that left their session.
 constexpr const char* kStubbornJob = R"(
-  oneside run -n 3 --cpu sh -c 'trap "" INT TERM HUP; (setsid sleep 500 &); echo $PPID >keeper
+  oneside run -n 3 --cpu sh -c 'trap "" INT TERM HUP; (setsid sleep 500 &); echo $PPID >supervisor
                                 echo ready; sleep 500' >out &
   await 3 ready out
 )";
 
-TEST_F(Ending, AFailedPeEndsTheOthersAndTheirChildren) {
+TEST_F(Termination, AFailedPeEndsTheOthersAndTheirChildren) {
   const Outcome job = run(R"(oneside run -n 3 --cpu sh -c '
     (setsid sleep 500 &); [ $ONESIDE_PE = 1 ] && exit 7; sleep 500')");
   EXPECT_EQ(job.status, 7);
   EXPECT_EQ(job.err, "oneside: PE 1 exited with status 7\n");
 }
 
-TEST_F(Ending, ACrashIsNamedAndNotThoseWhoFollow) {
+TEST_F(Termination, ACrashIsNamedAndNotThoseWhoFollow) {
   const Outcome job = run(R"(ulimit -c 0; export ASAN_OPTIONS=handle_segv=0
     oneside run -n 3 --cpu sh -c 'echo $$ >pid$ONESIDE_PE; exec probe_pe wait' >out &
     await 3 ready out; kill -SEGV $(cat pid2); wait $!)");
@@ -30,19 +30,19 @@ TEST_F(Ending, ACrashIsNamedAndNotThoseWhoFollow) {
   EXPECT_THAT(file("out"), HasSubstr("PE 1 left in good order"));
 }
 
-TEST_F(Ending, APeThatLeavesTooEarlyIsAFailure) {
+TEST_F(Termination, APeThatLeavesTooEarlyIsAFailure) {
   const Outcome job = run("oneside run -n 3 --cpu probe_pe wait exit=0 wait");
   EXPECT_EQ(job.status, 1);
   EXPECT_EQ(job.err, "oneside: PE 1 exited with status 0 while the others still needed it\n");
 }
 
-TEST_F(Ending, AScriptThatOutlivesItsProgramIsEndedToo) {
+TEST_F(Termination, AScriptThatOutlivesItsProgramIsEndedToo) {
   const Outcome job = run("oneside run -n 2 --cpu sh -c 'probe_pe wait exit=3; sleep 500'");
   EXPECT_EQ(job.status, 1);
   EXPECT_THAT(job.err, StartsWith("oneside: PE 1 left the job"));
 }
 
-TEST_F(Ending, AnAnnouncedStatusIsPassedOnInSilence) {
+TEST_F(Termination, AnAnnouncedStatusIsPassedOnInSilence) {
   for (const int status : {0, 42}) {
     const Outcome job =
         run("oneside run -n 3 --cpu probe_pe wait wait end=" + std::to_string(status));
@@ -51,7 +51,7 @@ TEST_F(Ending, AnAnnouncedStatusIsPassedOnInSilence) {
   }
 }
 
-TEST_F(Ending, APeThatExitsBeforeInitDoesNotCostTheTimeout) {
+TEST_F(Termination, APeThatExitsBeforeInitDoesNotCostTheTimeout) {
   for (const std::string pe : {"0", "2"}) {
     const Outcome job =
         run("ONESIDE_INIT_TIMEOUT=0 oneside run -n 3 --cpu sh -c '[ $ONESIDE_PE = " + pe +
@@ -61,14 +61,14 @@ TEST_F(Ending, APeThatExitsBeforeInitDoesNotCostTheTimeout) {
   }
 }
 
-TEST_F(Ending, AGoodJobWaitsForItsSlowestPeButNotForDaemons) {
+TEST_F(Termination, AGoodJobWaitsForItsSlowestPeButNotForDaemons) {
   const Outcome job = run(R"(oneside run -n 2 --cpu sh -c '
     setsid sleep 500 & [ $ONESIDE_PE = 0 ] || { sleep 1.5; echo late; }')");
   EXPECT_EQ(job.status, 0);
   EXPECT_EQ(job.out, "late\n");
 }
 
-TEST_F(Ending, EachSignalReachesEachPeOnce) {
+TEST_F(Termination, EachSignalReachesEachPeOnce) {
   const std::pair<std::string, int> signals[] = {{"INT", 130}, {"TERM", 143}, {"HUP", 129}};
   for (const auto& [name, status] : signals) {
     // As from timeout(1): to the launcher, and then to its process group.
@@ -82,7 +82,7 @@ TEST_F(Ending, EachSignalReachesEachPeOnce) {
   }
 }
 
-TEST_F(Ending, ATerminalGivesPeZeroItsKeysAndEveryPeItsCtrlC) {
+TEST_F(Termination, ATerminalGivesPeZeroItsKeysAndEveryPeItsCtrlC) {
   if (!installed("script")) GTEST_SKIP() << "script(1) is not installed";
   const Outcome job = run(R"(
     echo 'trap "echo got" INT; read -r word; echo "ready $word"; while :; do sleep 0.1; done' >pe.sh
@@ -92,7 +92,7 @@ TEST_F(Ending, ATerminalGivesPeZeroItsKeysAndEveryPeItsCtrlC) {
   EXPECT_EQ(job.out, "130 2 1\n") << file("screen");
 }
 
-TEST_F(Ending, AJobSurvivesNohupAPauseAndAUserSignal) {
+TEST_F(Termination, AJobSurvivesNohupAPauseAndAUserSignal) {
   const Outcome job = run(R"(
     nohup oneside run -n 1 sh -c 'trap "exit 0" USR1; echo $$ >pid; echo ready
                                   while :; do sleep 0.02; done' >out 2>&1 &
@@ -102,36 +102,36 @@ TEST_F(Ending, AJobSurvivesNohupAPauseAndAUserSignal) {
   EXPECT_EQ(job.status, 0) << file("out");
 }
 
-TEST_F(Ending, PesThatIgnoreTheSignalAreKilled) {
+TEST_F(Termination, PesThatIgnoreTheSignalAreKilled) {
   EXPECT_EQ(run(std::string(kStubbornJob) + "kill -INT $!; wait $!").status, 130);
 }
 
-TEST_F(Ending, KillingTheLauncherLeavesNothing) {
+TEST_F(Termination, KillingTheLauncherLeavesNothing) {
   const Outcome job = run(std::string(kStubbornJob) + "kill -KILL $!; await_gone");
   EXPECT_EQ(job.status, 0);
   EXPECT_THAT(job.err, HasSubstr("the launcher was killed"));
 }
 
-TEST_F(Ending, KillingTheKeeperLeavesNothing) {
-  const Outcome job = run(std::string(kStubbornJob) + "kill -KILL $(cat keeper); wait $!");
+TEST_F(Termination, KillingTheSupervisorLeavesNothing) {
+  const Outcome job = run(std::string(kStubbornJob) + "kill -KILL $(cat supervisor); wait $!");
   EXPECT_EQ(job.status, 137);
-  EXPECT_THAT(job.err, HasSubstr("keeper process was killed"));
+  EXPECT_THAT(job.err, HasSubstr("supervisor process was killed"));
 }
 
-class EndingUnderMpirun : public JobTest {
+class TerminationUnderMpirun : public JobTest {
   void SetUp() override {
     if (!installed("mpirun")) GTEST_SKIP() << "mpirun is not installed";
   }
 };
 
-TEST_F(EndingUnderMpirun, TheFailedPeIsNamedAfterTheOthersHaveLeft) {
+TEST_F(TerminationUnderMpirun, TheFailedPeIsNamedAfterTheOthersHaveLeft) {
   const Outcome job = run("oneside run -n 3 --cpu --mpi probe_pe wait exit=7 wait");
   EXPECT_EQ(job.status, 7);
   EXPECT_EQ(job.err, "oneside: PE 1 exited with status 7\n");
   EXPECT_THAT(job.out, HasSubstr("PE 2 left in good order"));
 }
 
-TEST_F(EndingUnderMpirun, SignallingOrKillingTheLauncherLeavesNothing) {
+TEST_F(TerminationUnderMpirun, SignallingOrKillingTheLauncherLeavesNothing) {
   for (const std::string signal : {"TERM", "KILL"}) {
     const Outcome job = run(R"(rm -f out
       oneside run -n 2 --cpu --mpi sh -c 'trap "" TERM; echo ready; sleep 500' >out &
