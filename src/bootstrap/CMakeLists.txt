@@ -1,8 +1,9 @@
 oneside_layer(bootstrap
-  address.cpp node_discovery.cpp discovery_client.cpp discovery_server.cpp local_group.cpp auth_listener.cpp rendezvous.cpp
-  launcher_link.cpp layout.cpp loaded_api.cpp node.cpp bootstrap.cpp mpi.cpp root_address.cpp
-  openshmem.cpp status.cpp pe_list.cpp launcher_env.cpp pmix_client.cpp local_rendezvous_server.cpp socket.cpp
-  tcp.cpp bootstrap_info.cpp credentials.cpp tree.cpp unique_id.cpp)
+  address.cpp auth_listener.cpp bootstrap.cpp bootstrap_info.cpp credentials.cpp
+  discovery_client.cpp discovery_server.cpp launcher_env.cpp launcher_link.cpp layout.cpp
+  local_group.cpp local_rendezvous_server.cpp mpi.cpp node.cpp node_discovery.cpp openshmem.cpp
+  pe_list.cpp pmix_client.cpp rendezvous.cpp root_address.cpp socket.cpp status.cpp tcp.cpp tree.cpp
+  unique_id.cpp)
 target_link_libraries(oneside_bootstrap PUBLIC oneside_platform)
 
 # Only PMIx's headers are needed here; the library is loaded at run time.

@@ -3,9 +3,9 @@
 #include <future>
 
 #include "bootstrap/bootstrap.hpp"
-#include "bootstrap/loaded_api.hpp"
 #include "bootstrap/root_address.hpp"
 #include "bootstrap/status.hpp"
+#include "platform/dynamic_library.hpp"
 
 // There is no mpi.h here. MPIs have one of two binary interfaces: Open MPI's, whose handles are
 // pointers to named objects, and MPICH's, whose handles are fixed integers.
@@ -25,7 +25,7 @@ struct Abi {
   void* ignore_status;
 };
 
-bool query(const LoadedApi& mpi, const char* function) {
+bool query(const DynamicLibrary& mpi, const char* function) {
   int flag = 0;
   mpi.call<int>(function, &flag);
   return flag != 0;
@@ -38,11 +38,11 @@ void check(int result, const char* call) {
 /// MPI_Finalize waits for the other ranks, so a rank that is failing must not call it.
 void finalize_on_success(int status, void* owner) {
   if (status != 0 || reinterpret_cast<intptr_t>(owner) != ::getpid()) return;
-  const std::optional<LoadedApi> mpi = LoadedApi::defining(kAnyMpiDefines);
+  const std::optional<DynamicLibrary> mpi = DynamicLibrary::defining(kAnyMpiDefines);
   if (mpi && !query(*mpi, "MPI_Finalized")) mpi->call<int>("MPI_Finalize");
 }
 
-void ensure_running(const LoadedApi& mpi) {
+void ensure_running(const DynamicLibrary& mpi) {
   if (query(mpi, "MPI_Finalized")) {
     fail(Errc::invalid_argument, "MPI has been finalised; call init before MPI_Finalize");
   }
@@ -51,7 +51,7 @@ void ensure_running(const LoadedApi& mpi) {
   ::on_exit(finalize_on_success, reinterpret_cast<void*>(intptr_t{::getpid()}));
 }
 
-void require_mpich_family(const LoadedApi& mpi) {
+void require_mpich_family(const DynamicLibrary& mpi) {
   std::string version(8192 + 1, '\0');  // MPICH's MPI_MAX_LIBRARY_VERSION_STRING
   int length = 0;
   mpi.call<int>("MPI_Get_library_version", version.data(), &length);
@@ -78,7 +78,7 @@ std::future<void> start_arrival_check(int rank, int size, const Settings& settin
 }
 
 template <class Handle>
-BootstrapInfo agree(const LoadedApi& mpi, const Abi<Handle>& abi, const void* chosen,
+BootstrapInfo agree(const DynamicLibrary& mpi, const Abi<Handle>& abi, const void* chosen,
                     const Settings& settings) {
   Handle communicator = abi.world;
   if (chosen != nullptr) std::memcpy(&communicator, chosen, sizeof communicator);
@@ -126,10 +126,10 @@ BootstrapInfo agree(const LoadedApi& mpi, const Abi<Handle>& abi, const void* ch
 
 }  // namespace
 
-bool program_has_mpi() { return LoadedApi::defining(kAnyMpiDefines).has_value(); }
+bool program_has_mpi() { return DynamicLibrary::defining(kAnyMpiDefines).has_value(); }
 
 BootstrapInfo bootstrap_info_from_mpi(const void* communicator, const Settings& settings) {
-  const std::optional<LoadedApi> mpi = LoadedApi::defining(kAnyMpiDefines);
+  const std::optional<DynamicLibrary> mpi = DynamicLibrary::defining(kAnyMpiDefines);
   if (!mpi) {
     fail(Errc::unsupported,
          "the program has loaded no MPI; link it to a shared MPI library, or start from a unique "

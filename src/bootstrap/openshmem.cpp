@@ -1,11 +1,11 @@
-#include "bootstrap/loaded_api.hpp"
 #include "bootstrap/root_address.hpp"
+#include "platform/dynamic_library.hpp"
 #include "platform/error.hpp"
 
 namespace oneside {
 
 BootstrapInfo bootstrap_info_from_openshmem(const Settings& settings) {
-  const std::optional<LoadedApi> shmem = LoadedApi::defining("shmem_my_pe");
+  const std::optional<DynamicLibrary> shmem = DynamicLibrary::defining("shmem_my_pe");
   if (!shmem)
     fail(Errc::unsupported, "the program has loaded no OpenSHMEM library; link it to one");
   const int pe = shmem->call<int>("shmem_my_pe");

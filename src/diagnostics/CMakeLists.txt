@@ -1,6 +1,6 @@
 # What `oneside inspect` shares with the library.
 oneside_layer(report
-  status_table.cpp process_facts.cpp report.cpp running_jobs.cpp)
+  status_table.cpp report.cpp running_jobs.cpp)
 target_link_libraries(oneside_report PUBLIC oneside_bootstrap)
 target_link_libraries(oneside_runtime PUBLIC oneside_report)
 

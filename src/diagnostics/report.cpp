@@ -5,7 +5,7 @@
 #include <map>
 
 #include "bootstrap/pe_list.hpp"
-#include "diagnostics/process_facts.hpp"
+#include "platform/process_info.hpp"
 
 namespace oneside {
 namespace {
@@ -134,7 +134,7 @@ std::string hang_report(std::span<const PeState> pes) {
       groups.add(pe, describe_liveness(state));
       continue;
     }
-    const char scheduler = state.is_elsewhere() ? state.scheduler : facts_of(state.pid).state;
+    const char scheduler = state.is_elsewhere() ? state.scheduler : process_stat(state.pid).state;
     if (scheduler == 'T' || scheduler == 't') {
       groups.add(pe, "stopped by a signal or a debugger");
     } else if (state.is_elsewhere() && now - state.snapshot.when > kStale) {

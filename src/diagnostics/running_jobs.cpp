@@ -8,9 +8,9 @@
 #include <fstream>
 #include <set>
 
-#include "diagnostics/process_facts.hpp"
 #include "diagnostics/status_table.hpp"
 #include "platform/mapping.hpp"
+#include "platform/process_info.hpp"
 
 namespace oneside {
 namespace {
@@ -56,7 +56,7 @@ std::optional<RunningJob> read_job(const Descriptor& file, size_t bytes) {
 bool RunningJob::involves(int pid) const {
   return std::ranges::any_of(pes, [=](const PeState& pe) {
     if (pe.is_elsewhere()) return false;
-    for (int process = pe.pid; process > 1; process = facts_of(process).parent) {
+    for (int process = pe.pid; process > 1; process = process_stat(process).parent) {
       if (process == pid) return true;
     }
     return false;

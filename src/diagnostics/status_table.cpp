@@ -7,10 +7,10 @@
 #include <cerrno>
 #include <cstring>
 
-#include "diagnostics/process_facts.hpp"
 #include "diagnostics/robust_mutex.hpp"
 #include "oneside/primitives/memory.hpp"
 #include "platform/mapping.hpp"
+#include "platform/process_info.hpp"
 
 namespace oneside {
 namespace {
@@ -145,7 +145,7 @@ uint32_t StatusTable::lifecycle_of(int pe) const {
 StatusUpdate StatusTable::copy_out(int pe) const {
   StatusUpdate update{pe, 0, Clock::now(), state_of(pe), {}};
   update.exit_status = slot(pe).exit_status;
-  update.state.scheduler = facts_of(update.state.pid).state;
+  update.state.scheduler = process_stat(update.state.pid).state;
   if (slot(pe).has_final_steps) update.final_steps = slot(pe).final_steps;
   return update;
 }

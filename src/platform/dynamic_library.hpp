@@ -1,6 +1,8 @@
 #pragma once
 
+#include <optional>
 #include <string>
+#include <utility>
 
 namespace oneside {
 
@@ -10,6 +12,14 @@ class DynamicLibrary {
  public:
   /// Throws Errc::unsupported, with the loader's reason, if `name` cannot be loaded.
   explicit DynamicLibrary(std::string name);
+  /// Nothing if `name` cannot be loaded.
+  static std::optional<DynamicLibrary> try_load(const char* name);
+  /// Whichever library the program has already loaded that defines `symbol`, even if it was loaded
+  /// privately, as Python does.
+  static std::optional<DynamicLibrary> defining(const char* symbol);
+
+  /// The address of `symbol`, or null.
+  void* find(const char* symbol) const;
 
   /// Points `function` at `symbol`; throws Errc::unsupported if the library lacks it.
   template <class Function>
@@ -17,10 +27,20 @@ class DynamicLibrary {
     function = reinterpret_cast<Function*>(require(symbol));
   }
 
-  /// The address of `symbol`, or null.
-  void* find(const char* symbol) const;
+  /// Calls a C function with no header: its parameters must have exactly the types of `arguments`.
+  /// Throws Errc::unsupported if the library lacks it.
+  template <class Result, class... Arguments>
+  Result call(const char* symbol, Arguments... arguments) const {
+    return reinterpret_cast<Result (*)(Arguments...)>(require(symbol))(arguments...);
+  }
+  /// The same, but returns `absent` if the library lacks it.
+  template <class Result, class... Arguments>
+  Result call_or(Result absent, const char* symbol, Arguments... arguments) const {
+    return find(symbol) != nullptr ? call<Result>(symbol, arguments...) : absent;
+  }
 
  private:
+  DynamicLibrary(std::string name, void* handle) : name_(std::move(name)), handle_(handle) {}
   void* require(const char* symbol) const;
 
   std::string name_;

@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 
 #include "bootstrap/launcher_protocol.hpp"
+#include "topology/text.hpp"
 
 namespace oneside {
 namespace {
@@ -11,10 +12,6 @@ using namespace std::chrono_literals;
 namespace fs = std::filesystem;
 
 enum class Mpi { unknown, open_mpi, mpich };
-
-bool contains(std::string_view text, std::string_view part) {
-  return text.find(part) != std::string_view::npos;
-}
 
 std::string output_of(const std::vector<std::string>& command) {
   return capture([&] { execute(command); }, Deadline::after(10s)).output;

@@ -1,22 +1,16 @@
 #include "launch/process.hpp"
 
-#include <fcntl.h>
 #include <sched.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 
-#include <csignal>
 #include <cstring>
 #include <filesystem>
 #include <sstream>
 
-#include "platform/mapping.hpp"
-
 namespace oneside {
 namespace {
 
-using namespace std::chrono_literals;
 namespace fs = std::filesystem;
 
 constexpr int kNotRunnable = 126;
@@ -30,45 +24,11 @@ bool is_executable(const fs::path& file) {
   return fs::is_regular_file(file, ignored) && ::access(file.c_str(), X_OK) == 0;
 }
 
-/// Forks. The child runs `work` and exits: with 0, or with 1 after passing the error to `report`.
 void bind_to(int cpu) {
   cpu_set_t one;
   CPU_ZERO(&one);
   CPU_SET(cpu, &one);
   if (::sched_setaffinity(0, sizeof one, &one) != 0) fail_errno("bind a PE to its core");
-}
-
-pid_t fork_child(const std::function<void()>& work, int report) {
-  const pid_t parent = ::getpid();
-  const pid_t child = ::fork();
-  if (child < 0 && errno == EAGAIN) {
-    fail(Errc::system, "cannot start another process; start fewer PEs or raise `ulimit -u`");
-  }
-  if (child < 0) fail_errno("start a process");
-  // Both sides do this, so that the group exists whichever runs first.
-  ::setpgid(child, child);
-  if (child > 0) return child;
-  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-  if (::getppid() != parent) ::_exit(1);
-  for (const int signal : {SIGINT, SIGQUIT, SIGTERM, SIGPIPE}) std::signal(signal, SIG_DFL);
-  sigset_t none;
-  ::sigemptyset(&none);
-  ::sigprocmask(SIG_SETMASK, &none, nullptr);
-  try {
-    work();
-    ::_exit(0);
-  } catch (const std::exception& error) {
-    ::dprintf(report, "%s", error.what());
-    ::_exit(1);
-  }
-}
-
-std::string read_to_end(const Descriptor& file) {
-  std::string text;
-  char piece[4096];
-  for (ssize_t got = 0; (got = ::read(file.get(), piece, sizeof piece)) > 0;)
-    text.append(piece, got);
-  return text;
 }
 
 }  // namespace
@@ -97,12 +57,6 @@ std::string find_program(const std::string& name) {
                   fs::is_directory(name, ignored)
                       ? fmt::format("'{}' is a directory; name the program to run", name)
                       : fmt::format("'{0}' is not executable; try `chmod +x {0}`", name));
-}
-
-Pipe Pipe::create() {
-  int ends[2];
-  if (::pipe2(ends, O_CLOEXEC) != 0) fail_errno("open a pipe");
-  return {Descriptor(ends[0]), Descriptor(ends[1])};
 }
 
 size_t lift_file_limit() {
@@ -144,34 +98,13 @@ pid_t spawn(const Spawn& what) {
       },
       what.confirm ? errors.write_end.get() : STDERR_FILENO);
   errors.write_end = {};
-  const std::string reason = what.confirm ? read_to_end(errors.read_end) : "";
+  const std::string reason = what.confirm ? read_to_end(errors.read_end).value_or("") : "";
   if (!reason.empty()) throw CannotRun(kNotRunnable, reason);
   return child;
 }
 
 int shell_status(int wait_status) {
   return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
-}
-
-Captured capture(const std::function<void()>& work, Deadline deadline, int interrupt) {
-  // Not a pipe: a daemon that inherits it may write long after this has stopped reading.
-  const Descriptor output = create_memory_file("output", 0);
-  const pid_t child = fork_child(
-      [&] {
-        ::dup2(output.get(), STDOUT_FILENO);
-        ::dup2(output.get(), STDERR_FILENO);
-        work();
-      },
-      STDERR_FILENO);
-  int status = 0;
-  while (::waitpid(child, &status, WNOHANG) == 0) {
-    if (deadline.passed() || Deadline::after(1ms).wait(interrupt, POLLIN)) {
-      ::kill(-child, SIGKILL);
-      return {};
-    }
-  }
-  ::lseek(output.get(), 0, SEEK_SET);
-  return {status == 0, read_to_end(output)};
 }
 
 }  // namespace oneside

@@ -3,15 +3,13 @@
 #include <sys/types.h>
 
 #include <array>
-#include <functional>
 #include <optional>
 #include <stdexcept>
 #include <string>
 #include <vector>
 
 #include "launch/launch.hpp"
-#include "platform/deadline.hpp"
-#include "platform/descriptor.hpp"
+#include "platform/child_process.hpp"
 
 namespace oneside {
 
@@ -31,13 +29,6 @@ std::optional<std::string> find_on_path(const std::string& name);
 /// The file that `name` means: a path, or else on PATH, or else in this directory. Throws
 /// CannotRun.
 std::string find_program(const std::string& name);
-
-struct Pipe {
-  Descriptor read_end;
-  Descriptor write_end;
-
-  static Pipe create();
-};
 
 /// What are to be a process's standard input, output and error.
 using Streams = std::array<int, 3>;
@@ -65,14 +56,5 @@ void set_variables(const Variables& variables);
 
 /// As a shell gives it: the exit status, or 128 and the signal.
 int shell_status(int wait_status);
-
-struct Captured {
-  bool succeeded = false;
-  std::string output;
-};
-
-/// Runs `work` in a child and returns what it wrote to standard output and error. The child is
-/// killed at the deadline, or when `interrupt` becomes readable.
-Captured capture(const std::function<void()>& work, Deadline deadline, int interrupt = -1);
 
 }  // namespace oneside

@@ -10,10 +10,6 @@ namespace oneside {
 /// Makes this process the parent of its descendants' orphans, so that none slips out of sight.
 void adopt_orphans();
 
-/// The status that waitpid will give for `pid` if it has begun to exit, otherwise 0. Giving back a
-/// large heap can keep a dead process from being reaped for seconds.
-int status_if_dying(pid_t pid);
-
 /// This process's descendants, zombies included, less the `spared` and their descendants.
 std::vector<pid_t> descendants(std::span<const pid_t> spared = {});
 

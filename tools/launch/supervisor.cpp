@@ -8,6 +8,7 @@
 #include "launch/process_tree.hpp"
 #include "launch/signals.hpp"
 #include "platform/log.hpp"
+#include "platform/process_info.hpp"
 
 namespace oneside {
 namespace {
@@ -134,7 +135,7 @@ class Supervisor {
         },
         Deadline::after(kGrace));
     for (const auto& [pid, pe] : pes_.running()) {
-      if (const int status = status_if_dying(pid)) exits_.ended(pe, status);
+      if (const int status = process_stat(pid).exit_status) exits_.ended(pe, status);
     }
   }
 

@@ -1,7 +1,7 @@
 add_executable(probe_pe probe_pe.cpp)
 target_link_libraries(probe_pe PRIVATE oneside_bootstrap)
 
-oneside_unit_test(launch SOURCES termination_test.cpp output_test.cpp process_test.cpp run_test.cpp
+oneside_unit_test(launch SOURCES termination_test.cpp output_test.cpp run_test.cpp
   LIBRARIES oneside_launch test_support)
 add_dependencies(launch_test oshrun probe_pe)
 

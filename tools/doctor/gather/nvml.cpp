@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "doctor/gather/c_library.hpp"
 #include "doctor/gather/readers.hpp"
 
 // Only NVML's queries are used. Its constants and layouts are part of its stable ABI.
@@ -40,10 +39,10 @@ struct FabricInfoV2 {
 };
 static_assert(sizeof(FabricInfoV2) == 36);
 
-void query_fabric(const CLibrary& nvml, Device device, GpuFacts& gpu) {
+void query_fabric(const DynamicLibrary& nvml, Device device, GpuFacts& gpu) {
   FabricInfoV2 fabric;
-  if (nvml.call("nvmlDeviceGetGpuFabricInfoV", device, &fabric) != 0 &&
-      nvml.call("nvmlDeviceGetGpuFabricInfo", device, &fabric.info) != 0) {
+  if (call_status(nvml, "nvmlDeviceGetGpuFabricInfoV", device, &fabric) != 0 &&
+      call_status(nvml, "nvmlDeviceGetGpuFabricInfo", device, &fabric.info) != 0) {
     return;
   }
   gpu.fabric_state = fabric.info.state;
@@ -51,30 +50,30 @@ void query_fabric(const CLibrary& nvml, Device device, GpuFacts& gpu) {
   gpu.in_cluster = std::ranges::any_of(fabric.info.cluster, [](int byte) { return byte != 0; });
 }
 
-GpuFacts query_gpu(const CLibrary& nvml, Device device) {
+GpuFacts query_gpu(const DynamicLibrary& nvml, Device device) {
   GpuFacts gpu;
   char text[96] = {};
-  if (nvml.call("nvmlDeviceGetName", device, +text, unsigned{sizeof text - 1}) == 0) {
+  if (call_status(nvml, "nvmlDeviceGetName", device, +text, unsigned{sizeof text - 1}) == 0) {
     gpu.model = text;
   }
-  if (nvml.call("nvmlDeviceGetGspFirmwareVersion", device, +text) == 0) {
+  if (call_status(nvml, "nvmlDeviceGetGspFirmwareVersion", device, +text) == 0) {
     gpu.firmware = version_in(text);
   }
   if (Bar1Memory bar{};
-      nvml.call("nvmlDeviceGetBAR1MemoryInfo", device, &bar) == 0 && bar.total > 0) {
+      call_status(nvml, "nvmlDeviceGetBAR1MemoryInfo", device, &bar) == 0 && bar.total > 0) {
     gpu.bar1_bytes = capped(bar.total);
     gpu.bar1_free = capped(bar.free);
   }
-  if (int mode = 0; nvml.call("nvmlDeviceGetComputeMode", device, &mode) == 0) {
+  if (int mode = 0; call_status(nvml, "nvmlDeviceGetComputeMode", device, &mode) == 0) {
     gpu.compute_mode = small_int(mode);
   }
   if (unsigned now = 0, pending = 0;
-      nvml.call("nvmlDeviceGetMigMode", device, &now, &pending) == 0) {
+      call_status(nvml, "nvmlDeviceGetMigMode", device, &now, &pending) == 0) {
     gpu.mig = now != 0;
   }
   gpu.links_up = gpu.links_down = 0;
   for (unsigned link = 0; link < kMostLinks; ++link) {
-    if (int active = 0; nvml.call("nvmlDeviceGetNvLinkState", device, link, &active) == 0) {
+    if (int active = 0; call_status(nvml, "nvmlDeviceGetNvLinkState", device, link, &active) == 0) {
       ++*(active != 0 ? gpu.links_up : gpu.links_down);
     }
   }
@@ -82,13 +81,14 @@ GpuFacts query_gpu(const CLibrary& nvml, Device device) {
   return gpu;
 }
 
-void query_peers(const CLibrary& nvml, const std::map<std::string, Device>& devices, Facts& facts) {
+void query_peers(const DynamicLibrary& nvml, const std::map<std::string, Device>& devices,
+                 Facts& facts) {
   for (auto first = devices.begin(); first != devices.end(); ++first) {
     for (auto second = std::next(first); second != devices.end(); ++second) {
       const auto status = [&](int capability) {
         int value = 0;
-        const int error =
-            nvml.call("nvmlDeviceGetP2PStatus", first->second, second->second, capability, &value);
+        const int error = call_status(nvml, "nvmlDeviceGetP2PStatus", first->second, second->second,
+                                      capability, &value);
         return small_int(error == 0 ? value : -1);
       };
       std::optional<int> access = status(kReadCapability);
@@ -106,25 +106,25 @@ void query_peers(const CLibrary& nvml, const std::map<std::string, Device>& devi
 
 Facts query_nvml() {
   Facts facts;
-  const CLibrary nvml("libnvidia-ml.so.1");
+  const std::optional<DynamicLibrary> nvml = DynamicLibrary::try_load("libnvidia-ml.so.1");
   facts.driver.nvml =
-      nvml.loaded() ? Reply{Answer::given, nvml.call("nvmlInit_v2")} : Reply{Answer::no_library};
-  if (!facts.driver.nvml.worked()) return facts;
+      nvml ? Reply{Answer::given, call_status(*nvml, "nvmlInit_v2")} : Reply{Answer::no_library};
+  if (!nvml || !facts.driver.nvml.worked()) return facts;
   char version[96] = {};
-  nvml.call("nvmlSystemGetDriverVersion", +version, unsigned{sizeof version - 1});
+  call_status(*nvml, "nvmlSystemGetDriverVersion", +version, unsigned{sizeof version - 1});
   facts.driver.version = version_in(version);
-  nvml.call("nvmlSystemGetCudaDriverVersion", &facts.driver.cuda_version);
+  call_status(*nvml, "nvmlSystemGetCudaDriverVersion", &facts.driver.cuda_version);
 
   unsigned count = 0;
-  nvml.call("nvmlDeviceGetCount_v2", &count);
+  call_status(*nvml, "nvmlDeviceGetCount_v2", &count);
   std::map<std::string, Device> devices;
   for (unsigned index = 0; index < count; ++index) {
     Device device = nullptr;
     PciInfo pci{};
-    int error = nvml.call("nvmlDeviceGetHandleByIndex_v2", index, &device);
+    int error = call_status(*nvml, "nvmlDeviceGetHandleByIndex_v2", index, &device);
     // A cgroup hides the GPUs of other jobs in this way.
     if (constexpr int kNoPermission = 4; error == kNoPermission) continue;
-    if (error == 0) error = nvml.call("nvmlDeviceGetPciInfo_v3", device, &pci);
+    if (error == 0) error = call_status(*nvml, "nvmlDeviceGetPciInfo_v3", device, &pci);
     if (error != 0) {
       facts.driver.nvml.error = error;
       continue;
@@ -134,9 +134,9 @@ Facts query_nvml() {
       address = fmt::format("{:04x}:{:02x}:{:02x}.0", pci.domain, pci.bus, pci.device);
     }
     devices[address] = device;
-    facts.gpus[address] = query_gpu(nvml, device);
+    facts.gpus[address] = query_gpu(*nvml, device);
   }
-  query_peers(nvml, devices, facts);
+  query_peers(*nvml, devices, facts);
   return facts;
 }
 

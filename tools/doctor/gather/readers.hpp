@@ -2,6 +2,7 @@
 
 #include "doctor/facts.hpp"
 #include "doctor/wording.hpp"
+#include "platform/dynamic_library.hpp"
 #include "topology/file_tree.hpp"
 #include "topology/text.hpp"
 
@@ -26,6 +27,14 @@ Facts query_nvml();
 Facts query_cuda();
 Facts try_registration();
 Facts try_io_uring();
+
+/// Calls a function of CUDA's or NVML's by name, so that a build without their headers still
+/// examines GPUs. One that the library lacks gives what both call an unknown error.
+template <class... Arguments>
+int call_status(const DynamicLibrary& library, const char* function, Arguments... arguments) {
+  constexpr int kUnknownError = 999;
+  return library.call_or(kUnknownError, function, arguments...);
+}
 
 /// A number that fits a capture's `int` fields.
 inline std::optional<int> small_int(std::optional<int64_t> number) {
