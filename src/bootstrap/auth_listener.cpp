@@ -16,7 +16,7 @@ namespace {
 constexpr size_t kMaxPending = 64;
 
 /// Changes with the format of any message on these sockets.
-constexpr uint64_t kProtocol = 0x02'65'64'69'73'65'6e'6f;
+constexpr uint64_t kProtocol = 0x03'65'64'69'73'65'6e'6f;
 
 enum Side : uint64_t { kClientSide, kServerSide };
 

@@ -2,14 +2,27 @@
 
 #include <sys/random.h>
 
-#include <algorithm>
 #include <bit>
 #include <charconv>
-#include <random>
+#include <vector>
 
 #include "platform/error.hpp"
 
 namespace oneside {
+namespace {
+
+enum DerivationLabel : uint64_t { kSecretLabel, kNameLabel, kKeyLabel };
+
+/// 128 bits from `signer`'s key: the signatures of `input` behind each of two counters.
+std::array<uint8_t, 16> derive(const JobCredentials& signer, DerivationLabel label,
+                               std::vector<uint64_t> input = {}) {
+  input.insert(input.begin(), 2 * label);
+  const uint64_t low = signer.sign(input);
+  ++input.front();
+  return std::bit_cast<std::array<uint8_t, 16>>(std::array{low, signer.sign(input)});
+}
+
+}  // namespace
 
 JobCredentials JobCredentials::random() {
   JobCredentials credentials;
@@ -18,14 +31,13 @@ JobCredentials JobCredentials::random() {
 }
 
 JobCredentials JobCredentials::derived_from(std::string_view facts) {
-  // The standard fixes this mixing, so PEs built with different compilers agree.
-  std::seed_seq mixer(facts.begin(), facts.end());
-  std::array<uint32_t, sizeof(JobCredentials)> words{};
-  mixer.generate(words.begin(), words.end());
-  JobCredentials credentials;
-  std::copy_n(words.begin(), credentials.name.size(), credentials.name.begin());
-  std::copy_n(words.rbegin(), credentials.key.size(), credentials.key.begin());
-  return credentials;
+  // Extract, then expand, as in HKDF. Name and key are separate outputs of a pseudorandom function,
+  // so the name, which anyone may see, tells nothing of the key to one who cannot guess the facts.
+  std::vector<uint64_t> input(1 + (facts.size() + 7) / 8);
+  input[0] = facts.size();
+  facts.copy(reinterpret_cast<char*>(input.data() + 1), facts.size());
+  const JobCredentials secret{{}, derive(JobCredentials{}, kSecretLabel, std::move(input))};
+  return {derive(secret, kNameLabel), derive(secret, kKeyLabel)};
 }
 
 std::string JobCredentials::to_string() const {

@@ -50,6 +50,16 @@ TEST(JobCredentials, SignsAsSipHashDoes) {
   EXPECT_EQ(credentials.sign(std::array<uint64_t, 1>{0x0706050403020100}), 0x93f5f5799a932462);
 }
 
+TEST(JobCredentials, DeriveTheSameInEveryBuildAndFromEveryByte) {
+  const auto derived = [](std::string_view facts) {
+    return JobCredentials::derived_from(facts).to_string();
+  };
+  EXPECT_EQ(derived("MASTER_PORT=29500"),
+            "073dd457fd930182d2bf9699a0f9ca5e1cbdfea879dacf587e539be79e42e504");
+  EXPECT_NE(derived("MASTER_PORT=29500"), derived("MASTER_PORT=29501"));
+  EXPECT_NE(derived(""), derived({"\0", 1}));
+}
+
 TEST(BootstrapInfo, WithNoLauncherTheJobHasOnePe) {
   EXPECT_EQ(bootstrap_info_in({}).n_pes, 1);
   EXPECT_EQ(bootstrap_info_in({{"SLURM_NTASKS", "4"}, {"SLURM_PROCID", "0"}}).n_pes, 1)
