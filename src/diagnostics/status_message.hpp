@@ -1,9 +1,11 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "bootstrap/socket.hpp"
+#include "diagnostics/status_table.hpp"
 
 // The messages that the watchdogs of neighbouring nodes exchange. Each is sent whole and taken
 // whole, so that any process which holds the connection can carry on from any other.
@@ -19,15 +21,12 @@ struct StatusMessage {
     reported,  ///< A hang report has been printed.
   };
 
-  template <class T>
-  static StatusMessage of(Kind kind, const T& contents) {
-    return {kind, squeeze(bytes_of(contents))};
-  }
-  /// False if it holds no T.
-  template <class T>
-  bool read(T& contents) const {
-    return expand(body, writable_bytes_of(contents));
-  }
+  /// Only what is in use is sent: most of an update is room for waits, texts and teams.
+  static StatusMessage of(Kind kind, const StatusUpdate& update);
+  static StatusMessage of(Kind kind, AbortReason reason);
+  // Each gives nothing if the body is not a valid one.
+  std::optional<StatusUpdate> update() const;
+  std::optional<AbortReason> abort_reason() const;
 
   /// Appends it as it is sent.
   void append_to(std::vector<std::byte>& stream) const;
@@ -36,11 +35,6 @@ struct StatusMessage {
 
   Kind kind;
   std::vector<std::byte> body;
-
- private:
-  /// Most of what is sent is zeros, so runs of them are only counted.
-  static std::vector<std::byte> squeeze(std::span<const std::byte> plain);
-  static bool expand(std::span<const std::byte> squeezed, std::span<std::byte> plain);
 };
 
 }  // namespace oneside

@@ -95,14 +95,15 @@ void StatusRelay::receive(size_t link, SendQueues& queues) {
   bool closed = false;
   for (const StatusMessage& message : StatusMessage::take_from(links_[link].socket, closed)) {
     if (message.kind == Kind::periodic || message.kind == Kind::change) {
-      if (StatusUpdate update{}; message.read(update)) status_table_.copy_in(update);
+      if (const auto update = message.update()) status_table_.copy_in(*update);
       post_to_all(queues, message, link);
     } else if (message.kind == Kind::reported) {
       status_table_.claim_report(Clock::now());
       post_to_all(queues, message, link);
-    } else if (uint32_t packed = 0, none = 0; message.read(packed)) {
-      if (message.kind == Kind::abort) status_table_.set_abort_reason(AbortReason::unpack(packed));
-      shared().claim.compare_exchange_strong(none, packed);
+    } else if (const std::optional<AbortReason> reason = message.abort_reason()) {
+      if (message.kind == Kind::abort) status_table_.set_abort_reason(*reason);
+      uint32_t none = 0;
+      shared().claim.compare_exchange_strong(none, reason->pack());
     }
   }
   // The kernel closes a connection that has been silent for long enough; lost_contact() tells of
@@ -118,12 +119,12 @@ void StatusRelay::post_job_events(SendQueues& queues) {
     if (!has_parent_ || !is_open(0)) {
       status_table_.set_abort_reason(AbortReason::unpack(claim));
     } else if (!std::exchange(shared().claim_sent, true)) {
-      queues[0].push_back(StatusMessage::of(Kind::claim, claim));
+      queues[0].push_back(StatusMessage::of(Kind::claim, AbortReason::unpack(claim)));
     }
   }
   const std::optional<AbortReason> reason = status_table_.abort_reason();
   if (reason && !std::exchange(shared().abort_sent, true)) {
-    post_to_all(queues, StatusMessage::of(Kind::abort, reason->pack()));
+    post_to_all(queues, StatusMessage::of(Kind::abort, *reason));
   }
 }
 
