@@ -8,6 +8,7 @@
 #include <filesystem>
 
 #include "platform/descriptor.hpp"
+#include "platform/error.hpp"
 #include "topology/text.hpp"
 
 namespace oneside {
@@ -18,37 +19,40 @@ namespace fs = std::filesystem;
 constexpr int kMostLinks = 40;
 constexpr size_t kMostEntries = 65536;
 
-std::string from_utf16(std::string bytes) {
-  iconv_t converter = ::iconv_open("UTF-8", "UTF-16");
-  if (converter == reinterpret_cast<iconv_t>(-1)) return bytes;
-  std::string text(2 * bytes.size(), '\0');
+bool is_utf8(std::string bytes) {
+  iconv_t converter = ::iconv_open("UTF-8", "UTF-8");
+  if (converter == reinterpret_cast<iconv_t>(-1)) fail_errno("decode text");
+  std::string text(bytes.size(), '\0');
   char* from = bytes.data();
   char* to = text.data();
   size_t left = bytes.size();
   size_t room = text.size();
   ::iconv(converter, &from, &left, &to, &room);
   ::iconv_close(converter);
-  text.resize(text.size() - room);
-  return text;
+  return left == 0;
+}
+
+[[noreturn]] void fail_for_encoding() {
+  fail(Errc::invalid_argument, "is not valid UTF-8 text; save it as UTF-8");
 }
 
 }  // namespace
 
+std::string without_bom(std::string bytes) {
+  constexpr std::string_view bom = "\xef\xbb\xbf";
+  return bytes.erase(0, bytes.starts_with(bom) ? bom.size() : 0);
+}
+
 std::string as_utf8(std::string bytes) {
-  if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff")) return from_utf16(bytes);
-  return bytes.erase(0, bytes.starts_with("\xef\xbb\xbf") ? 3 : 0);
+  if (!is_utf8(bytes)) fail_for_encoding();
+  return without_bom(std::move(bytes));
 }
 
 std::string clean_text(std::string bytes) {
-  bytes = as_utf8(std::move(bytes));
   std::string text;
   char gap = '\0';
-  for (std::string_view rest = bytes; !rest.empty(); rest.remove_prefix(1)) {
-    char letter = rest.front();
-    if (rest.starts_with("\xef\xbb\xbf") || rest.starts_with("\xc2\xa0")) {
-      rest.remove_prefix(letter == '\xc2' ? 1 : 2);
-      letter = ' ';
-    }
+  for (const char letter : as_utf8(std::move(bytes))) {
+    if (letter == '\0') fail_for_encoding();
     if (letter == '\n' || letter == '\r') {
       gap = '\n';
     } else if (letter == ' ' || letter == '\t') {
@@ -153,8 +157,27 @@ std::optional<std::string> FileTree::bytes(const std::string& path, size_t limit
 }
 
 std::optional<std::string> FileTree::text(const std::string& path, size_t limit) const {
-  const auto content = bytes(path, limit);
-  return content ? std::optional(clean_text(*content)) : std::nullopt;
+  return decode(path, bytes(path, limit), clean_text);
+}
+
+std::optional<std::string> FileTree::first_lines(const std::string& path, size_t limit) const {
+  auto content = head(path, limit);
+  if (content && content->size() == limit) content->resize(content->rfind('\n') + 1);
+  return decode(path, std::move(content), clean_text);
+}
+
+std::optional<std::string> FileTree::verbatim(const std::string& path, size_t limit) const {
+  return decode(path, bytes(path, limit), as_utf8);
+}
+
+std::optional<std::string> FileTree::decode(const std::string& path,
+                                            std::optional<std::string> content,
+                                            std::string (*decoder)(std::string)) const {
+  try {
+    return content ? std::optional(decoder(std::move(*content))) : std::nullopt;
+  } catch (const Error& error) {
+    return refuse(path, error.what());
+  }
 }
 
 std::optional<int64_t> FileTree::integer(const std::string& path, int base) const {

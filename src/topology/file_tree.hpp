@@ -13,10 +13,12 @@ namespace oneside {
 /// Whether this process could open a device node for reading and writing.
 enum class Access { unknown, missing, denied, granted };
 
-/// `bytes` without a byte-order mark, and converted if that mark was UTF-16's.
+/// `bytes` without a leading byte-order mark.
+std::string without_bom(std::string bytes);
+/// The same, but throws Errc::invalid_argument unless they are UTF-8. The error's text continues a
+/// file's name.
 std::string as_utf8(std::string bytes);
-
-/// The same, with single plain spaces, none at a line's ends, and no empty lines.
+/// The same, with single spaces, none at a line's ends, and no empty lines. A NUL is an error.
 std::string clean_text(std::string bytes);
 
 /// A node's /proc, /sys and /dev, or a copy of any part of them. Paths are the node's own.
@@ -46,6 +48,10 @@ class FileTree {
   // or does not hold what it should.
   std::optional<std::string> bytes(const std::string& path, size_t limit) const;
   std::optional<std::string> text(const std::string& path, size_t limit = 256 * KiB) const;
+  /// The text of the whole lines within the first `limit` bytes, however large the file is.
+  std::optional<std::string> first_lines(const std::string& path, size_t limit) const;
+  /// Text with its spaces and NULs kept.
+  std::optional<std::string> verbatim(const std::string& path, size_t limit) const;
   std::optional<int64_t> integer(const std::string& path, int base = 10) const;
   /// The number that starts the file, as in "4: ACTIVE".
   std::optional<double> number(const std::string& path) const;
@@ -55,6 +61,9 @@ class FileTree {
   const std::map<std::string, std::string>& refused() const { return refused_; }
 
  private:
+  std::optional<std::string> decode(const std::string& path, std::optional<std::string> content,
+                                    std::string (*decoder)(std::string)) const;
+
   std::string root_;
   bool live_ = true;
   mutable std::map<std::string, std::string> refused_;

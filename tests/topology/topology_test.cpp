@@ -13,12 +13,22 @@ using ::testing::Pair;
 class Tree : public ::testing::Test, protected SmallTree {};
 
 TEST_F(Tree, ReadsWindowsTextAsClean) {
-  write("/a", "\xef\xbb\xbf  Name: \t 1 \r\n\r\nOther:\xc2\xa0x\r\n");
-  write("/b", std::string("\xff\xfe"
-                          "4\0\r\0\n\0",
-                          8));
-  EXPECT_EQ(files().text("/a"), "Name: 1\nOther: x");
-  EXPECT_EQ(files().integer("/b"), 4);
+  write("/a", "\xef\xbb\xbf  Name: \t 1 \r\n\r\nOther: \xc3\xa9\r\n");
+  EXPECT_EQ(files().text("/a"), "Name: 1\nOther: \xc3\xa9");
+  EXPECT_EQ(files().first_lines("/a", 27), "Name: 1") << "the limit is inside a character";
+}
+
+TEST_F(Tree, RefusesTextThatIsNotUtf8ByName) {
+  using namespace std::string_literals;
+  write("/utf16", "\xff\xfeY\0\n\0"s);
+  write("/utf16-unmarked", "Y\0\n\0"s);
+  write("/latin1", "caf\xe9\n");
+  const FileTree tree = files();
+  for (const char* path : {"/utf16", "/utf16-unmarked", "/latin1"}) {
+    EXPECT_FALSE(tree.text(path));
+    EXPECT_THAT(tree.refused(),
+                ::testing::Contains(Pair(path, "is not valid UTF-8 text; save it as UTF-8")));
+  }
 }
 
 TEST_F(Tree, NeverLeavesItsRoot) {

@@ -61,7 +61,7 @@ std::string read_configured_registry(const FileTree& tree) {
   for (const std::string directory : {"/usr/lib/modprobe.d/", "/etc/modprobe.d/"}) {
     for (const std::string& name : tree.list(directory)) {
       if (!name.ends_with(".conf")) continue;
-      std::string text = clean_text(tree.head(directory + name, 64 * KiB).value_or(""));
+      std::string text = tree.first_lines(directory + name, 64 * KiB).value_or("");
       for (size_t at = 0; (at = text.find("\\\n", at)) != std::string::npos;) {
         text.replace(at, 2, " ");
       }

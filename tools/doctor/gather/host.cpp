@@ -43,7 +43,7 @@ void read_virtualization(const FileTree& tree, HostFacts& host) {
   const std::string vendor = tree.text("/sys/class/dmi/id/sys_vendor").value_or("");
   const std::string product = tree.text("/sys/class/dmi/id/product_name").value_or("");
   const Strings flags = words_of(
-      field(clean_text(tree.head("/proc/cpuinfo", 8 * KiB).value_or("")), "flags").value_or(""));
+      field(tree.first_lines("/proc/cpuinfo", 8 * KiB).value_or(""), "flags").value_or(""));
   host.amazon = vendor == "Amazon EC2";
   host.virtual_machine = std::ranges::count(flags, "hypervisor") > 0 ||
                          tree.exists("/sys/hypervisor/type") || vendor == "QEMU" ||
@@ -142,8 +142,9 @@ Names direct_file_systems(const std::vector<Mount>& mounts) {
 void read_processes(const FileTree& tree, HostFacts& host) {
   for (const std::string& name : tree.list("/proc")) {
     if (!to_integer(name)) continue;
-    const std::string command =
-        clean_text(tree.head("/proc/" + name + "/comm", 64).value_or("")).substr(0, 15);
+    // A process may give itself any bytes as a name, so they are only compared.
+    const std::string comm = without_bom(tree.head("/proc/" + name + "/comm", 64).value_or(""));
+    const std::string command(trimmed(comm).substr(0, 15));
     if (command == "kthreadd") host.sees_all_processes = true;
     if (std::ranges::count(kDaemons, command) > 0) host.daemons.insert(command);
   }

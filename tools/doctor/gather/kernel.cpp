@@ -59,7 +59,7 @@ std::optional<KernelConfig> read_config(const FileTree& tree, const std::string&
 /// Whoever builds a kernel can put the host's name into its release.
 std::string without_host_name(const FileTree& tree, std::string release) {
   for (const char* path : {"/proc/sys/kernel/hostname", "/etc/hostname"}) {
-    const Strings parts = split(clean_text(tree.head(path, 256).value_or("")), ".\n");
+    const Strings parts = split(tree.text(path).value_or(""), ".\n");
     const size_t at = parts.empty() || parts[0].size() < 3
                           ? std::string::npos
                           : release.find(parts[0], version_in(release).size());

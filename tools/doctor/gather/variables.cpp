@@ -69,7 +69,7 @@ std::string without_uuids(const FileTree& tree, const std::string& visible) {
 Values read_environment(const FileTree& tree) {
   Values environment;
   const std::string saved =
-      tree.live() ? "" : as_utf8(tree.bytes("/proc/self/environ", 2 * MiB).value_or(""));
+      tree.live() ? "" : tree.verbatim("/proc/self/environ", 2 * MiB).value_or("");
   for (const std::string& assignment : split(saved, {"\0\n", 2})) {
     add_assignment(assignment, environment);
   }
