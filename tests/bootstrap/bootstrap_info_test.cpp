@@ -96,7 +96,7 @@ TEST(BootstrapInfo, UnderTorchrunOnlyAJobThatMaySpanNodesHasARendezvous) {
   };
   EXPECT_EQ(hold_back_with("4"), Seconds(-1));
   EXPECT_EQ(hold_back_with("2"), Seconds(0));
-  EXPECT_EQ(hold_back_with(""), kBenefitOfDoubt);
+  EXPECT_EQ(hold_back_with(""), kLocalGracePeriod);
   EXPECT_FALSE(bootstrap_info_in(with({{"LOCAL_WORLD_SIZE", "2"}}, kTorchrun)).rendezvous)
       << "localhost";
 }

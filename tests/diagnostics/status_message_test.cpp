@@ -5,8 +5,6 @@
 namespace oneside {
 namespace {
 
-using Kind = StatusMessage::Kind;
-
 /// Of PE 5 in a barrier of 8 PEs.
 StatusUpdate update_with_one_wait() {
   StatusUpdate update{};
@@ -24,7 +22,7 @@ StatusUpdate update_with_one_wait() {
 
 TEST(StatusMessage, CarriesOnlyWhatIsInUse) {
   const StatusUpdate sent = update_with_one_wait();
-  const StatusMessage message = StatusMessage::of(Kind::periodic, sent);
+  const StatusMessage message = StatusMessage::of(StatusMessage::Kind::periodic, sent);
   EXPECT_LT(message.body.size(), 128);
 
   const StatusUpdate got = message.update().value_or(StatusUpdate{});
@@ -45,7 +43,8 @@ TEST(StatusMessage, CarriesAFullUpdate) {
   last.subject = {std::string(200, 'x')};
   last.step.members.set();
 
-  const StatusUpdate got = StatusMessage::of(Kind::change, sent).update().value_or(StatusUpdate{});
+  const StatusUpdate got =
+      StatusMessage::of(StatusMessage::Kind::change, sent).update().value_or(StatusUpdate{});
   EXPECT_EQ(got.final_steps.back().for_gpu, UINT32_MAX);
   EXPECT_EQ(got.state.snapshot.listed.back().subject, last.subject);
   EXPECT_EQ(got.state.snapshot.listed.back().step.team, -1);
@@ -53,7 +52,7 @@ TEST(StatusMessage, CarriesAFullUpdate) {
 }
 
 TEST(StatusMessage, RefusesABodyOfTheWrongLength) {
-  StatusMessage message = StatusMessage::of(Kind::periodic, update_with_one_wait());
+  StatusMessage message = StatusMessage::of(StatusMessage::Kind::periodic, update_with_one_wait());
   EXPECT_FALSE(message.abort_reason());
   message.body.emplace_back();
   EXPECT_FALSE(message.update());
