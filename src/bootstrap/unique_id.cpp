@@ -40,7 +40,7 @@ BootstrapInfo bootstrap_info_from_unique_id(std::span<const std::byte, kUniqueId
   std::memcpy(writable_bytes_of(contents).data(), id.data(), sizeof contents);
   if (contents.mark != kMark) {
     fail(Errc::invalid_argument,
-         "this is not a valid unique id; call nvshmemx_get_uniqueid on one PE and give "
+         "this is not a unique id from Oneside; call nvshmemx_get_uniqueid on one PE and give "
          "every PE a copy of the result");
   }
   BootstrapInfo info = contents.root.to_info(pe, n_pes, true, "a unique id", settings);

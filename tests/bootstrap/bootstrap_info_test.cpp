@@ -132,7 +132,7 @@ TEST(BootstrapInfo, NeedsTheLibraryThatItStartsFrom) {
 TEST(UniqueId, MustBeOurs) {
   std::array<std::byte, kUniqueIdBytes> id{};
   const auto use = [&] { bootstrap_info_from_unique_id(id, 1, 2, {}); };
-  EXPECT_THAT(error_of(use), HasSubstr("not a valid unique id"));
+  EXPECT_THAT(error_of(use), HasSubstr("not a unique id"));
   make_unique_id(id);
   EXPECT_EQ(error_of(use), "");
 }

@@ -47,7 +47,7 @@ TEST_F(Launching, BadInputGetsOneLine) {
       {"oneside run -n 4 ./plain", 126, "chmod +x ./plain"},
       {"oneside run -n 4 ./directory", 126, "is a directory"},
       {"oneside run -n 4 --cpu ./script", 126, "interpreter"},
-      {"oneside run -n 4 --cpu ./data", 126, "no program for this node"},
+      {"oneside run -n 4 --cpu ./data", 126, "not a valid executable"},
       {"oneside run -n 0 true", 2,
        "-n: '0' is not a valid value; give a whole number from 1 to 1024"},
       {"oneside run -n 1025 true", 2, "from 1 to 1024"},
