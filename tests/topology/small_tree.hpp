@@ -47,7 +47,7 @@ class SmallTree {
     return add_function(path, 0x10de, 0x2330, 0x0302, numa_node);
   }
 
-  /// An InfiniBand GPU with one active port.
+  /// An InfiniBand adapter with one active port.
   std::string add_nic(const std::string& device, const std::string& path, int numa_node = 0) {
     std::string address = add_function(path, 0x15b3, 0x1021, 0x0207, numa_node);
     const std::string node = fmt::format("uverbs{}", nics_++);
@@ -78,7 +78,7 @@ class SmallTree {
     write("/node.xml",
           fmt::format(R"(<?xml version="1.0" encoding="UTF-8"?>
 <topology version="2.0">
-<object type="Node" os_index="0" {0} allowed_cpuset="0x1" allowed_nodeset="0x1">
+<object type="Machine" os_index="0" {0} allowed_cpuset="0x1" allowed_nodeset="0x1">
 <object type="Package" os_index="0" {0}>
 <object type="NUMANode" os_index="0" {0}/>
 <object type="PU" os_index="0" {0}/>

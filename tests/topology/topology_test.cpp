@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 #include <sys/stat.h>
 
+#include "platform/dynamic_library.hpp"
 #include "topology/small_tree.hpp"
 #include "topology/topology.hpp"
 
@@ -90,7 +91,8 @@ TEST_F(Tree, IsRefinedByHwloc) {
   ::setenv("HWLOC_XMLFILE", describe_to_hwloc("0000", "11").c_str(), 1);
   const std::optional<Topology> described = topology_from_hwloc();
   ::unsetenv("HWLOC_XMLFILE");
-  if (!described) GTEST_SKIP() << "libhwloc is not installed";
+  if (!DynamicLibrary::try_load("libhwloc.so.15")) GTEST_SKIP() << "libhwloc is not installed";
+  if (!described) FAIL() << "hwloc refused the description";
 
   add_nic("ibp0", "pci0101:00/0101:00:00.0");
   Topology topology = topology_from_sysfs(files());
