@@ -2,33 +2,45 @@
 
 #include <sys/random.h>
 
-#include <algorithm>
 #include <bit>
 #include <charconv>
-#include <random>
+#include <vector>
 
 #include "platform/error.hpp"
 
 namespace oneside {
+namespace {
+
+enum DerivationLabel : uint64_t { kSecretLabel, kNameLabel, kKeyLabel };
+
+/// 128 bits from `signer`'s key: the signatures of `input` behind each of two counters.
+std::array<uint8_t, 16> derive(const JobCredentials& signer, DerivationLabel label,
+                               std::vector<uint64_t> input = {}) {
+  input.insert(input.begin(), 2 * label);
+  const uint64_t low = signer.sign(input);
+  ++input.front();
+  return std::bit_cast<std::array<uint8_t, 16>>(std::array{low, signer.sign(input)});
+}
+
+}  // namespace
 
 JobCredentials JobCredentials::random() {
-  JobCredentials token;
-  if (::getentropy(&token, sizeof token) != 0) fail_errno("draw a key for the job");
-  return token;
+  JobCredentials credentials;
+  if (::getentropy(&credentials, sizeof credentials) != 0) fail_errno("draw a key for the job");
+  return credentials;
 }
 
 JobCredentials JobCredentials::derived_from(std::string_view facts) {
-  // The standard fixes this mixing, so PEs built with different compilers agree.
-  std::seed_seq mixer(facts.begin(), facts.end());
-  std::array<uint32_t, sizeof(JobCredentials)> words{};
-  mixer.generate(words.begin(), words.end());
-  JobCredentials token;
-  std::copy_n(words.begin(), token.name.size(), token.name.begin());
-  std::copy_n(words.rbegin(), token.key.size(), token.key.begin());
-  return token;
+  // Extract, then expand, as in HKDF. Name and key are separate outputs of a pseudorandom function,
+  // so the name, which anyone may see, tells nothing of the key to one who cannot guess the facts.
+  std::vector<uint64_t> input(1 + (facts.size() + 7) / 8);
+  input[0] = facts.size();
+  facts.copy(reinterpret_cast<char*>(input.data() + 1), facts.size());
+  const JobCredentials secret{{}, derive(JobCredentials{}, kSecretLabel, std::move(input))};
+  return {derive(secret, kNameLabel), derive(secret, kKeyLabel)};
 }
 
-std::string JobCredentials::spelling() const {
+std::string JobCredentials::to_string() const {
   std::string text;
   for (const auto& half : {name, key}) {
     for (const uint8_t byte : half) text += fmt::format("{:02x}", byte);
@@ -38,15 +50,15 @@ std::string JobCredentials::spelling() const {
 
 std::optional<JobCredentials> JobCredentials::parse(std::string_view text) {
   if (text.size() != 2 * sizeof(JobCredentials)) return std::nullopt;
-  JobCredentials token;
+  JobCredentials credentials;
   const char* digits = text.data();
-  for (auto* half : {&token.name, &token.key}) {
+  for (auto* half : {&credentials.name, &credentials.key}) {
     for (uint8_t& byte : *half) {
       if (std::from_chars(digits, digits + 2, byte, 16).ptr != digits + 2) return std::nullopt;
       digits += 2;
     }
   }
-  return token;
+  return credentials;
 }
 
 uint64_t JobCredentials::sign(std::span<const uint64_t> words) const {

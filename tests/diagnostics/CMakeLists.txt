@@ -1,12 +1,12 @@
 add_executable(host_scenarios
-  host_endings.cpp host_exits.cpp host_loads.cpp host_mistakes.cpp host_orderings.cpp)
+  host_aborts.cpp host_exits.cpp host_loads.cpp host_mistakes.cpp host_orderings.cpp)
 target_link_libraries(host_scenarios PRIVATE oneside::oneside Threads::Threads)
 target_compile_definitions(host_scenarios PRIVATE ONESIDE_NO_CUDA)
 add_executable(shmem_scenarios shmem_scenarios.c)
 target_link_libraries(shmem_scenarios PRIVATE oneside::oneside)
 
 add_executable(diagnostics_test cases_test.cpp exits_test.cpp host_delay_queue_test.cpp
-  report_test.cpp scripts_test.cpp)
+  report_test.cpp scripts_test.cpp status_message_test.cpp)
 target_link_libraries(diagnostics_test PRIVATE
   oneside_runtime test_support GTest::gmock GTest::gtest_main)
 add_dependencies(diagnostics_test host_scenarios nvshmem_pe shmem_scenarios)
