@@ -10,7 +10,7 @@ void Session::init(const char* call, const std::function<std::unique_ptr<Job>()>
     fill_standard_streams();
     if (depth_++ == 0) job_ = make().release();
   } catch (const std::exception& error) {
-    if (!CallHooks::take_error()) end_for_error(nullptr, call, error);
+    if (!CallHooks::take_error()) abort_on_error(nullptr, call, error);
     depth_ = 0;
   }
 }
@@ -37,7 +37,7 @@ void Session::fail_outside_job() const {
 void Session::hand_over_or_end(const char* call, const std::exception& error) const {
   const auto* const ours = dynamic_cast<const Error*>(&error);
   const bool job_is_over = ours != nullptr && ours->code() == Errc::peer_lost;
-  if (job_is_over || !CallHooks::take_error()) end_for_error(job_, call, error);
+  if (job_is_over || !CallHooks::take_error()) abort_on_error(job_, call, error);
 }
 
 void Session::say_or_rethrow(const char* call, const Error& error) const {

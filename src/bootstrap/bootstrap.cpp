@@ -1,7 +1,6 @@
 #include "bootstrap/bootstrap.hpp"
 
 #include "bootstrap/status.hpp"
-#include "platform/log.hpp"
 
 namespace oneside {
 namespace {
@@ -20,28 +19,17 @@ RendezvousResult check_and_rendezvous(const BootstrapInfo& info, Seconds timeout
   return run_rendezvous(info, timeout);
 }
 
-void advise_on_placement(const JobLayout& layout) {
-  // Nodes are numbered by their first PEs, so the numbers only rise if each has one run.
-  if (std::ranges::is_sorted(layout.node_of)) return;
-  say("the PEs of a node are not consecutive, so some reach each other through the network; "
-      "for speed, place them in blocks (mpirun --map-by slot, srun --distribution=block)");
-}
-
 }  // namespace
 
-Bootstrap::Bootstrap(const BootstrapInfo& info, Seconds timeout, int island_size)
-    : pe_(info.pe), n_pes_(info.n_pes), rendezvous_(check_and_rendezvous(info, timeout)) {
+Bootstrap::Bootstrap(const BootstrapInfo& info, Seconds timeout)
+    : pe_(info.pe),
+      n_pes_(info.n_pes),
+      timeout_(timeout),
+      rendezvous_(check_and_rendezvous(info, timeout)) {
   // The others wait longer than their leader, so that it can say who is missing.
   if (timeout.count() > 0)
     set_wait_policy({timeout + (node().is_leader() ? 1 : 2) * kReplyTimeout});
-  struct Proposal {
-    JobKey key;
-    int island_size;
-  };
-  const std::vector<Proposal> proposals =
-      allgather(Proposal{JobCredentials::random().key, island_size > 0 ? island_size : n_pes_});
-  key_ = proposals[0].key;
-  form_islands(std::ranges::min(proposals, {}, &Proposal::island_size).island_size, timeout);
+  key_ = allgather(JobCredentials::random().key).front();
 }
 
 void Bootstrap::set_wait_policy(WaitPolicy policy) {
@@ -50,22 +38,14 @@ void Bootstrap::set_wait_policy(WaitPolicy policy) {
   island().set_wait_policy(policy_);
 }
 
-void Bootstrap::form_islands(int island_size, Seconds timeout) {
-  islands_.push_back(0);
-  for (int pe = 1; pe < n_pes_; ++pe) {
-    const bool cut = node_of(pe) != node_of(pe - 1) || pe % island_size == 0;
-    islands_.push_back(islands_.back() + (cut ? 1 : 0));
-  }
-  if (pe_ == 0 && island_size > 1) advise_on_placement(layout());
-  const std::span<const int> neighbours = node().pes();
-  if (islands_[neighbours.front()] == islands_[neighbours.back()]) return;
-  const auto [begin, end] = std::equal_range(islands_.begin(), islands_.end(), islands_[pe_]);
-  const int first = static_cast<int>(begin - islands_.begin());
+void Bootstrap::narrow_island(std::span<const int> pes) {
+  LocalGroup& whole = island();
+  if (std::ssize(pes) == whole.size()) return;
   const JobCredentials credentials =
-      node().allgather(JobCredentials::random())[node().rank_of(first)];
-  const BootstrapInfo info{pe_ - first, static_cast<int>(end - begin), credentials, 0, ""};
-  island_ = run_rendezvous(info, timeout).node;
-  island_->renumber_from(first);
+      whole.allgather(JobCredentials::random())[whole.rank_of(pes.front())];
+  const auto rank = static_cast<int>(std::ranges::find(pes, pe_) - pes.begin());
+  island_ = run_rendezvous({rank, static_cast<int>(pes.size()), credentials, 0, ""}, timeout_).node;
+  island_->renumber(pes);
   island_->set_wait_policy(policy_);
 }
 

@@ -20,10 +20,7 @@ class Bootstrap {
  public:
   /// Returns once every PE has arrived. After `timeout` (0 is for ever) throws Errc::timeout,
   /// listing those that have not.
-  ///
-  /// With an `island_size`, PEs share an island only if `pe / island_size` is the same for them.
-  /// The least that any PE gives holds for all.
-  Bootstrap(const BootstrapInfo& info, Seconds timeout, int island_size = 0);
+  Bootstrap(const BootstrapInfo& info, Seconds timeout);
 
   int pe() const { return pe_; }
   int n_pes() const { return n_pes_; }
@@ -47,14 +44,14 @@ class Bootstrap {
 
   /// The PEs on this node. A network namespace counts as a node.
   LocalGroup& node() { return rendezvous_.node; }
-  /// The PEs that this one may map: a run of consecutive PEs of its node.
+  /// The PEs that map each other's host memory: those of the node, until narrow_island().
   LocalGroup& island() { return island_ ? *island_ : node(); }
+  /// Cuts the island up; `pes` is this PE's part, ascending. Collective over the island.
+  void narrow_island(std::span<const int> pes);
 
-  /// Nodes and islands are numbered from 0, in the order of their first PEs.
+  /// Nodes are numbered from 0, in the order of their first PEs.
   int node_of(int pe) const { return layout().node_of[pe]; }
-  int island_of(int pe) const { return islands_[pe]; }
   int n_nodes() const { return layout().n_nodes(); }
-  int n_islands() const { return islands_.back() + 1; }
 
   const JobLayout& layout() const { return rendezvous_.layout; }
 
@@ -67,18 +64,14 @@ class Bootstrap {
   /// parent first, if there is one. Collective over the node, and for one caller.
   std::vector<ControlConnection> share_control_connections();
 
-  Descriptor broadcast(const Descriptor& file) { return island().broadcast(file); }
-  std::vector<Descriptor> exchange(const Descriptor& mine) { return island().exchange(mine); }
-
  private:
   void set_wait_policy(WaitPolicy policy);
-  void form_islands(int island_size, Seconds timeout);
 
   int pe_;
   int n_pes_;
+  Seconds timeout_;
   RendezvousResult rendezvous_;
   std::optional<LocalGroup> island_;
-  std::vector<int> islands_;  ///< By PE.
   JobKey key_{};
   WaitPolicy policy_;
 };

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstddef>
-#include <numeric>
 #include <span>
 #include <vector>
 
@@ -28,8 +27,8 @@ class LocalGroup {
   std::span<const int> pes() const { return pes_; }
   /// -1 if `pe` is not a member.
   int rank_of(int pe) const;
-  /// The members are the job's PEs from `first` on.
-  void renumber_from(int first) { std::iota(pes_.begin(), pes_.end(), first); }
+  /// Gives the members their numbers in the job, by rank.
+  void renumber(std::span<const int> pes) { pes_.assign(pes.begin(), pes.end()); }
 
   void set_wait_policy(WaitPolicy policy) { policy_ = std::move(policy); }
 

@@ -1,10 +1,8 @@
 # What `oneside inspect` shares with the library.
-oneside_layer(report
-  status_table.cpp report.cpp running_jobs.cpp)
+oneside_layer(report report.cpp running_jobs.cpp status_table.cpp)
 target_link_libraries(oneside_report PUBLIC oneside_bootstrap)
-target_link_libraries(oneside_runtime PUBLIC oneside_report)
 
-target_sources(oneside_runtime PRIVATE
-  status_relay.cpp deadlock_detector.cpp status_message.cpp abort.cpp
-  wait_sampler.cpp membership.cpp symbols.cpp threads.cpp
-  watchdog.cpp format.cpp)
+oneside_layer(diagnostics
+  abort.cpp deadlock_detector.cpp exit.cpp format.cpp host_delay_queue.cpp membership.cpp
+  status_message.cpp status_relay.cpp symbols.cpp threads.cpp wait_sampler.cpp watchdog.cpp)
+target_link_libraries(oneside_diagnostics PUBLIC oneside_report oneside_collectives)

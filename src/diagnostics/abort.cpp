@@ -7,16 +7,12 @@
 
 #include "bootstrap/pe_list.hpp"
 #include "bootstrap/pmix_client.hpp"
+#include "diagnostics/exit.hpp"
+#include "diagnostics/job_view.hpp"
 #include "diagnostics/membership.hpp"
 #include "diagnostics/report.hpp"
 #include "diagnostics/threads.hpp"
 #include "platform/log.hpp"
-#include "runtime/exit.hpp"
-#include "runtime/job.hpp"
-
-#if ONESIDE_WITH_CUDA
-#include "runtime/gpu/gpu_engine.hpp"
-#endif
 
 namespace oneside {
 namespace {
@@ -54,7 +50,6 @@ void flush_streams() {
   }).wait_for(kFlushTime);
 }
 
-#if ONESIDE_WITH_CUDA
 void await_halt_of_others(StatusTable& status_table) {
   const Deadline deadline = Deadline::after(kHaltTime);
   for (int pe = 0; pe < status_table.n_pes(); ++pe) {
@@ -67,7 +62,7 @@ void await_halt_of_others(StatusTable& status_table) {
 
 /// A client that exits in the middle of a kernel can wedge an MPS server, so kernels are told to
 /// leave. What they leave behind is garbage, so first no program on any PE may be left to read it.
-void leave_gpu(GpuEngine& gpu, StatusTable& status_table) {
+void leave_gpu(GpuView& gpu, StatusTable& status_table) {
   // Started now, since a frozen thread may hold a lock that starting a thread needs.
   static std::promise<void> halted;
   const std::future<void> drained = start_background_task([&gpu, go = halted.get_future().share()] {
@@ -81,7 +76,6 @@ void leave_gpu(GpuEngine& gpu, StatusTable& status_table) {
   halted.set_value();
   drained.wait_for(kDrainTime);
 }
-#endif
 
 /// With the process's mutex held.
 [[noreturn]] void leave(AbortReason reason) {
@@ -95,11 +89,9 @@ void leave_gpu(GpuEngine& gpu, StatusTable& status_table) {
   }
   // Otherwise mpirun takes even a status of 0 for a failure.
   if (status == 0) start_background_task(leave_pmix_server).wait_for(kFlushTime);
-#if ONESIDE_WITH_CUDA
   for (const auto& job : process().jobs) {
     if (job->gpu != nullptr) leave_gpu(*job->gpu, job->status_table);
   }
-#endif
   std::_Exit(status);
 }
 
@@ -124,7 +116,7 @@ void leave_gpu(GpuEngine& gpu, StatusTable& status_table) {
 }
 
 /// A forked child's end is its own affair.
-void exit_if_forked(const Job* job, std::string_view cause, int status) {
+void exit_if_forked(const JobView* job, std::string_view cause, int status) {
   if (job == nullptr || !job->inherited()) return;
   say(cause);
   std::_Exit(status);
@@ -194,7 +186,7 @@ std::vector<std::shared_ptr<Membership>> current_jobs() {
   if (jobs.front()->status_table.own_exit_status() == 0) {
     flush_streams();
     for (const auto& job : jobs) job->post_final_steps();
-    settle_host_jobs(jobs);
+    complete_host_jobs(jobs);
   }
   for (const auto& job : jobs) {
     if (!job->relay || !job->status_table.own_exit_status()) continue;
@@ -210,12 +202,11 @@ void leave_gpus_at_exit(int status, void* /*unused*/) {
   if (status == 0) {
     const std::vector<std::shared_ptr<Membership>> jobs = current_jobs();
     if (!jobs.empty()) flush_streams();
-    return settle_gpu_jobs(jobs);
+    return complete_gpu_jobs(jobs);
   }
-#if ONESIDE_WITH_CUDA
   std::unique_lock lock(process().mutex);
   for (const auto& job : process().jobs) {
-    GpuEngine* const gpu = job->gpu;
+    GpuView* const gpu = job->gpu;
     if (gpu == nullptr) continue;
     if (start_background_task([=] { gpu->drain(); }).wait_for(kHaltTime) ==
         std::future_status::ready)
@@ -224,7 +215,6 @@ void leave_gpus_at_exit(int status, void* /*unused*/) {
     lock.unlock();
     abort_job(fmt::format("PE {} exited with status {}", pe, status), status);
   }
-#endif
 }
 
 }  // namespace
@@ -250,7 +240,7 @@ void abort_job(std::string_view cause, int status) {
   leave(reason);
 }
 
-void abort_on_error(const Job* job, const char* call, const std::exception& error) {
+void abort_on_error(const JobView* job, const char* call, const std::exception& error) {
   const std::string cause = fmt::format(
       "{}{}: {}", job != nullptr ? fmt::format("PE {}: ", job->my_pe()) : "", call, error.what());
   exit_if_forked(job, cause, 1);
@@ -263,7 +253,7 @@ void abort_on_error(const Job* job, const char* call, const std::exception& erro
   abort_job(cause);
 }
 
-void global_exit(const Job* job, const char* call, int status) {
+void global_exit(const JobView* job, const char* call, int status) {
   const std::string cause =
       fmt::format("{} called {}({})",
                   job != nullptr ? fmt::format("PE {}", job->my_pe()) : "a process", call, status);

@@ -9,14 +9,14 @@
 
 namespace oneside {
 
-class Job;
+class JobView;
 struct Membership;
 
 /// Prints "PE n: call: what" and aborts the job. `job` is null outside one.
-[[noreturn]] void abort_on_error(const Job* job, const char* call, const std::exception& error);
+[[noreturn]] void abort_on_error(const JobView* job, const char* call, const std::exception& error);
 
 /// Ends every PE with `status`.
-[[noreturn]] void global_exit(const Job* job, const char* call, int status);
+[[noreturn]] void global_exit(const JobView* job, const char* call, int status);
 
 /// Ends every PE with `status`, and says `cause` unless another cause came first. With no `cause`
 /// it is left to `oneside run` to say.

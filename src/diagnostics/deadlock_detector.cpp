@@ -1,13 +1,9 @@
 #include "diagnostics/deadlock_detector.hpp"
 
 #include "bootstrap/pe_list.hpp"
+#include "diagnostics/job_view.hpp"
 #include "diagnostics/report.hpp"
 #include "diagnostics/threads.hpp"
-#include "runtime/job.hpp"
-
-#if ONESIDE_WITH_CUDA
-#include "runtime/gpu/gpu_engine.hpp"
-#endif
 
 namespace oneside {
 namespace {
@@ -56,12 +52,12 @@ bool DeadlockDetector::differs_from_next(const Wait& wait) const {
 std::vector<int> DeadlockDetector::exited_members(const Wait& wait) const {
   std::vector<int> gone;
   if (!membership_.status_table.anyone_gone()) return gone;
-  const Members members = job_.teams().members_or_none(wait.step.team);
+  const Members members = job_.members_or_none(wait.step.team);
   for (int member = 0; member < members.size; ++member) {
     const int pe = members.pe(member);
     if (membership_.status_table.liveness(pe) != PeLiveness::exited) continue;
     const std::optional<StepCounts> steps =
-        membership_.status_table.final_steps(pe, job_.teams().number_on(wait.step.team, member));
+        membership_.status_table.final_steps(pe, job_.number_on(wait.step.team, member));
     if (wait.on_gpu || (steps && wait.step.is_beyond(*steps))) gone.push_back(pe);
   }
   std::ranges::sort(gone);
@@ -69,12 +65,10 @@ std::vector<int> DeadlockDetector::exited_members(const Wait& wait) const {
 }
 
 bool DeadlockDetector::gpu_went_idle([[maybe_unused]] const Wait& wait) {
-#if ONESIDE_WITH_CUDA
   if (gpu_idle_.valid() && gpu_idle_.wait_for(0s) != std::future_status::ready) return false;
   if (gpu_idle_.valid() && gpu_asked_ > wait.since) return true;
   gpu_asked_ = Clock::now();
   gpu_idle_ = start_background_task([gpu = membership_.gpu.load()] { gpu->drain(); });
-#endif
   return false;
 }
 
@@ -101,7 +95,7 @@ bool DeadlockDetector::passed_by_on_gpu(const Wait& wait, const WaitSnapshot& sn
 std::optional<std::string> DeadlockDetector::find(const WaitSnapshot& snapshot) {
   bool suspected = false;
   for (const Wait& wait : snapshot.waits()) {
-    if (!job_.teams().exists(wait.step.team) || !lasts(wait, snapshot)) continue;
+    if (job_.members_or_none(wait.step.team).size < 0 || !lasts(wait, snapshot)) continue;
     // Across nodes the delay lets every member's wait arrive, so that the message names them all.
     const bool differs = differs_from_next(wait) &&
                          (!membership_.relay ||

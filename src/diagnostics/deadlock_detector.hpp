@@ -8,13 +8,13 @@
 
 namespace oneside {
 
-class Job;
+class JobView;
 
 /// Finds the collectives of this PE that can never finish. A slow PE is never taken for one: each
 /// finding rests on what the other PEs have done, and time only lets their updates arrive.
 class DeadlockDetector {
  public:
-  DeadlockDetector(const Job& job, const Membership& membership)
+  DeadlockDetector(const JobView& job, const Membership& membership)
       : job_(job), membership_(membership) {}
   /// Waits for the GPU if a check of it is still under way.
   ~DeadlockDetector();
@@ -40,7 +40,7 @@ class DeadlockDetector {
   bool passed_by_on_gpu(const Wait& wait, const WaitSnapshot& snapshot);
   bool gpu_went_idle(const Wait& wait);
 
-  const Job& job_;
+  const JobView& job_;
   const Membership& membership_;
   Suspicion member_exited_;
   Suspicion passed_by_;

@@ -2,10 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "diagnostics/symbols.hpp"
-#include "runtime/check/bounds.hpp"
-#include "runtime/collectives.hpp"
-#include "runtime/job.hpp"
+#include "collectives/overlap.hpp"
+#include "diagnostics/job_view.hpp"
 
 namespace oneside {
 namespace {
@@ -21,26 +19,6 @@ const char* name_in(const std::array<const char*, Count>& names, size_t index) {
   return index < Count ? names[index] : "?";
 }
 
-std::string at_offset(std::string_view object, size_t offset) {
-  return offset == 0 ? std::string(object) : fmt::format("{} + {}", object, offset);
-}
-
-std::string place_in_heap(const Job& job, size_t offset) {
-  const char* const address = job.heap_start().local + offset;
-  if (const std::optional<Allocation> found = job.heap().find(address)) {
-    return at_offset(fmt::format("allocation {} ({})", found->number, format_size(found->bytes)),
-                     address - found->address);
-  }
-  return offset < job.heap().size() ? fmt::format("heap offset {} (not allocated)", offset)
-                                    : "a registered buffer";
-}
-
-std::string place_in_statics(const Job& job, size_t offset) {
-  const std::optional<Symbol> symbol = variable_at(job.static_segment().begin + offset);
-  return symbol ? at_offset("static variable " + symbol->name, symbol->offset)
-                : at_offset("static data", offset);
-}
-
 std::string format_split(uint32_t form, uint64_t packed) {
   if (form != 0) return fmt::format("split with xrange {}", static_cast<int32_t>(packed));
   const auto field = [=](int place) { return static_cast<int16_t>(packed >> 16 * place); };
@@ -49,32 +27,16 @@ std::string format_split(uint32_t form, uint64_t packed) {
 
 }  // namespace
 
-std::optional<std::string> place_of(const Job& job, const void* address) {
-  if (!job.bound()) return std::nullopt;
-  const auto on = [&](int pe) { return pe == job.my_pe() ? "" : fmt::format(" on PE {}", pe); };
-  if (const std::optional<Job::Copy> copy = job.copy_at(job.heap_start(), address)) {
-    return place_in_heap(job, copy->offset) + on(copy->pe);
-  }
-  const StaticSegment& statics = job.static_segment();
-  if (const size_t offset = address_of(address) - address_of(statics.begin);
-      offset < statics.bytes) {
-    return place_in_statics(job, offset);
-  }
-  const std::optional<Job::Copy> copy = job.copy_at(statics.shared, address);
-  if (!copy) return std::nullopt;
-  return place_in_statics(job, copy->offset) + on(copy->pe);
-}
-
 std::string format_value(uint32_t code, uint64_t bits) {
   const unsigned unused = 64 - 8 * std::clamp(code >> 8 & 0xff, 1U, 8U);
   if ((code >> 16 & 1) == 0) return std::to_string(bits);
   return std::to_string(static_cast<int64_t>(bits << unused) >> unused);
 }
 
-std::string format_condition(const Job& job, const WaitInfo& awaited) {
+std::string format_condition(const JobView& job, const WaitInfo& awaited) {
   std::string condition = fmt::format(
       "{} {} {}",
-      place_of(job, awaited.address).value_or(fmt::format("{} (not symmetric)", awaited.address)),
+      job.place_of(awaited.address).value_or(fmt::format("{} (not symmetric)", awaited.address)),
       name_in(kComparisons, awaited.code & 0xff), format_value(awaited.code, awaited.wanted));
   if (awaited.kind == WaitKind::word) return condition;
   return fmt::format("{} of {} words, such as {}",
@@ -118,7 +80,7 @@ std::string format_collective(uint32_t code, uint64_t bytes) {
   return "collective";
 }
 
-std::string format_fault(const Job& job, const Fault& fault) {
+std::string format_fault(const JobView& job, const Fault& fault) {
   const std::string who = fmt::format("block {}, thread {} of a kernel", fault.block, fault.thread);
   const auto mistake = [&](const std::string& what) {
     return fmt::format("PE {}: {}: {}", job.my_pe(), who, what);
@@ -139,7 +101,7 @@ std::string format_fault(const Job& job, const Fault& fault) {
       return mistake(fmt::format("the root is {}; give a rank in the team", fault.value));
     case FaultKind::bad_range:
       return mistake(
-          range_mistake(job, address, fault.bytes)
+          job.range_mistake(address, fault.bytes)
               .value_or(fmt::format(
                   "{} is not a symmetric address; pass memory from nvshmem_malloc", address)));
     case FaultKind::misaligned:

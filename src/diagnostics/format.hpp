@@ -10,13 +10,10 @@
 
 namespace oneside {
 
-class Job;
-
-/// "allocation 3 + 128" or "static variable flag"; nothing for memory that is not the job's.
-std::optional<std::string> place_of(const Job& job, const void* address);
+class JobView;
 
 /// "allocation 3 + 128 >= 5", for a wait on words.
-std::string format_condition(const Job& job, const WaitInfo& awaited);
+std::string format_condition(const JobView& job, const WaitInfo& awaited);
 /// `bits` as a value of the type in `code`, a WaitSet's.
 std::string format_value(uint32_t code, uint64_t bits);
 
@@ -24,6 +21,6 @@ std::string format_value(uint32_t code, uint64_t bits);
 std::string format_collective(uint32_t code, uint64_t bytes);
 
 /// The message for a kernel's fault.
-std::string format_fault(const Job& job, const Fault& fault);
+std::string format_fault(const JobView& job, const Fault& fault);
 
 }  // namespace oneside

@@ -2,7 +2,7 @@
 
 #include <sys/eventfd.h>
 
-#include "runtime/job.hpp"
+#include "diagnostics/job_view.hpp"
 
 namespace oneside {
 namespace {
@@ -24,7 +24,7 @@ Descriptor share_abort_event(LocalGroup& node) {
 
 }  // namespace
 
-Membership::Membership(Job& member)
+Membership::Membership(JobView& member)
     : file(share_status_table(member.bootstrap())),
       memory(file, status_table_bytes(member.bootstrap())),
       status_table(memory.data(), member.my_pe(), member.n_pes()),
@@ -36,12 +36,11 @@ Membership::Membership(Job& member)
 }
 
 void Membership::post_final_steps() {
-  const Job* const member = job;
+  const JobView* const member = job;
   if (member == nullptr) return;
-  const Teams* const all = &member->teams();
   FinalSteps steps{};
-  for (int team = 0; team < std::min<int>(all->capacity(), steps.size()); ++team) {
-    steps[team] = {all->steps_taken(team), all->gpu_steps_taken(team)};
+  for (int team = 0; team < std::min<int>(member->team_capacity(), steps.size()); ++team) {
+    steps[team] = member->steps_taken(team);
   }
   status_table.post_final_steps(steps);
 }

@@ -12,13 +12,13 @@
 
 namespace oneside {
 
-class GpuEngine;
-class Job;
+class GpuView;
+class JobView;
 
 /// A process's place in one job: all that it takes to end that job.
 struct Membership {
   /// Collective.
-  explicit Membership(Job& member);
+  explicit Membership(JobView& member);
 
   /// Posts how far this PE has come in each team, as it is about to leave without finalizing.
   void post_final_steps();
@@ -30,9 +30,9 @@ struct Membership {
   /// The same event on every PE of a node, and becomes readable once there is an abort reason.
   Descriptor abort_event;
   std::optional<LauncherLink> launcher;
-  std::atomic<Job*> job;  ///< Null once it has gone.
-  std::atomic<GpuEngine*> gpu = nullptr;
-  /// Its Job was destroyed by an error, which has yet to be said.
+  std::atomic<JobView*> job;  ///< Null once it has gone.
+  std::atomic<GpuView*> gpu = nullptr;
+  /// Its job was destroyed by an error, which has yet to be said.
   std::atomic<bool> abandoned = false;
 };
 

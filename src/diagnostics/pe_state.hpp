@@ -41,6 +41,7 @@ struct TeamStep {
   int key = -1;   ///< Its first member's number for it.
   uint32_t number = 0;
   bool for_gpu = false;  ///< As in StepCounts.
+  bool is_active_set = false;
   std::bitset<kMaxPes> members;
 
   /// Steps are numbered in 31 bits.

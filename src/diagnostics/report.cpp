@@ -38,7 +38,9 @@ class Groups {
   std::vector<Group> groups_;
 };
 
-std::string name_team(int team) {
+std::string name_team(const TeamStep& step) {
+  if (step.is_active_set) return "an active set";
+  const int team = step.team;
   constexpr std::array kPredefined{"the world team", "the shared team", "the node team"};
   return static_cast<size_t>(team) < kPredefined.size() ? kPredefined[team]
                                                         : fmt::format("team {}", team);
@@ -85,7 +87,7 @@ std::string describe_wait(MissingMembers& missing, const Wait& wait) {
     return fmt::format("in {}, waiting for {}{}{}", name_caller(wait), wait.subject.view(),
                        wait.seen.view().empty() ? "" : "; it is ", wait.seen.view());
   }
-  return fmt::format("in {} on {}{}", name_collective(wait), name_team(wait.step.team),
+  return fmt::format("in {} on {}{}", name_collective(wait), name_team(wait.step),
                      missing.at_step_of(wait));
 }
 
@@ -181,8 +183,7 @@ std::string format_mismatch(std::span<const PeState> pes, const Wait& wait) {
     calls += fmt::format("{} {} in {}; ", name_pes(group.pes), group.pes.size() == 1 ? "is" : "are",
                          group.text);
   }
-  return fmt::format("collectives differ on {}: {}{} on all its PEs", name_team(wait.step.team),
-                     calls,
+  return fmt::format("collectives differ on {}: {}{} on all its PEs", name_team(wait.step), calls,
                      buffers_differ ? "pass the same part of the same object"
                                     : "make the same calls in the same order");
 }

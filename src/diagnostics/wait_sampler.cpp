@@ -1,12 +1,8 @@
 #include "diagnostics/wait_sampler.hpp"
 
 #include "diagnostics/format.hpp"
-#include "oneside/primitives/barrier.hpp"
-#include "runtime/job.hpp"
-
-#if ONESIDE_WITH_CUDA
-#include "runtime/gpu/gpu_engine.hpp"
-#endif
+#include "diagnostics/job_view.hpp"
+#include "oneside/primitives/backoff.hpp"
 
 namespace oneside {
 namespace {
@@ -23,50 +19,26 @@ __attribute__((no_sanitize("thread"))) WaitRecord copy_of(const WaitRecord& live
   return copy;
 }
 
-int team_at([[maybe_unused]] const Job& job, const void* address, [[maybe_unused]] bool on_gpu) {
-#if ONESIDE_WITH_CUDA
-  if (on_gpu) return job.gpu() != nullptr ? job.gpu()->owner_of(address) : kNoTeam;
-#endif
-  return job.teams().owner_of(address);
-}
-
-/// Whether `address` is in the TeamRendezvous, where PEs wait that have no team yet.
-bool in_team_rendezvous(const Job& job, const void* address) {
-  const Team world = job.teams().on_cpu(kWorldTeam);
-  return address_of(address) + TeamRendezvous::kBytes - address_of(world.area) <
-         static_cast<uint64_t>(world.stride);
-}
-
 /// Fills in what `awaited` tells. Returns false if it is another job's.
-bool describe(const Job& job, const WaitInfo& awaited, Wait& wait) {
+bool describe(const JobView& job, const WaitInfo& awaited, Wait& wait) {
   if (awaited.kind == WaitKind::other) {
     if (awaited.address != &job) return false;
     wait.subject = {reinterpret_cast<const char*>(awaited.wanted)};
   } else if (awaited.kind != WaitKind::collective) {
-    if (!wait.on_gpu && !place_of(job, awaited.address)) return false;
+    if (!wait.on_gpu && !job.place_of(awaited.address)) return false;
     wait.subject = {format_condition(job, awaited)};
-  } else if (const int team = team_at(job, awaited.address, wait.on_gpu); team != kNoTeam) {
-    wait.subject = {format_collective(awaited.code, awaited.extent)};
-    wait.digest = static_cast<uint32_t>(awaited.wanted);
-    wait.step.team = team;
-    wait.step.key = job.teams().number_on(team, 0);
-    wait.step.number = static_cast<uint32_t>(awaited.wanted >> 32);
-    // Islands may be at different steps of one collective.
-    if (const auto first =
-            wait.on_gpu ? std::nullopt : job.teams().first_step_at(awaited.address)) {
-      wait.step.number = Step{*first, {}}.flag();
-      wait.step.for_gpu = job.teams().is_for_gpu(awaited.address);
-    }
-    const Members members = job.teams().members_or_none(team);
-    for (int member = 0; member < members.size; ++member) wait.step.members.set(members.pe(member));
   } else {
-    if (!in_team_rendezvous(job, awaited.address)) return false;
-    wait.subject = {"the other members of the new team"};
+    const std::optional<TeamStep> step = job.step_of(awaited, wait.on_gpu);
+    if (!step) return false;
+    wait.step = *step;
+    wait.subject = {step->team < 0 ? "the other members of the new team"
+                                   : format_collective(awaited.code, awaited.extent)};
+    if (step->team >= 0) wait.digest = static_cast<uint32_t>(awaited.wanted);
   }
   return true;
 }
 
-std::optional<Wait> interpret(const Job& job, const WaitRecord& record, bool on_gpu) {
+std::optional<Wait> interpret(const JobView& job, const WaitRecord& record, bool on_gpu) {
   Wait wait{};
   wait.on_gpu = on_gpu;
   wait.in_program_kernel = on_gpu && record.awaited.call == nullptr;
@@ -141,7 +113,7 @@ WaitSnapshot WaitSampler::sample(const WaitTable* gpu) {
   return snapshot;
 }
 
-Blocked::Blocked(const Job& job, const char* call, const char* what)
+Blocked::Blocked(const JobView& job, const char* call, const char* what)
     : index_(record_wait(kUnrecorded, awaiting_other(job, call, what), 0)) {}
 
 Blocked::~Blocked() {

@@ -8,12 +8,12 @@
 
 namespace oneside {
 
-class Job;
+class JobView;
 
 /// Reads this PE's wait tables, times the waits on them, and puts them in words.
 class WaitSampler {
  public:
-  explicit WaitSampler(const Job& job) : job_(job) {}
+  explicit WaitSampler(const JobView& job) : job_(job) {}
 
   /// The job's waits, collectives first. `gpu` is null if it has no wait table on a GPU.
   WaitSnapshot sample(const WaitTable* gpu);
@@ -29,7 +29,7 @@ class WaitSampler {
   void read(const WaitTable& wait_table, bool on_gpu, KnownRecords& known,
             std::vector<Wait>& waits);
 
-  const Job& job_;
+  const JobView& job_;
   Clock::time_point now_ = Clock::now();
   Clock::duration time_stopped_{};
   KnownRecords on_cpu_;
@@ -37,7 +37,7 @@ class WaitSampler {
 };
 
 /// A wait in `call` that reports describe as `what`. Both strings are literals.
-inline WaitInfo awaiting_other(const Job& job, const char* call, const char* what) {
+inline WaitInfo awaiting_other(const JobView& job, const char* call, const char* what) {
   return {&job, address_of(what), 0, 0, WaitKind::other, call};
 }
 
@@ -45,7 +45,7 @@ inline WaitInfo awaiting_other(const Job& job, const char* call, const char* wha
 /// waits in the operating system or the driver.
 class Blocked {
  public:
-  Blocked(const Job& job, const char* call, const char* what);
+  Blocked(const JobView& job, const char* call, const char* what);
   Blocked(const Blocked&) = delete;
   Blocked& operator=(const Blocked&) = delete;
   ~Blocked();

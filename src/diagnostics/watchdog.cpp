@@ -5,15 +5,11 @@
 #include "diagnostics/abort.hpp"
 #include "diagnostics/deadlock_detector.hpp"
 #include "diagnostics/format.hpp"
+#include "diagnostics/job_view.hpp"
 #include "diagnostics/report.hpp"
 #include "diagnostics/threads.hpp"
 #include "diagnostics/wait_sampler.hpp"
 #include "platform/log.hpp"
-#include "runtime/job.hpp"
-
-#if ONESIDE_WITH_CUDA
-#include "runtime/gpu/gpu_engine.hpp"
-#endif
 
 namespace oneside {
 namespace {
@@ -37,7 +33,7 @@ pid_t foreign_launcher() {
 /// What the watchdog's thread does, and remembers.
 class WatchdogLoop {
  public:
-  WatchdogLoop(const Job& job, Membership& membership, pid_t parent)
+  WatchdogLoop(const JobView& job, Membership& membership, pid_t parent)
       : job_(job),
         membership_(membership),
         status_table_(membership.status_table),
@@ -83,9 +79,7 @@ class WatchdogLoop {
   }
 
   const WaitTable* gpu_wait_table() const {
-#if ONESIDE_WITH_CUDA
-    if (const GpuEngine* const gpu = membership_.gpu) return &gpu->wait_table();
-#endif
+    if (const GpuView* const gpu = membership_.gpu) return &gpu->wait_table();
     return nullptr;
   }
 
@@ -155,7 +149,7 @@ class WatchdogLoop {
     return false;
   }
 
-  const Job& job_;
+  const JobView& job_;
   const Membership& membership_;
   StatusTable& status_table_;
   StatusRelay* relay_;
@@ -167,7 +161,7 @@ class WatchdogLoop {
 
 }  // namespace
 
-Watchdog::Watchdog(Job& job)
+Watchdog::Watchdog(JobView& job)
     : membership_(std::make_shared<Membership>(job)), stop_(create_event()) {
   register_for_abort(membership_);
   const auto arrived = std::make_shared<std::promise<void>>();
@@ -195,7 +189,7 @@ Watchdog::~Watchdog() {
   membership_->abandoned = true;
 }
 
-void Watchdog::watch(GpuEngine& gpu) {
+void Watchdog::watch(GpuView& gpu) {
   membership_->gpu = &gpu;
   guard_gpu_at_exit();
 }

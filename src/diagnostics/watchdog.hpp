@@ -7,18 +7,18 @@
 
 namespace oneside {
 
-class Job;
+class JobView;
 
 /// A thread that watches over one PE's part in a job. Ten times a second it posts the PE's waits,
 /// reports those that last, and ends the job if it cannot go on. It never calls CUDA.
 class Watchdog {
  public:
   /// Collective. The job has its bootstrap, settings and teams, and is not yet bound.
-  explicit Watchdog(Job& job);
+  explicit Watchdog(JobView& job);
   ~Watchdog();
 
   /// From now on it watches the kernels too.
-  void watch(GpuEngine& gpu);
+  void watch(GpuView& gpu);
 
   /// Every PE has reached finalize, so from here on a PE's exit is not a failure.
   void stand_down();

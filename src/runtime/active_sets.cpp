@@ -68,7 +68,7 @@ ActiveSets::Lease ActiveSets::create(const char* call, const Members& members, l
          Teams::kSetTeams - kMostCached);
   }
   char* const own_mark = job_.locate(sync, sizeof *sync).local;
-  release_fence();
+  complete_stores();
   store_word(own_mark, id_of(members) << kSetShift | (has_room ? kHasRoom : 0) | lease.team,
              sizeof *sync);
 
@@ -87,7 +87,7 @@ ActiveSets::Lease ActiveSets::create(const char* call, const Members& members, l
     numbers[member] = static_cast<int>(mark % kHasRoom);
     lease.cached = lease.cached && (mark & kHasRoom) != 0;
   }
-  acquire_fence();
+  complete_stores();
   teams.open_set(members, numbers);
   // After this, every member has read every mark.
   teams.run(lease.team, {.kind = CollectiveKind::barrier, .call = call});

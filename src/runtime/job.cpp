@@ -114,7 +114,7 @@ Job::Job(Memory memory, const BootstrapInfo& bootstrap_info, const Settings& set
   }
 #if ONESIDE_WITH_CUDA
   // Binding is collective, so a PE that has a context must not start it while another has none.
-  if (std::ranges::min(bootstrap_.allgather(int{has_cuda_context()})) != 0) bind("init");
+  if (std::ranges::min(bootstrap_.allgather(int{Context::has_current()})) != 0) bind("init");
 #endif
 }
 

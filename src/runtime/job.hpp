@@ -4,7 +4,7 @@
 #include <memory>
 #include <optional>
 
-#include "bootstrap/bootstrap.hpp"
+#include "diagnostics/job_view.hpp"
 #include "heap/heap.hpp"
 #include "runtime/engine.hpp"
 #include "runtime/teams.hpp"
@@ -18,8 +18,6 @@ class Network;
 class StaticVariables;
 class Watchdog;
 
-enum class Memory { host, gpu };
-
 /// Symmetric memory outside the heap: an OpenSHMEM program's static variables.
 struct StaticSegment {
   const char* begin = nullptr;
@@ -32,31 +30,27 @@ struct StaticSegment {
 ///
 /// A method with a `call` is collective over the job, and `call` names it in reports. Mistakes
 /// throw Error; the text leaves out the PE and the call, which the API adds.
-class Job {
+class Job final : public JobView {
  public:
   /// Collective. A GPU job binds its GPU now if every PE has a CUDA context, else on first need.
   Job(Memory memory, const BootstrapInfo& bootstrap_info, const Settings& settings);
   ~Job();
 
-  /// Waits until all that this PE has begun, in kernels and streams too, has reached its targets.
-  void complete_operations(const char* call);
-  /// From now on a connection that closes is no failure. The watchdog still sees a PE that fails.
-  void expect_departures();
   /// Waits for every PE; after it the job may be destroyed.
   void finish(const char* call);
 
-  int my_pe() const { return my_pe_; }
-  int n_pes() const { return n_pes_; }
+  int my_pe() const override { return my_pe_; }
+  int n_pes() const override { return n_pes_; }
+  const Settings& settings() const override { return settings_; }
+  Bootstrap& bootstrap() override { return bootstrap_; }
+  bool inherited() const override { return ::getpid() != pid_; }
   Memory memory() const { return memory_; }
-  const Settings& settings() const { return settings_; }
-  Bootstrap& bootstrap() { return bootstrap_; }
   Teams& teams() { return teams_; }
   const Teams& teams() const { return teams_; }
 
-  /// Whether this is only a forked child's copy of its parent's job.
-  bool inherited() const { return ::getpid() != pid_; }
-  /// The name of the collective call that this PE began last, for reports; "" if none.
-  const char* last_collective() const { return last_collective_.load(std::memory_order_relaxed); }
+  const char* last_collective() const override {
+    return last_collective_.load(std::memory_order_relaxed);
+  }
   void note_collective(const char* call) {
     last_collective_.store(call, std::memory_order_relaxed);
   }
@@ -174,7 +168,28 @@ class Job {
   /// A barrier on the CPUs that matches only the same `kind`, `value` and `detail`.
   void host_barrier(const char* call, CollectiveKind kind, size_t value = 0, int detail = 0);
 
+  std::optional<std::string> range_mistake(const void* address, size_t bytes) const override;
+
  private:
+  std::optional<std::string> place_of(const void* address) const override;
+  int team_capacity() const override { return teams_.capacity(); }
+  Members members_or_none(int team) const override { return teams_.members_or_none(team); }
+  int number_on(int team, int member) const override { return teams_.number_on(team, member); }
+  StepCounts steps_taken(int team) const override {
+    return {teams_.steps_taken(team), teams_.gpu_steps_taken(team)};
+  }
+  std::optional<TeamStep> step_of(const WaitInfo& awaited, bool on_gpu) const override;
+  bool has_heap_in(Memory memory) const override { return bound() && memory_ == memory; }
+  bool serves_peers() const override { return network() != nullptr; }
+  void prepare_to_exit(const char* call) override {
+    complete_operations(call);
+    expect_departures();
+  }
+
+  /// Waits until all that this PE has begun, in kernels and streams too, has reached its targets.
+  void complete_operations(const char* call);
+  /// From now on a connection that closes is no failure. The watchdog still sees a PE that fails.
+  void expect_departures();
   Symmetric find_outside_heap(const void* address, size_t bytes) const;
   [[noreturn]] void fail_not_symmetric(const void* address, size_t bytes) const;
   [[noreturn]] void fail_no_pe(int pe) const;

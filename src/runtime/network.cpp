@@ -32,7 +32,7 @@ Network::Network(Job& job, const PathTable& paths, std::optional<Gpu> gpu)
   setup.spin = settings.proxy_spin;
   setup.start_thread = start_own_thread;
   setup.on_failure = [&job](const std::exception& error) {
-    end_for_error(&job, "the network", error);
+    abort_on_error(&job, "the network", error);
   };
   setup.awaiting = [&job](const char* call, const char* what) {
     return awaiting_other(job, call, what);
@@ -95,7 +95,7 @@ void Network::run_for_kernel(network::FifoConsumer::PostedCollective& posted, in
     if (call.kind == CollectiveKind::barrier) quiet(call.call);
     run(topology, call);
   } catch (const std::exception& error) {
-    end_for_error(&job_, call.call, error);
+    abort_on_error(&job_, call.call, error);
   }
 }
 

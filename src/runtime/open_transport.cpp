@@ -22,7 +22,7 @@ std::unique_ptr<Transport> open_and_connect(Bootstrap& bootstrap, const Provider
   network::Blob address;
   all_or_none(bootstrap, [&] {
     // On such a thread, so that any that the transport starts take none of the program's signals.
-    start_errand([&] {
+    start_background_task([&] {
       if (config.memory.copies() != nullptr) config.memory.copies()->attach_thread();
       transport = provider.open(config);
       address = transport->address();

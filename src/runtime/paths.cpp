@@ -35,7 +35,7 @@ PathTable find_host_paths(Bootstrap& bootstrap, const Settings& settings, bool o
     return paths;
   };
   PathTable by_node = adopt(leaders_by_node(bootstrap.layout().node_of, settings.island_size));
-  if (on_gpu || std::ranges::max(bootstrap.allgather(int{hardware.limits_host_access()})) == 0) {
+  if (on_gpu || std::ranges::max(bootstrap.allgather(int{hardware.limits_access()})) == 0) {
     return by_node;
   }
   return adopt(split_by_facts(bootstrap, hardware, {bootstrap.pe(), std::nullopt}).leaders);

@@ -75,6 +75,10 @@ class Teams {
 
   /// The team whose area in host memory holds `address`, or kNoTeam.
   int owner_of(const void* address) const;
+  /// Whether `address` is where PEs wait that have no team yet.
+  bool is_rendezvous(const void* address) const {
+    return address_of(address) - address_of(segment_.own().local) < TeamRendezvous::kBytes;
+  }
   /// The step at which the present collective began, if `address` is where an island's members of
   /// a wider team have their barriers.
   std::optional<uint32_t> first_step_at(const void* address) const;

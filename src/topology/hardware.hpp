@@ -34,8 +34,8 @@ class Hardware {
 
   /// `from` has its heap on the host, or on a GPU that this process sees.
   PeerFacts between(const Peer& from, const Peer& to) const;
-  /// Whether some PEs of a node may be unable to map each other's host memory.
-  bool limits_host_access() const { return assumed_.no_peer_access || !assumed_.apart.empty(); }
+  /// Whether even PEs that share a GPU, or have their heaps on the host, may lack peer access.
+  bool limits_access() const { return assumed_.no_peer_access || !assumed_.apart.empty(); }
   /// Whether to try making a second CUDA context on a GPU.
   bool may_allow_second_context() const { return !assumed_.exclusive_process; }
 

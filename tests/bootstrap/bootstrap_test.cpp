@@ -58,17 +58,17 @@ TEST_P(AnySize, GathersBlobsOfAnySizeAndSharesOneKey) {
   EXPECT_THAT(pes.errors(), Each(""));
 }
 
-TEST(Bootstrap, TheLeastIslandSizeHoldsAndFilesStayOnTheirIsland) {
+TEST(Bootstrap, IslandsNeedNotBeConsecutiveAndFilesStayOnThem) {
   Pes pes;
-  pes.start_all(5, [&](Bootstrap& first) {
-    const int pe = first.pe();
-    Bootstrap bootstrap({pe, 5, pes.credentials, 0, ""}, kLongEnough, pe == 3 ? 2 : 0);
-    EXPECT_EQ(bootstrap.n_nodes(), 1);
-    EXPECT_EQ(bootstrap.n_islands(), 3);
-    EXPECT_EQ(bootstrap.island_of(pe), pe / 2);
-    EXPECT_EQ(bootstrap.island().size(), pe == 4 ? 1 : 2);
-    EXPECT_EQ(bootstrap.island().rank(), pe % 2);
-    EXPECT_EQ(size_of(bootstrap.island().broadcast(create_memory_file("test", pe))), pe - pe % 2);
+  pes.start_all(5, [&](Bootstrap& bootstrap) {
+    const int pe = bootstrap.pe();
+    bootstrap.narrow_island(pe % 2 == 0 ? std::vector{0, 2, 4} : std::vector{1, 3});
+    EXPECT_EQ(bootstrap.island().rank(), pe / 2);
+    EXPECT_EQ(size_of(bootstrap.island().broadcast(create_memory_file("test", pe))), pe % 2);
+    bootstrap.narrow_island(pe % 2 == 1 ? std::vector{1, 3}
+                            : pe == 2   ? std::vector{2}
+                                        : std::vector{0, 4});
+    EXPECT_EQ(bootstrap.island().allgather(pe).back(), pe % 2 == 1 ? 3 : pe == 2 ? 2 : 4);
     check_numbers(bootstrap);
   });
   EXPECT_THAT(pes.errors(), Each(""));

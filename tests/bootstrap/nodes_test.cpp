@@ -54,8 +54,7 @@ TEST_F(Nodes, KnowWhoIsWhereAndKeepFilesOnTheirNode) {
     const int pe = bootstrap.pe();
     EXPECT_THAT(bootstrap.layout().node_of, ElementsAre(0, 0, 1, 1, 1, 0));
     EXPECT_EQ(bootstrap.layout().describe(0), "PEs 0-1, 5 on m7");
-    EXPECT_THAT(bootstrap.allgather(bootstrap.island_of(pe)), ElementsAre(0, 0, 1, 1, 1, 2));
-    EXPECT_THAT(bootstrap.allgather(bootstrap.island().pes()[0]), ElementsAre(0, 0, 2, 2, 2, 5));
+    EXPECT_THAT(bootstrap.allgather(bootstrap.island().pes()[0]), ElementsAre(0, 0, 2, 2, 2, 0));
     EXPECT_THAT(bootstrap.allgather(bootstrap.key()), Each(bootstrap.key()));
     const Descriptor first = bootstrap.node().broadcast(create_memory_file("test", 100 + pe));
     EXPECT_EQ(::lseek(first.get(), 0, SEEK_END), 100 + bootstrap.node().pes()[0]);

@@ -31,12 +31,13 @@ Bytes expected_by(int pe, const Collective& call, const std::vector<Bytes>& sour
 }
 
 /// PEs 0 to 2 are one island, and 3 and 4 another.
-class AcrossIslands : public ::testing::TestWithParam<Path> {
+class AcrossIslands : public ::testing::TestWithParam<HeapPath> {
  protected:
   AcrossIslands() {
     for (int pe = 0; pe < kPes; ++pe) {
       TeamTopology& topology = topologies.emplace_back(Members{kPes, pe, 0, 1, nullptr},
                                                        [](int other) { return other / 3; });
+      for (int other = 0; other < kPes; ++other) topology.distances.push_back(other - pe);
       topology.area = &areas[pe];
       topology.stride = sizeof(TeamArea);
       areas[pe].shape = {static_cast<int>(topology.neighbours().size()), topology.island_rank,
@@ -69,7 +70,8 @@ class AcrossIslands : public ::testing::TestWithParam<Path> {
   std::vector<TeamTopology> topologies;
   unsigned seed = 0;
 };
-INSTANTIATE_TEST_SUITE_P(, AcrossIslands, ::testing::Values(Path::staged, Path::direct), name_of);
+INSTANTIATE_TEST_SUITE_P(, AcrossIslands, ::testing::Values(HeapPath::staged, HeapPath::direct),
+                         name_of);
 
 TEST_P(AcrossIslands, EveryKindIsExactApartAndInPlace) {
   using enum CollectiveKind;

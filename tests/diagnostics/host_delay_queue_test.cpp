@@ -1,4 +1,4 @@
-#include "runtime/check/host_delay_queue.hpp"
+#include "diagnostics/host_delay_queue.hpp"
 
 #include <gmock/gmock.h>
 

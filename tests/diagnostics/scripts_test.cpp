@@ -126,7 +126,7 @@ TEST_F(Diagnostics, InspectRefusesWhatIsNoJob) {
 TEST_F(Diagnostics, TheNvshmemSuitePassesWhenChecked) {
   // Freed memory is not reused at once.
   const Outcome outcome = start(fmt::format(
-      "oneside run -n 3 --check nvshmem_pe --gtest_filter='{}:Heap.Reuses*'", kPromises));
+      "oneside run -n 3 --check nvshmem_pe --gtest_filter='{}:Heap.Reuses*'", kConformance));
   EXPECT_EQ(outcome.status, 0) << outcome.out << outcome.err;
   EXPECT_THAT(outcome.out, ContainsRegex("PE 0: [1-9][0-9]+ passed"));
 }
@@ -141,7 +141,7 @@ TEST_F(GpuDiagnostics, TheNvshmemSuitesOrderingsHoldWhenChecked) {
 TEST_F(Diagnostics, AProfilerSeesOneRangeForEachCall) {
   if (!ONESIDE_WITH_CUDA) GTEST_SKIP() << "NVTX comes with the CUDA toolkit";
   const Outcome outcome = start(
-      "NVTX_INJECTION64_PATH=$(dirname $(which host_scenarios))/libstand_in_profiler.so "
+      "NVTX_INJECTION64_PATH=$(dirname $(which host_scenarios))/libmock_profiler.so "
       "host_scenarios traced");
   EXPECT_EQ(outcome.out,
             "Oneside: nvshmem_init() nvshmem_barrier_all() nvshmem_calloc() "

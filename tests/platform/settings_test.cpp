@@ -44,6 +44,10 @@ TEST(Settings, ABadValueGetsOneLineWithTheVariableAndTheRemedy) {
 TEST(Settings, AssumptionsAreAListOfKnownWords) {
   EXPECT_THAT(shell("ONESIDE_ASSUME='Exclusive-Process, no-peer-atomics' oneside info").out,
               HasSubstr(" no-peer-atomics,exclusive-process "));
+  EXPECT_THAT(shell("ONESIDE_ASSUME=no-peer-access:3-1 oneside info").out,
+              HasSubstr(" no-peer-access:1-3 "));
+  EXPECT_THAT(shell("ONESIDE_ASSUME=no-peer-access:1-x oneside info").err,
+              HasSubstr("ONESIDE_ASSUME: 'x'"));
   EXPECT_THAT(shell("ONESIDE_ASSUME=nvlink oneside info").err,
               HasSubstr("ONESIDE_ASSUME: 'nvlink' is not a valid assumption; list "));
 }

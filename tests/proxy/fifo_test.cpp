@@ -12,7 +12,7 @@ using ::testing::HasSubstr;
 constexpr uint8_t kCarriedBack = Request::kInline | Request::kAwaited;
 
 /// Request numbers go round in the middle of each test.
-class Fifo : public ::testing::TestWithParam<Path> {
+class Fifo : public ::testing::TestWithParam<HeapPath> {
  protected:
   Request transfer(RequestKind kind, uint8_t flags, size_t offset, const void* local,
                    size_t bytes) {
@@ -49,7 +49,7 @@ class Fifo : public ::testing::TestWithParam<Path> {
   ProxyJob::Pe& me = job[0];
   ProxyJob::Pe& peer = job[1];
 };
-INSTANTIATE_TEST_SUITE_P(, Fifo, ::testing::Values(Path::staged, Path::direct), name_of);
+INSTANTIATE_TEST_SUITE_P(, Fifo, ::testing::Values(HeapPath::staged, HeapPath::direct), name_of);
 
 TEST_P(Fifo, ManyThreadsOverfillItAndLoseNothing) {
   constexpr unsigned kThreads = 6;

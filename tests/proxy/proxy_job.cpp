@@ -3,15 +3,18 @@
 #include <filesystem>
 
 #include "platform/dynamic_library.hpp"
+#include "transport/am/am_transport.hpp"
+#include "transport/fallback.hpp"
 #include "transport/mock_gdrapi.hpp"
+#include "transport/mock_rdma.hpp"
 
 namespace oneside::testing {
 
 using namespace network;
 
-std::string name_of(const ::testing::TestParamInfo<Path>& info) {
-  return std::array{"host", "staged", "staged_with_gdrcopy", "direct",
-                    "direct_with_gdrcopy"}[static_cast<int>(info.param)];
+std::string name_of(const ::testing::TestParamInfo<HeapPath>& info) {
+  return std::array{"host", "staged", "staged_with_gdrcopy", "direct", "direct_with_gdrcopy",
+                    "rdma"}[static_cast<int>(info.param)];
 }
 
 std::string mock_gdrapi() {
@@ -44,8 +47,10 @@ void ProxyJob::Pe::perform(const std::function<void(Operations&, const Done&)>& 
   pending.wait({});
 }
 
-ProxyJob::ProxyJob(int n_pes, Path path, uint32_t first_request) : memory_(n_pes), pes_(n_pes) {
-  const bool has_gdrcopy = path == Path::staged_with_gdrcopy || path == Path::direct_with_gdrcopy;
+ProxyJob::ProxyJob(int n_pes, HeapPath path, uint32_t first_request) : memory_(n_pes), pes_(n_pes) {
+  const bool has_gdrcopy =
+      path == HeapPath::staged_with_gdrcopy || path == HeapPath::direct_with_gdrcopy;
+  const bool on_host = path == HeapPath::host || path == HeapPath::rdma;
   if (has_gdrcopy) connect_gdrapi(memory_);
   std::vector<std::unique_ptr<MockChannel>> nics;
   std::vector<std::vector<std::byte>> addresses;
@@ -57,11 +62,10 @@ ProxyJob::ProxyJob(int n_pes, Path path, uint32_t first_request) : memory_(n_pes
   for (int number = 0; number < n_pes; ++number) {
     Pe& pe = pes_[number];
     const auto make_copies = [&] {
-      return path == Path::host ? nullptr
-                                : std::make_unique<MockCopyQueue>(memory_, number, pe.counts);
+      return on_host ? nullptr : std::make_unique<MockCopyQueue>(memory_, number, pe.counts);
     };
     pe.bytes = behind(memory_.of(number));
-    pe.heap = path == Path::host ? pe.bytes : memory_.of(number);
+    pe.heap = on_host ? pe.bytes : memory_.of(number);
     pe.nic = nics[number].get();
     pe.writes = &memory_.writes_to(pe.bytes);
     pe.fifo_memory.resize((FifoMemory::bytes(8) + alignof(FifoMemory)) / sizeof(uint64_t));
@@ -70,10 +74,14 @@ ProxyJob::ProxyJob(int n_pes, Path path, uint32_t first_request) : memory_(n_pes
     std::ranges::fill(pe.fifo_start()->stamps, first_request);
 
     Proxy::Setup setup;
-    setup.my_pe = number;
-    setup.n_pes = n_pes;
-    setup.key = kKey;
-    setup.channel = std::move(nics[number]);
+    setup.memory = std::make_unique<SymmetricMemory>(make_copies());
+    if (has_gdrcopy) setup.gdr = std::make_unique<GdrCopy>(mock_gdrapi());
+    const bool direct = path == HeapPath::direct || path == HeapPath::direct_with_gdrcopy;
+    setup.transport = open_am_transport(
+        std::move(nics[number]),
+        {settings_, number, n_pes, kKey, {}, *setup.memory, setup.gdr.get(), direct});
+    if (path == HeapPath::rdma)
+      setup.transport = with_fallback(std::make_unique<MockRdma>(), std::move(setup.transport));
     setup.start_thread = [](std::function<void()> body) {
       return std::thread([body = std::move(body)] {
         ProgramContext::is_forbidden = true;
@@ -87,17 +95,18 @@ ProxyJob::ProxyJob(int n_pes, Path path, uint32_t first_request) : memory_(n_pes
       const std::lock_guard lock(mutex_);
       failures_.emplace_back(error.what());
     };
-    setup.copies = make_copies();
-    if (has_gdrcopy) setup.gdr = std::make_unique<GdrCopy>(mock_gdrapi());
-    setup.direct = path == Path::direct || path == Path::direct_with_gdrcopy;
     setup.fifo = pe.fifo_start();
     setup.start_collective = [&pe](auto posted) { pe.on_collective(std::move(posted)); };
     pe.proxy = std::make_unique<Proxy>(std::move(setup));
     pe.proxy->set_segment(Segment::heap, {pe.heap, 2 * kHeapBytes});
-    // In two regions, as a heap that has grown.
-    pe.proxy->expose({pe.heap, 4 * MiB});
-    pe.proxy->expose({pe.heap + 4 * MiB, kHeapBytes - 4 * MiB});
     pe.collectives = std::make_unique<Collectives>(*pe.proxy, make_copies());
+  }
+  // In two regions, as a heap that has grown.
+  for (const auto& [offset, bytes] :
+       {std::pair(0 * MiB, 4 * MiB), {4 * MiB, kHeapBytes - 4 * MiB}}) {
+    std::vector<Blob> keys;
+    for (Pe& pe : pes_) keys.push_back(pe.proxy->expose({pe.heap + offset, bytes}));
+    for (Pe& pe : pes_) pe.proxy->add_remote_keys(pe.heap + offset, keys);
   }
 }
 

@@ -5,14 +5,16 @@
 #include "collectives/across_islands.hpp"
 #include "oneside/primitives/fifo_producer.hpp"
 #include "proxy/worker_pool.hpp"
+#include "transport/am/wire.hpp"
 #include "transport/mock_channel.hpp"
 
 namespace oneside::testing {
 
-/// How bytes get to and from a PE's heap.
-enum class Path { host, staged, staged_with_gdrcopy, direct, direct_with_gdrcopy };
+/// How bytes get to and from a PE's heap. The last is on the host, with active messages only as the
+/// fallback of a MockRdma.
+enum class HeapPath { host, staged, staged_with_gdrcopy, direct, direct_with_gdrcopy, rdma };
 
-std::string name_of(const ::testing::TestParamInfo<Path>& info);
+std::string name_of(const ::testing::TestParamInfo<HeapPath>& info);
 
 /// Proxies in one process, with heaps on mock GPUs or on the host, joined by mock NICs.
 class ProxyJob {
@@ -42,7 +44,7 @@ class ProxyJob {
   };
 
   /// Its FIFO's first request has the number after `first_request`.
-  ProxyJob(int n_pes, Path path, uint32_t first_request = 0);
+  ProxyJob(int n_pes, HeapPath path, uint32_t first_request = 0);
   ~ProxyJob();
 
   static int64_t stride() { return MockMemory::kGpuStride; }
@@ -58,6 +60,7 @@ class ProxyJob {
   std::string next_failure();
 
  private:
+  Settings settings_;
   MockMemory memory_;
   std::mutex mutex_;
   std::deque<std::string> failures_;
@@ -72,7 +75,8 @@ network::Bytes noise(size_t count, unsigned seed);
 /// The path of the mock libgdrapi.
 std::string mock_gdrapi();
 
-inline const auto kEveryPath = ::testing::Values(
-    Path::host, Path::staged, Path::staged_with_gdrcopy, Path::direct, Path::direct_with_gdrcopy);
+inline const auto kEveryPath =
+    ::testing::Values(HeapPath::host, HeapPath::staged, HeapPath::staged_with_gdrcopy,
+                      HeapPath::direct, HeapPath::direct_with_gdrcopy, HeapPath::rdma);
 
 }  // namespace oneside::testing

@@ -2,6 +2,7 @@
 
 #include "platform/error.hpp"
 #include "proxy/proxy_job.hpp"
+#include "transport/registration_cache.hpp"
 
 namespace oneside::testing {
 namespace {
@@ -20,7 +21,7 @@ void put_from_heap(ProxyJob::Pe& pe, size_t from, RemoteAddress to, size_t bytes
   });
 }
 
-class Proxies : public ::testing::TestWithParam<Path> {
+class Proxies : public ::testing::TestWithParam<HeapPath> {
  protected:
   ProxyJob job{3, GetParam()};
 };
@@ -148,11 +149,41 @@ TEST_P(Proxies, SmallPutsShareAMessage) {
     operations.flush(done);
   });
   EXPECT_EQ(job[1].word(999), 999);
-  EXPECT_EQ(job[0].nic->messages, 1);
+  EXPECT_EQ(job[0].nic->messages, GetParam() == HeapPath::rdma ? 0 : 1);
+}
+
+TEST_P(Proxies, AMessageFollowsItsChannelsPutsAndAFlushLeavesOtherChannelsAlone) {
+  const Bytes data = noise(100 * KiB, 1);
+  Pending sent;
+  job[0].proxy->submit(
+      [&](Operations& operations) {
+        operations.put(job.remote(1, 0), {Location::on_host(data.data()), data.size()},
+                       sent.done());
+        operations.send(1, {7, 9, {'a'}}, sent.done());
+      },
+      Proxy::FlushPolicy::now, "", Channel::collectives);
+  std::optional<Message> message;
+  ASSERT_TRUE(
+      eventually([&] { return (message = job[1].proxy->mailbox().take(0, 7)).has_value(); }));
+  EXPECT_TRUE(holds(job[1].bytes, data));
+  EXPECT_EQ(message.value_or(Message{}).subject, 9);
+  sent.wait({});
+
+  job[2].nic->is_stopped = true;
+  job[0].proxy->submit(
+      [&](Operations& operations) {
+        operations.atomic({AtomicOp::add, 8, 1}, job.remote(2, 0));
+      },
+      Proxy::FlushPolicy::now, "", Channel::collectives);
+  const auto flushed = std::make_shared<std::atomic<bool>>(false);
+  job[0].proxy->submit(
+      [&](Operations& operations) { operations.flush(when_done([=] { *flushed = true; })); });
+  EXPECT_TRUE(eventually([&] { return flushed->load(); }));
+  job[2].nic->is_stopped = false;
 }
 
 TEST(Paths, DirectTransfersCopyNothingAndRegisterOnce) {
-  ProxyJob job(2, Path::direct);
+  ProxyJob job(2, HeapPath::direct);
   for (int round = 0; round < 3; ++round) put_from_heap(job[0], 0, job.remote(1, 0), 2 * MiB);
   EXPECT_EQ(job[0].counts.copies + job[1].counts.copies, 0);
   // The heap has two regions.
@@ -162,7 +193,7 @@ TEST(Paths, DirectTransfersCopyNothingAndRegisterOnce) {
 }
 
 TEST(Paths, GpuMemoryThatTheNicRefusesIsStaged) {
-  ProxyJob job(2, Path::direct);
+  ProxyJob job(2, HeapPath::direct);
   job[1].nic->refuses_gpu_memory = true;
   job[1].proxy->deregister(job[1].heap);
   job[1].proxy->expose({job[1].heap, 4 * MiB});
@@ -174,7 +205,7 @@ TEST(Paths, GpuMemoryThatTheNicRefusesIsStaged) {
 }
 
 TEST(Paths, GpuMemoryIsStagedOnAConnectionWithNoRdma) {
-  ProxyJob job(2, Path::direct);
+  ProxyJob job(2, HeapPath::direct);
   char* const buffer = job[0].heap + 2 * ProxyJob::kHeapBytes - MiB;
   job[0].proxy->set_segment(Segment::heap, {job[0].heap, ProxyJob::kHeapBytes});
   EXPECT_FALSE(job[0].proxy->serves(1, buffer, MiB));
@@ -207,7 +238,7 @@ void expect_service_during(ProxyJob& job, const std::function<void()>& change) {
 }
 
 TEST(Registrations, ThatWaitForTheDriverDoNotHoldUpTheProxy) {
-  for (const Path path : {Path::staged_with_gdrcopy, Path::direct}) {
+  for (const HeapPath path : {HeapPath::staged_with_gdrcopy, HeapPath::direct}) {
     ProxyJob job(2, path);
     const Extent growth{job[1].heap + ProxyJob::kHeapBytes, 2 * MiB};
     expect_service_during(job, [&] { job[1].proxy->expose(growth); });
@@ -216,7 +247,7 @@ TEST(Registrations, ThatWaitForTheDriverDoNotHoldUpTheProxy) {
 }
 
 TEST(Registrations, ThatATransferStillUsesAreDroppedByTheCaller) {
-  ProxyJob job(2, Path::direct);
+  ProxyJob job(2, HeapPath::direct);
   job[1].nic->is_stopped = true;
   job[0].proxy->submit([&](Operations& operations) {
     operations.put(job.remote(1, 0), {job[0].proxy->locate(job[0].heap), MiB});
@@ -233,7 +264,7 @@ TEST(Registrations, ThatATransferStillUsesAreDroppedByTheCaller) {
 
 /// The copies that a small put, an atomic and a get make at their target.
 int copies_for_small_accesses() {
-  ProxyJob job(2, Path::staged_with_gdrcopy);
+  ProxyJob job(2, HeapPath::staged_with_gdrcopy);
   const uint64_t five = 5;
   uint64_t seen = 0;
   job[0].perform([&](Operations& operations, const Done& done) {
@@ -270,7 +301,7 @@ TEST(RegistrationCache, DropsTheLeastRecentlyUsedAndWhatIsUnmapped) {
 }
 
 TEST(Losses, MatterOnlyIfThePeerIsNeeded) {
-  ProxyJob job(3, Path::host);
+  ProxyJob job(3, HeapPath::host);
   job[2].proxy->halt();
   uint64_t never = 0;
   job[0].proxy->submit([&](Operations& operations) {

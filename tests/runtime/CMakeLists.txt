@@ -1,15 +1,15 @@
 # Whole jobs over UCX. They run the programs of the NVSHMEM and OpenSHMEM suites.
 add_executable(network_pe network_pe.c)
 target_link_libraries(network_pe PRIVATE oneside::oneside)
-add_executable(network_test info_test.cpp jobs_test.cpp)
-target_link_libraries(network_test PRIVATE test_support GTest::gmock GTest::gtest_main)
-add_dependencies(network_test network_pe nvshmem_test openshmem_test mock_gdrapi)
-target_compile_definitions(network_test PRIVATE
+add_executable(runtime_test info_test.cpp jobs_test.cpp)
+target_link_libraries(runtime_test PRIVATE test_support GTest::gmock GTest::gtest_main)
+add_dependencies(runtime_test network_pe nvshmem_test openshmem_test mock_gdrapi)
+target_compile_definitions(runtime_test PRIVATE
   WITH_EVERY_KERNEL_NAME=$<BOOL:$<TARGET_PROPERTY:nvshmem_test,EVERY_KERNEL_NAME>>)
-oneside_discover_tests(network 300)
+oneside_discover_tests(runtime 300)
 
 if(ONESIDE_WITH_CUDA)
   add_executable(network_gpu_pe gpu/kernels.cu gpu/progress_test.cpp)
   target_link_libraries(network_gpu_pe PRIVATE nvshmem_job)
-  add_dependencies(network_test network_gpu_pe mock_driver)
+  add_dependencies(runtime_test network_gpu_pe mock_driver)
 endif()

@@ -20,13 +20,16 @@ std::string given_or(const char* variable, const char* usual) {
   return fmt::format("{}='{}'", variable, given != nullptr ? given : usual);
 }
 
+/// Four PEs, with the islands 0, 2, 3 and 1. The suites check what is mapped against TEST_ISLANDS.
+constexpr const char* kOneApart = "ONESIDE_ASSUME=no-peer-access:0-1 TEST_ISLANDS=abaa";
+
 class NetworkJob : public JobTest {
  protected:
   void SetUp() override {
     if (!WITH_UCX) GTEST_SKIP() << "built without UCX; install libucx-dev";
   }
 
-  /// PEs map each other in groups of `island_size`.
+  /// PEs map each other in groups of `island_size`, unless that is 0.
   Outcome start(int pes, int island_size, const std::string& command,
                 const std::string& environment = "") const {
     return run(
@@ -45,22 +48,35 @@ class NetworkJob : public JobTest {
     EXPECT_THAT(job.out + job.err, Not(HasSubstr("UCX  ")));
   }
 
-  void expect_program_to_pass(int pes, int island_size, const std::string& program) const {
-    const Outcome job = start(pes, island_size, program);
+  void expect_program_to_pass(int pes, int island_size, const std::string& program,
+                              const std::string& environment = "") const {
+    const Outcome job = start(pes, island_size, program, environment);
     EXPECT_EQ(job.status, 0) << program << "\n" << job.err;
     EXPECT_EQ(sorted_lines(job.out), std::vector<std::string>(pes, "passed")) << program;
   }
 };
 
 TEST_F(NetworkJob, NvshmemHoldsWithNoPeMapped) {
-  expect_tests_to_pass(2, 1, "--cpu nvshmem_pe", kPromises);
+  expect_tests_to_pass(2, 1, "--cpu nvshmem_pe", kConformance);
 }
 
 TEST_F(NetworkJob, NvshmemHoldsInAMixedJob) {
-  expect_tests_to_pass(3, 2, "--cpu nvshmem_pe", kPromises);
+  expect_tests_to_pass(3, 2, "--cpu nvshmem_pe", kConformance);
 }
 
-TEST_F(NetworkJob, CollectivesShareLanesAmongUnequalIslands) {
+TEST_F(NetworkJob, NvshmemHoldsWhereOnlySomePesHavePeerAccess) {
+  expect_tests_to_pass(4, 0, "--cpu nvshmem_pe", kConformance, kOneApart);
+}
+
+TEST_F(NetworkJob, TheLeastIslandSizeHoldsForAll) {
+  const Outcome job = start(4, 0,
+                            "sh -c 'ONESIDE_ISLAND_SIZE=$((ONESIDE_PE == 3 ? 2 : 0)) shmem_pe "
+                            "buffers_that_may_overlap_or_differ'",
+                            "ONESIDE_DEBUG=1");
+  EXPECT_THAT(job.err, HasSubstr("PE 0: maps PEs 0-1, and reaches the rest"));
+}
+
+TEST_F(NetworkJob, CollectivesShareRailsAmongUnequalIslands) {
   expect_tests_to_pass(
       8, 3, "--cpu nvshmem_pe",
       "Collectives.Huge*/host:Collectives.Reductions*/host:Collectives.Broadcasts*/host:"
@@ -84,7 +100,7 @@ class ShmemPrograms : public NetworkJob, public ::testing::WithParamInterface<co
 
 TEST_P(ShmemPrograms, PassWithNoPeMappedAndInAMixedJob) {
   expect_program_to_pass(2, 1, GetParam());
-  expect_program_to_pass(3, 2, GetParam());
+  expect_program_to_pass(4, 0, GetParam(), kOneApart);
 }
 
 INSTANTIATE_TEST_SUITE_P(, ShmemPrograms, ::testing::ValuesIn(kCorrectShmemPrograms),
@@ -105,6 +121,8 @@ TEST_F(NetworkJob, WhatKeepsItFromStartingIsNamed) {
   const std::pair<const char*, const char*> faults[] = {
       {"ONESIDE_UCX_LIBRARY=/no/libucp.so", "/no/libucp.so.*need UCX 1.13 or later"},
       {"UCX_TLS=no_such_transport", "cannot open the network.*check UCX_TLS"},
+      {"ONESIDE_TRANSPORT=pigeon", "'pigeon' is not a valid transport; choose auto or ucx"},
+      {"ONESIDE_TRANSPORT=UCX ONESIDE_UCX_LIBRARY=/no/libucp.so", "/no/libucp.so"},
       {"NVSHMEM_HCA_LIST=a:b", "HCA_LIST"}};
   for (const auto& [environment, words] : faults) {
     const Outcome job = start(2, 1, "shmem_pe queries", environment);
@@ -163,12 +181,17 @@ class GpuNetworkJob : public NetworkJob {
 
 TEST_F(GpuNetworkJob, NvshmemHoldsWithNoPeMapped) {
   if (!WITH_EVERY_KERNEL_NAME) GTEST_SKIP() << "build with -DONESIDE_TEST_EVERY_KERNEL_NAME=ON";
-  expect_tests_to_pass(2, 1, "nvshmem_pe", kPromises);
+  expect_tests_to_pass(2, 1, "nvshmem_pe", kConformance);
 }
 
 TEST_F(GpuNetworkJob, NvshmemHoldsInAMixedJob) {
   if (!WITH_EVERY_KERNEL_NAME) GTEST_SKIP() << "build with -DONESIDE_TEST_EVERY_KERNEL_NAME=ON";
-  expect_tests_to_pass(3, 2, "nvshmem_pe", kPromises);
+  expect_tests_to_pass(3, 2, "nvshmem_pe", kConformance);
+}
+
+TEST_F(GpuNetworkJob, NvshmemHoldsWhereOnlySomeGpusHavePeerAccess) {
+  if (!WITH_EVERY_KERNEL_NAME) GTEST_SKIP() << "build with -DONESIDE_TEST_EVERY_KERNEL_NAME=ON";
+  expect_tests_to_pass(4, 0, "nvshmem_pe", kConformance, kOneApart);
 }
 
 TEST_F(GpuNetworkJob, AStreamThatWaitsForAStoppedPeerTimesOut) {

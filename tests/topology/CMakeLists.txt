@@ -1,1 +1,3 @@
-oneside_unit_test(topology SOURCES plan_test.cpp topology_test.cpp LIBRARIES oneside_topology test_support)
+oneside_unit_test(topology
+  SOURCES path_table_test.cpp plan_test.cpp topology_test.cpp
+  LIBRARIES oneside_topology test_support)

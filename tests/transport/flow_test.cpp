@@ -16,7 +16,7 @@ TEST(FlowControl, LimitsDoNotGrowWithTheJob) {
   }
 }
 
-class SlowPeer : public ::testing::TestWithParam<Path> {
+class SlowPeer : public ::testing::TestWithParam<HeapPath> {
  protected:
   /// Returns when PE `pe`'s proxy has had a turn since the call, by way of PE 2.
   void let_work(int pe) {
@@ -30,7 +30,7 @@ class SlowPeer : public ::testing::TestWithParam<Path> {
 
   ProxyJob job{3, GetParam()};
 };
-INSTANTIATE_TEST_SUITE_P(, SlowPeer, ::testing::Values(Path::host, Path::staged), name_of);
+INSTANTIATE_TEST_SUITE_P(, SlowPeer, ::testing::Values(HeapPath::host, HeapPath::staged), name_of);
 
 TEST_P(SlowPeer, GetsOneWindowOfPutsAndTheCallerShowsAsWaiting) {
   constexpr uint64_t kPuts = 12000;
@@ -118,7 +118,7 @@ TEST_P(SlowPeer, TwoThatFloodEachOtherBothFinish) {
 TEST(StoppedPeer, AKernelThatWaitsForItsAnswerOrForRoomShowsAsWaiting) {
   constexpr const char* kCall = "a kernel's or a stream's call";
   for (const bool awaited : {true, false}) {
-    ProxyJob job(2, Path::staged);
+    ProxyJob job(2, HeapPath::staged);
     // Enough to fill the window, the proxy's queue and the FIFO.
     const uint64_t count =
         awaited ? 1 : window_bytes(2) / sizeof(OpHeader) + 4 * FifoMemory::kSlots;

@@ -6,6 +6,7 @@
 #include <deque>
 #include <mutex>
 #include <random>
+#include <span>
 
 #include "platform/descriptor.hpp"
 #include "transport/am/message_channel.hpp"

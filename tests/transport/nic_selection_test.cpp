@@ -38,7 +38,8 @@ TEST(GpuPaths, AreDirectOnlyWhereEveryPartCanDoIt) {
   for (const Case& given : cases) {
     Settings settings;
     settings.gpu_direct = given.setting;
-    const GpuPath path = choose_gpu_path(settings, given.nic, given.gpu, given.ucx_has_cuda);
+    const GpuPath path = choose_gpu_path(settings, given.nic, given.gpu,
+                                         given.ucx_has_cuda ? nullptr : "no CUDA modules");
     EXPECT_EQ(path.direct, given.direct) << path.words;
     EXPECT_THAT(path.words, HasSubstr(given.words));
   }

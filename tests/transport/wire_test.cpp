@@ -29,7 +29,7 @@ class Wire {
     return has_none(heap) && has_none(heap + ProxyJob::kHeapBytes - MiB / 2);
   }
 
-  ProxyJob job{2, Path::host};
+  ProxyJob job{2, HeapPath::host};
 };
 
 TEST(WireMessages, WithoutTheKeyAreDroppedAndTheJobGoesOn) {

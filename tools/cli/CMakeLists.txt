@@ -1,5 +1,6 @@
 add_executable(oneside_cli
-  main.cpp bench_command.cpp doctor_command.cpp info_command.cpp inspect_command.cpp run_command.cpp)
+  main.cpp bench_command.cpp doctor_command.cpp info_command.cpp inspect_command.cpp
+  paths_report.cpp run_command.cpp)
 target_link_libraries(oneside_cli PRIVATE
   oneside_bench_plan oneside_doctor oneside_launch oneside_transport oneside_report CLI11::CLI11)
 # Nothing here is hot, and CLI11 is slow to optimise.

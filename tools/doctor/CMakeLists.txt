@@ -6,7 +6,7 @@ oneside_layer(doctor
   checks/advice.cpp checks/gpu.cpp checks/gpudirect.cpp checks/host.cpp checks/kernel_config.cpp
   checks/library.cpp checks/nic.cpp checks/nvlink.cpp checks/pcie.cpp checks/roce.cpp
   checks/storage.cpp checks/variable.cpp
-  gather/cuda.cpp gather/driver.cpp gather/errand.cpp gather/gather.cpp gather/host.cpp
+  gather/cuda.cpp gather/driver.cpp gather/probe_process.cpp gather/gather.cpp gather/host.cpp
   gather/kernel.cpp gather/network.cpp gather/nvml.cpp gather/pci.cpp gather/software.cpp
   gather/variables.cpp
   output/drawing.cpp output/fixes.cpp output/html.cpp output/json.cpp output/summary.cpp

@@ -6,7 +6,7 @@
 #include "launch/process_tree.hpp"
 #include "launch/share_trial.hpp"
 #include "platform/log.hpp"
-#include "topology/gpus.hpp"
+#include "topology/hardware.hpp"
 
 namespace oneside {
 namespace {
@@ -59,7 +59,8 @@ void name_visible_gpus_by_uuid(const std::vector<VisibleGpu>& gpus) {
 /// Streams that share a hardware queue wait for each other, so collectives that the PEs enqueue on
 /// them in different orders would deadlock.
 void give_queues(int pes_per_gpu, const Settings& settings) {
-  const bool has_proxies = settings.network || settings.island_size != 0;
+  const bool has_proxies =
+      settings.network || settings.island_size != 0 || Hardware(settings.assume).limits_access();
   const int queues = std::min(kMpsQueues / (pes_per_gpu * (has_proxies ? 2 : 1)), kUsualQueues);
   if (queues > 2) ::setenv("CUDA_DEVICE_MAX_CONNECTIONS", std::to_string(queues).c_str(), 0);
 }

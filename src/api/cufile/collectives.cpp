@@ -32,11 +32,11 @@ ssize_t in_nvshmem(const char* call, nvshmem_team_t team, Operation operation,
 template <class Operation, class... Arguments>
 ssize_t in_openshmem(const char* call, shmem_team_t team, Operation operation,
                      Arguments... arguments) {
-  const openshmem::Via via{call, SHMEM_CTX_DEFAULT};
+  const openshmem::ContextCall context{call, SHMEM_CTX_DEFAULT};
   const auto put = [=](char* address, size_t bytes, int pe) {
-    openshmem::put_slowly(via, address, address, bytes, 1, pe, Mode::nbi);
+    openshmem::put_slowly(context, address, address, bytes, 1, pe, Mode::nbi);
   };
-  const auto quiet = [=] { openshmem::quiet(via); };
+  const auto quiet = [=] { openshmem::quiet(context); };
   return with_errno(openshmem::session.run(call, [&](Job& job) {
     return operation({job, call, openshmem::number_of(team), put, quiet}, arguments...);
   }));

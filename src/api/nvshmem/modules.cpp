@@ -45,7 +45,7 @@ void oneside_register_module(int abi, void* (*find_state)(), int checked) {
     require_device_abi(abi);
     module_registry().enrol(find_state);
   } catch (const std::exception& error) {
-    end_for_error(session.job(), "loading CUDA code", error);
+    abort_on_error(session.job(), "loading CUDA code", error);
   }
 }
 

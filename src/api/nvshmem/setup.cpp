@@ -84,7 +84,7 @@ int nvshmemx_get_uniqueid(nvshmemx_uniqueid_t* id) {
   try {
     make_unique_id(std::as_writable_bytes(std::span(id->internal)));
   } catch (const std::exception& error) {
-    end_for_error(session.job(), __func__, error);
+    abort_on_error(session.job(), __func__, error);
   }
   return NVSHMEMX_SUCCESS;
 }

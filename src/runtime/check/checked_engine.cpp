@@ -1,7 +1,6 @@
 #include "runtime/check/checked_engine.hpp"
 
 #include "platform/error.hpp"
-#include "runtime/check/bounds.hpp"
 #include "runtime/check/kernel_checks.hpp"
 #include "runtime/job.hpp"
 
@@ -35,7 +34,7 @@ CheckedEngine::TeamClaim::TeamClaim(CheckedEngine& engine, int team, const char*
 }
 
 void CheckedEngine::check(const void* address, size_t bytes) const {
-  if (const std::optional<std::string> mistake = range_mistake(job_, address, bytes)) {
+  if (const std::optional<std::string> mistake = job_.range_mistake(address, bytes)) {
     throw Error(Errc::invalid_argument, *mistake);
   }
 }

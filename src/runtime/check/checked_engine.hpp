@@ -3,7 +3,7 @@
 #include <atomic>
 #include <memory>
 
-#include "runtime/check/host_delay_queue.hpp"
+#include "diagnostics/host_delay_queue.hpp"
 #include "runtime/engine.hpp"
 
 namespace oneside {

@@ -3,9 +3,9 @@
 #include <atomic>
 
 #if ONESIDE_WITH_CUDA
-#include "bootstrap/deadline.hpp"
 #include "diagnostics/threads.hpp"
 #include "oneside/primitives/check_state.hpp"
+#include "platform/deadline.hpp"
 #include "platform/log.hpp"
 #include "runtime/gpu/gpu_engine.hpp"
 #include "runtime/job.hpp"

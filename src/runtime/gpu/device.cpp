@@ -19,16 +19,8 @@ constexpr auto kMpsEnabled = static_cast<CUdevice_attribute>(133);
 
 }  // namespace
 
-bool has_cuda_context() {
-  CUcontext context = nullptr;
-  unsigned long long id = 0;
-  // One that has been reset stays current, and has no id.
-  return cuda().cuCtxGetCurrent(&context) == CUDA_SUCCESS && context != nullptr &&
-         cuda().cuCtxGetId(context, &id) == CUDA_SUCCESS;
-}
-
 Device::Device(Bootstrap& bootstrap, const Settings& settings) {
-  if (!has_cuda_context()) {
+  if (!Context::has_current()) {
     // Never released: the program's own CUDA calls go on using it after the job.
     CUcontext primary = nullptr;
     if (cuda().cuCtxGetDevice(&device_) != CUDA_SUCCESS) device_ = 0;

@@ -5,8 +5,6 @@
 
 namespace oneside {
 
-bool has_cuda_context();
-
 /// The GPU that a PE is bound to: the calling thread's, or GPU 0 if it has none, as with CUDA
 /// itself.
 class Device {

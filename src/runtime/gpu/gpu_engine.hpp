@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "diagnostics/job_view.hpp"
 #include "heap/gpu_arena.hpp"
 #include "oneside/primitives/copy_offer.hpp"
 #include "oneside/primitives/device_state.hpp"
@@ -20,7 +21,7 @@ struct CollectiveLaunch;
 /// A job's GPU: it owns the memory and the state that kernels see, and turns host and stream calls
 /// into copies and launches. A stream call only enqueues, so CUDA graphs can capture it. A host
 /// call's transfers use the copy engine, so they get through while a kernel fills the GPU.
-class GpuEngine final : public MappedEngine {
+class GpuEngine final : public MappedEngine, public GpuView {
  public:
   /// Collective.
   GpuEngine(Bootstrap& bootstrap, Teams& teams, const Settings& settings);
@@ -29,8 +30,9 @@ class GpuEngine final : public MappedEngine {
   std::shared_ptr<Arena> arena() const { return arena_; }
   const Device& device() const { return device_; }
   const PathTable& paths() const { return paths_; }
-  /// Where this PE's kernels record their waits and faults.
-  WaitTable& wait_table() const { return *reinterpret_cast<WaitTable*>(wait_table_.data()); }
+  WaitTable& wait_table() const override {
+    return *reinterpret_cast<WaitTable*>(wait_table_.data());
+  }
   /// The team whose area on the GPU holds `address`, or kNoTeam.
   int owner_of(const void* address) const;
 
@@ -61,8 +63,7 @@ class GpuEngine final : public MappedEngine {
   /// Waits for the stream of `call`.
   void finish_stream(const Call& call);
 
-  /// Waits for everything in the context, the program's own kernels too.
-  void drain();
+  void drain() override;
 
   void copy(const Call& call, void* to, const void* from, size_t bytes, Mode mode) override;
   void copy_strided(const Call& call, const Strided& strided) override;

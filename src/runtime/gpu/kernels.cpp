@@ -10,14 +10,8 @@ namespace {
 
 constexpr int kHopper = 90;
 
-bool runs_at_once(CUstream stream) {
-  CUstreamCaptureStatus status{};
-  return cuda().cuStreamIsCapturing(stream, &status) == CUDA_SUCCESS &&
-         status == CU_STREAM_CAPTURE_STATUS_NONE;
-}
-
-/// Of the current context. It stays loaded from one job to the next, since on an H100 each job has
-/// left about a module's size of GPU memory in use.
+/// Of the current context. It stays loaded from one job to the next: on an H100, unloading a module
+/// does not give its GPU memory back.
 CUmodule load_module() {
   static std::mutex mutex;
   static auto& loaded = *new std::vector<std::pair<Context, CUmodule>>;
@@ -74,7 +68,7 @@ void launch_with(Kernel kernel, unsigned blocks, unsigned threads, CUstream stre
   // one GPU queue up for. A graph gets plain edges, since not all that read graphs know this kind.
   CUlaunchAttribute attributes[2] = {};
   unsigned count = 0;
-  if (kernel.awaits_predecessor && runs_at_once(stream)) {
+  if (kernel.awaits_predecessor && is_outside_capture(stream)) {
     attributes[count].id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
     attributes[count++].value.programmaticStreamSerializationAllowed = 1;
   }

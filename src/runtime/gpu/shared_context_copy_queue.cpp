@@ -45,19 +45,19 @@ SharedContextCopies::SharedContextCopies(const GpuEngine& gpu)
       reads_(gpu.device()),
       stores_(gpu.device()) {}
 
-SharedContextCopies::Errand::~Errand() {
+SharedContextCopies::DriverCall::~DriverCall() {
   if (call_.valid()) call_.wait();
 }
 
-bool SharedContextCopies::Errand::is_idle() {
+bool SharedContextCopies::DriverCall::is_idle() {
   if (!call_.valid()) return true;
   if (call_.wait_for(0s) != std::future_status::ready) return false;
   call_.get();
   return true;
 }
 
-void SharedContextCopies::Errand::start(std::function<void(CUstream)> enqueue) {
-  call_ = start_errand([this, enqueue = std::move(enqueue)] {
+void SharedContextCopies::DriverCall::start(std::function<void(CUstream)> enqueue) {
+  call_ = start_background_task([this, enqueue = std::move(enqueue)] {
     const ContextScope scope(device_.context());
     const RelaxedCapture relaxed;
     enqueue(stream());

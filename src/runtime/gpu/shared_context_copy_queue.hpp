@@ -26,10 +26,10 @@ class SharedContextCopies {
 
  private:
   /// A stream, and one call at a time that uses it from another thread.
-  class Errand {
+  class DriverCall {
    public:
-    explicit Errand(const Device& device) : device_(device), stream_(create_stream()) {}
-    ~Errand();
+    explicit DriverCall(const Device& device) : device_(device), stream_(create_stream()) {}
+    ~DriverCall();
     /// Throws what the last call threw.
     bool is_idle();
     /// It is idle again once the stream has done what `enqueue` gives it.
@@ -54,9 +54,9 @@ class SharedContextCopies {
   // Pinned. Each is only ever touched by the kernels or by the copy engine, however late.
   std::shared_ptr<char> for_kernels_;
   std::shared_ptr<char> for_engine_;
-  Errand launches_;
-  Errand reads_;
-  Errand stores_;
+  DriverCall launches_;
+  DriverCall reads_;
+  DriverCall stores_;
   std::mutex mutex_;
 };
 

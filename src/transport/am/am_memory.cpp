@@ -6,25 +6,11 @@ namespace oneside::network {
 namespace {
 
 constexpr size_t kStagingBuffers = 8;
+constexpr size_t kPoolBytes = kStagingBuffers * kMostRendezvousBytes;
 constexpr size_t kRegisteredBlockBytes = 64 * MiB;
 constexpr size_t kMostRegisteredBytes = 64 * GiB;
 
 }  // namespace
-
-StagingPool::StagingPool(GpuCopyQueue* copies) {
-  if (copies == nullptr) return;
-  memory_ = copies->allocate_pinned(kStagingBuffers * kMostRendezvousBytes);
-  extent_ = {memory_.get(), kStagingBuffers * kMostRendezvousBytes};
-  for (size_t i = 0; i < kStagingBuffers; ++i)
-    free_.push_back(extent_.begin + i * kMostRendezvousBytes);
-}
-
-std::shared_ptr<char> StagingPool::take() {
-  if (free_.empty()) return nullptr;
-  char* const buffer = free_.back();
-  free_.pop_back();
-  return {buffer, [this](char* returned) { free_.push_back(returned); }};
-}
 
 AmMemory::AmMemory(MessageChannel& channel, const SymmetricMemory& symmetric, GdrCopy* gdr,
                    bool direct)
@@ -32,13 +18,14 @@ AmMemory::AmMemory(MessageChannel& channel, const SymmetricMemory& symmetric, Gd
       symmetric_(symmetric),
       gdr_(gdr),
       direct_(direct),
-      outgoing_(symmetric.copies()),
-      incoming_(symmetric.copies()),
+      staging_(symmetric.copies() != nullptr ? symmetric.copies()->allocate_pinned(2 * kPoolBytes)
+                                             : nullptr),
+      outgoing_(staging_.get(), staging_ ? kStagingBuffers : 0, kMostRendezvousBytes),
+      incoming_(staging_ ? staging_.get() + kPoolBytes : nullptr, staging_ ? kStagingBuffers : 0,
+                kMostRendezvousBytes),
       registrations_(kMostRegisteredBytes),
       memory_ops_(symmetric.copies(), gdr) {
-  if (symmetric.copies() == nullptr) return;
-  attach(*register_memory(outgoing_.extent(), false));
-  attach(*register_memory(incoming_.extent(), false));
+  if (staging_) attach(*register_memory({staging_.get(), 2 * kPoolBytes}, false));
 }
 
 std::unique_ptr<AmMemory::Region> AmMemory::register_memory(Extent extent, bool symmetric) const {

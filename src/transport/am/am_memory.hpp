@@ -2,30 +2,12 @@
 
 #include <unordered_map>
 
+#include "platform/buffer_pool.hpp"
 #include "transport/am/message_channel.hpp"
 #include "transport/local_memory_ops.hpp"
 #include "transport/registration_cache.hpp"
 
 namespace oneside::network {
-
-/// Pinned buffers that large transfers pass through, each of kMostRendezvousBytes.
-class StagingPool {
- public:
-  /// Empty with no `copies`.
-  explicit StagingPool(GpuCopyQueue* copies);
-  StagingPool(const StagingPool&) = delete;
-  StagingPool& operator=(const StagingPool&) = delete;
-
-  /// It comes back when the result goes. Null while all are out.
-  std::shared_ptr<char> take();
-  bool is_exhausted() const { return memory_ && free_.empty(); }
-  Extent extent() const { return extent_; }
-
- private:
-  std::shared_ptr<char> memory_;
-  Extent extent_;
-  std::vector<char*> free_;
-};
 
 /// How bytes get between this PE's memory and a MessageChannel.
 ///
@@ -56,9 +38,10 @@ class AmMemory {
   std::optional<MessageChannel::Buffer> for_channel(int pe, Location location, size_t bytes);
 
   LocalMemoryOps& memory_ops() { return memory_ops_; }
-  // If the two shared buffers, PEs that all send could leave none to receive with.
-  StagingPool& outgoing() { return outgoing_; }
-  StagingPool& incoming() { return incoming_; }
+  // Pinned buffers of kMostRendezvousBytes, through which GPU memory is staged. If the two shared
+  // them, PEs that all send could leave none to receive with.
+  BufferPool& outgoing() { return outgoing_; }
+  BufferPool& incoming() { return incoming_; }
 
  private:
   std::shared_ptr<void> registration_of(const char* address, size_t bytes);
@@ -68,8 +51,9 @@ class AmMemory {
   GdrCopy* gdr_;
   bool direct_;
   Regions registrable_;
-  StagingPool outgoing_;
-  StagingPool incoming_;
+  std::shared_ptr<char> staging_;  ///< Null for host memory.
+  BufferPool outgoing_;
+  BufferPool incoming_;
   std::unordered_map<const void*, std::shared_ptr<void>> registered_;  ///< By region, if direct.
   RegistrationCache<void> registrations_;                              ///< Otherwise.
   LocalMemoryOps memory_ops_;

@@ -175,7 +175,7 @@ void AmReceiver::accept(Source& source, const OpHeader& op,
   if (into) {
     to_.memory.memory_ops().finish();  // The NIC would overtake copies that are still queued.
   } else {
-    receive->staging = to_.memory.incoming().take();
+    receive->staging = to_.memory.incoming().try_acquire();
     into = to_.memory.for_channel(source.pe, Location::on_host(receive->staging.get()), op.bytes);
   }
   ++source.receiving;

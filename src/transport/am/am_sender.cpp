@@ -123,7 +123,7 @@ bool AmSender::send_piece(Peer& peer, Item& item) {
   std::optional<MessageChannel::Buffer> buffer = memory_.for_channel(peer.pe, from, bytes);
   std::shared_ptr<char> staging;
   if (!buffer) {
-    staging = memory_.outgoing().take();
+    staging = memory_.outgoing().try_acquire();
     if (!staging) return false;
     if (item.payload.bytes < 4 * kMostRendezvousBytes) bytes = next_piece(left, kStagedPieceBytes);
     memory_.memory_ops().copy_pinned(Location::on_host(staging.get()), from, bytes);

@@ -3,7 +3,7 @@
 namespace oneside::testing {
 
 /// The tests that share the one life of a job.
-inline constexpr const char* kPromises =
+inline constexpr const char* kConformance =
     "*-*Life.*:Progress.*:TwoStageInit.*:FirstUse.*:UntriedShare.*:"
     "Loading.*:WholeGpu.*:BesideNvshmem.*:*Ending.*";
 

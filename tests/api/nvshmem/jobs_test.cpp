@@ -57,7 +57,7 @@ void expect_to_pass_beside_nvshmem(bool gpu) {
 }
 
 class CpuPromises : public ::testing::TestWithParam<int> {};
-TEST_P(CpuPromises, Hold) { expect_to_pass({GetParam(), kPromises}, false); }
+TEST_P(CpuPromises, Hold) { expect_to_pass({GetParam(), kConformance}, false); }
 INSTANTIATE_TEST_SUITE_P(, CpuPromises, ::testing::Values(1, 2, 3, 7),
                          ::testing::PrintToStringParamName());
 
@@ -82,7 +82,7 @@ class GpuJob : public ::testing::Test {
 class GpuPromises : public GpuJob, public ::testing::WithParamInterface<int> {};
 TEST_P(GpuPromises, Hold) {
   if (!WITH_EVERY_KERNEL_NAME) GTEST_SKIP() << "build with -DONESIDE_TEST_EVERY_KERNEL_NAME=ON";
-  expect_to_pass({GetParam(), kPromises}, true);
+  expect_to_pass({GetParam(), kConformance}, true);
 }
 INSTANTIATE_TEST_SUITE_P(, GpuPromises, ::testing::Values(1, 2, 3, 7),
                          ::testing::PrintToStringParamName());

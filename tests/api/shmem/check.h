@@ -17,5 +17,7 @@ static inline void check_at(int holds, const char* file, int line, const char* f
 /* Whether the job's settings let this PE map `pe`. */
 static inline int is_mapped(int pe) {
   const char* const size = getenv("ONESIDE_NETWORK") ? "1" : getenv("ONESIDE_ISLAND_SIZE");
+  const char* const islands = getenv("TEST_ISLANDS"); /* A letter for each PE. */
+  if (islands) return islands[pe] == islands[shmem_my_pe()];
   return !size || pe / atoi(size) == shmem_my_pe() / atoi(size);
 }

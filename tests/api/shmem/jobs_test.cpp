@@ -145,9 +145,11 @@ TEST_F(Shmem, ACoreFileHoldsTheTouchedVariablesAndNoMore) {
 }
 
 TEST_F(Shmem, AHangReportNamesTheCall) {
-  for (const auto& [name, call] : {std::pair{"stuck_wait", "shmem_long_wait_until"},
-                                   {"stuck_lock", "shmem_set_lock"},
-                                   {"stuck_set", "shmem_barrier"}}) {
+  for (const auto& [name, call] :
+       {std::pair{"stuck_wait", "shmem_long_wait_until"},
+        {"stuck_lock", "shmem_set_lock"},
+        {"stuck_set", "shmem_barrier"},
+        {"stuck_in_a_known_set", "shmem_barrier (barrier) on an active set"}}) {
     const Outcome job = run(std::string("ONESIDE_TIMEOUT=1 oshrun -np 2 shmem_pe ") + name);
     EXPECT_NE(job.status, 0) << name;
     EXPECT_THAT(job.err, HasSubstr(call));

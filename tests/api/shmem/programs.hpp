@@ -23,6 +23,7 @@ inline constexpr const char* kCorrectShmemPrograms[] = {
     "shmem_pe locks_are_fair",
     "shmem_pe any_starves_no_word",
     "shmem_pe active_sets_share_a_sync",
+    "shmem_pe active_sets_outnumber_their_cache",
     "shmem_pe threads_run_collectives_at_once",
     "shmem_pe random_sequence"};
 

@@ -21,11 +21,10 @@ TEST_F(UnderMpirun, AProgramWithoutMpiStartsAnyNumberOfJobs) {
   expect_rings(among(2, mpirun + "sh -ec 'starter; starter twice'"), {4, 4, 4});
 }
 
-TEST_F(UnderMpirun, RanksMayGoRoundRobin) {
-  const Outcome job = start(among(2, mpirun + "--map-by node starter"));
+TEST_F(UnderMpirun, RanksThatGoRoundRobinMapTheirNodesOthers) {
+  const Outcome job = start(among(2, mpirun + "--map-by node -x ONESIDE_DEBUG=1 starter"));
   EXPECT_EQ(sorted_lines(job.out), rings({4}));
-  EXPECT_THAT(job.err,
-              ::testing::MatchesRegex("oneside: the PEs of a node are not consecutive[^\n]*\n"));
+  EXPECT_THAT(job.err, ::testing::HasSubstr("PE 3: maps PEs 1, 3, and reaches the rest"));
 }
 
 TEST_F(UnderMpirun, PlainInitComesBeforeOrAfterMpiInit) {

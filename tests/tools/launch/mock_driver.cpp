@@ -39,6 +39,14 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute which, CUdevice dev
   return CUDA_SUCCESS;
 }
 
+/// $MOCK_PEERS is nvlink, none or, by default, as on PCIe.
+CUresult cuDeviceGetP2PAttribute(int* value, CUdevice_P2PAttribute which, CUdevice, CUdevice) {
+  const char* const given = std::getenv("MOCK_PEERS");
+  const std::string_view peers = given != nullptr ? given : "";
+  *value = which == CU_DEVICE_P2P_ATTRIBUTE_ACCESS_SUPPORTED ? peers != "none" : peers == "nvlink";
+  return CUDA_SUCCESS;
+}
+
 CUresult cuLaunchKernel(CUfunction kernel, unsigned, unsigned, unsigned, unsigned, unsigned,
                         unsigned, unsigned, CUstream, void** arguments, void**) {
   const char* const most = std::getenv("MOCK_SHARE");

@@ -89,8 +89,8 @@ Facts query_cuda() {
   ::unsetenv("CUDA_VISIBLE_DEVICES");
   Facts facts;
   const std::optional<DynamicLibrary> cuda = load_cuda();
-  facts.driver.cuda =
-      cuda ? Reply{Answer::given, call_status(*cuda, "cuInit", 0U)} : Reply{Answer::no_library};
+  facts.driver.cuda = cuda ? ProbeResult{ProbeStatus::given, call_status(*cuda, "cuInit", 0U)}
+                           : ProbeResult{ProbeStatus::no_library};
   if (!cuda) return facts;
   call_status(*cuda, "cuDriverGetVersion", &facts.driver.cuda_version);
   int count = 0;

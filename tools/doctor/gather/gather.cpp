@@ -41,13 +41,13 @@ bool would_load_driver(const FileTree& tree) {
 }
 
 /// Adds what a driver library says of the GPUs, and returns how it answered.
-Reply collect_reply(const ProbeProcess& probe, Reply DriverFacts::*reply, Deadline deadline,
-                    Facts& facts) {
+ProbeResult collect_reply(const ProbeProcess& probe, ProbeResult DriverFacts::*reply,
+                          Deadline deadline, Facts& facts) {
   Facts reported;
   reported.gpus = facts.gpus;
   reported.driver.version = facts.driver.version;
-  const Answer answer = probe.collect(deadline, reported);
-  if (answer != Answer::given) return {answer};
+  const ProbeStatus answer = probe.collect(deadline, reported);
+  if (answer != ProbeStatus::given) return {answer};
   facts.gpus = reported.gpus;
   facts.driver.version = reported.driver.version;
   facts.driver.cuda_version = std::max(facts.driver.cuda_version, reported.driver.cuda_version);

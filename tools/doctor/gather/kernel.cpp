@@ -47,7 +47,7 @@ std::optional<KernelConfig> read_config(const FileTree& tree, const std::string&
   for (const std::string& path : paths) {
     try {
       if (const auto bytes = tree.bytes(path, kLargestKernelConfig)) {
-        return parse_kernel_config(unpacked(*bytes, kLargestKernelConfig));
+        return parse_kernel_config(decompressed(*bytes, kLargestKernelConfig));
       }
     } catch (const Error& error) {
       tree.refuse(path, error.what());

@@ -107,8 +107,8 @@ void query_peers(const DynamicLibrary& nvml, const std::map<std::string, Device>
 Facts query_nvml() {
   Facts facts;
   const std::optional<DynamicLibrary> nvml = DynamicLibrary::try_load("libnvidia-ml.so.1");
-  facts.driver.nvml =
-      nvml ? Reply{Answer::given, call_status(*nvml, "nvmlInit_v2")} : Reply{Answer::no_library};
+  facts.driver.nvml = nvml ? ProbeResult{ProbeStatus::given, call_status(*nvml, "nvmlInit_v2")}
+                           : ProbeResult{ProbeStatus::no_library};
   if (!nvml || !facts.driver.nvml.worked()) return facts;
   char version[96] = {};
   call_status(*nvml, "nvmlSystemGetDriverVersion", +version, unsigned{sizeof version - 1});

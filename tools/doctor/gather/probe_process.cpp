@@ -32,16 +32,16 @@ ProbeProcess::ProbeProcess(const std::function<Facts()>& fetch) {
   }
 }
 
-Answer ProbeProcess::collect(Deadline deadline, Facts& facts) const {
-  if (!child_) return Answer::not_asked;
+ProbeStatus ProbeProcess::collect(Deadline deadline, Facts& facts) const {
+  if (!child_) return ProbeStatus::not_asked;
   const std::optional<std::string> reply = read_to_end(reply_, deadline);
-  if (!reply) return Answer::too_slow;
+  if (!reply) return ProbeStatus::too_slow;
   try {
     facts = decode(*reply, facts);
   } catch (const Error&) {
-    return Answer::crashed;
+    return ProbeStatus::crashed;
   }
-  return Answer::given;
+  return ProbeStatus::given;
 }
 
 }  // namespace oneside::doctor

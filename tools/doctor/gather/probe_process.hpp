@@ -15,7 +15,7 @@ class ProbeProcess {
   explicit ProbeProcess(const std::function<Facts()>& fetch);
 
   /// Lays the child's facts over `facts`, if it has them by `deadline`.
-  Answer collect(Deadline deadline, Facts& facts) const;
+  ProbeStatus collect(Deadline deadline, Facts& facts) const;
 
  private:
   Descriptor reply_;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "doctor/facts.hpp"
-#include "doctor/wording.hpp"
+#include "doctor/format.hpp"
 #include "platform/dynamic_library.hpp"
 #include "topology/file_tree.hpp"
 #include "topology/text.hpp"

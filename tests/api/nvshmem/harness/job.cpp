@@ -78,6 +78,8 @@ bool initialised() { return nvshmemx_init_status() != NVSHMEM_STATUS_NOT_INITIAL
 }  // namespace
 
 bool is_mapped(int pe) {
+  // A letter for each PE.
+  if (const char* const islands = std::getenv("TEST_ISLANDS")) return islands[pe] == islands[me()];
   const Settings settings = Settings::from_environment();
   const int island_size = settings.network ? 1 : settings.island_size;
   return island_size == 0 || pe / island_size == me() / island_size;

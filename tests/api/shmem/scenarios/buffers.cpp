@@ -53,7 +53,7 @@ shmem_team_t team_with_own_numbers() {
   return all;
 }
 
-// At this thread level an active set meets in its pSync.
+// At this thread level even the active set of all PEs has a team of its own.
 
 SCENARIO_AT(SHMEM_THREAD_MULTIPLE, buffers_that_may_overlap_or_differ) {
   long* const data = words(2 * npes * kLarge);

@@ -92,6 +92,26 @@ SCENARIO(active_sets_share_a_sync) {
   }
 }
 
+// At this level each pSync has a team. PE 0 fills its cache alone, so the others still have room.
+SCENARIO_AT(SHMEM_THREAD_MULTIPLE, active_sets_outnumber_their_cache) {
+  constexpr int kSets = 300;
+  static long syncs[kSets][SHMEM_REDUCE_SYNC_SIZE];
+  static int work[SHMEM_REDUCE_MIN_WRKDATA_SIZE];
+  static int mine;
+  static int sum;
+  const auto sum_over_all = [](int index) {
+    mine = index + me;
+    shmem_int_sum_to_all(&sum, &mine, 1, 0, 0, npes, work, syncs[index]);
+    CHECK(sum == index * npes + npes * (npes - 1) / 2);
+  };
+  sum_over_all(0);
+  for (int index = 0; me == 0 && index < kSets; ++index) shmem_barrier(0, 0, 1, syncs[index]);
+  for (int round = 0; round < 30; ++round) sum_over_all(round % 3);
+  // None of that has used up the program's teams.
+  shmem_team_t team = SHMEM_TEAM_INVALID;
+  CHECK(shmem_team_split_strided(SHMEM_TEAM_WORLD, 0, 1, npes, nullptr, 0, &team) == 0);
+}
+
 SCENARIO_AT(SHMEM_THREAD_MULTIPLE, threads_run_collectives_at_once) {
   static shmem_team_t teams[kThreads];
   static long total;

@@ -60,6 +60,11 @@ SCENARIO_AT(SHMEM_THREAD_MULTIPLE, stuck_set) {
   if (me == 1) shmem_barrier(0, 0, 2, sync_words);
 }
 
+SCENARIO_AT(SHMEM_THREAD_MULTIPLE, stuck_in_a_known_set) {
+  shmem_barrier(0, 0, 2, sync_words);
+  if (me == 1) shmem_barrier(0, 0, 2, sync_words);
+}
+
 SCENARIO(stuck_lock) {
   if (me == 0) shmem_set_lock(&word);
   shmem_barrier_all();

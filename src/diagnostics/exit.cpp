@@ -1,7 +1,7 @@
-#include "runtime/exit.hpp"
+#include "diagnostics/exit.hpp"
 
 #include "diagnostics/abort.hpp"
-#include "runtime/job.hpp"
+#include "diagnostics/job_view.hpp"
 
 namespace oneside {
 namespace {
@@ -12,36 +12,35 @@ constexpr const char* kCall = "exit";
 /// A kernel that has only to notice that a collective is over does so sooner.
 constexpr auto kStuckTime = 250ms;
 
-void complete_operations(Job& job) {
+void complete_operations(JobView& job) {
   try {
-    job.complete_operations(kCall);
-    job.expect_departures();
+    job.prepare_to_exit(kCall);
   } catch (const std::exception& error) {
-    end_for_error(&job, kCall, error);
+    abort_on_error(&job, kCall, error);
   }
 }
 
 /// Whether `is_busy(pe)` holds for a peer that is still in the job.
 template <class Predicate>
 bool any_peer(Membership& job, Predicate is_busy) {
-  if (job.courier) keep_watch_for_other_nodes(job);
-  for (int pe = 0; pe < job.bulletin.n_pes(); ++pe) {
-    if (pe == job.bulletin.my_pe()) continue;
+  if (job.relay) monitor_other_nodes(job);
+  for (int pe = 0; pe < job.status_table.n_pes(); ++pe) {
+    if (pe == job.status_table.my_pe()) continue;
     // One on another node is `starting` until its first news has come.
-    const PeLiveness presence = job.bulletin.probe(pe);
-    if ((presence == PeLiveness::present || presence == PeLiveness::starting) && is_busy(pe))
+    const PeLiveness liveness = job.status_table.probe(pe);
+    if ((liveness == PeLiveness::present || liveness == PeLiveness::starting) && is_busy(pe))
       return true;
   }
   return false;
 }
 
 /// Whether this PE has yet to take `step`, which `pe` is at on its CPU.
-bool has_yet_to_take(const Teams& teams, int pe, const TeamStep& step) {
-  for (int team = 0; team < teams.capacity(); ++team) {
-    const Members members = teams.members_or_none(team);
+bool has_yet_to_take(const JobView& job, int pe, const TeamStep& step) {
+  for (int team = 0; team < job.team_capacity(); ++team) {
+    const Members members = job.members_or_none(team);
     for (int member = 0; member < members.size; ++member) {
-      if (members.pe(member) == pe && teams.number_on(team, member) == step.team)
-        return step.is_beyond({teams.steps_taken(team), teams.gpu_steps_taken(team)});
+      if (members.pe(member) == pe && job.number_on(team, member) == step.team)
+        return step.is_beyond(job.steps_taken(team));
     }
   }
   return false;
@@ -49,13 +48,13 @@ bool has_yet_to_take(const Teams& teams, int pe, const TeamStep& step) {
 
 /// Whether a peer waits for this PE in a collective.
 bool is_awaited(const std::shared_ptr<Membership>& member) {
-  const Job* const job = member->job;
+  const JobView* const job = member->job;
   return job != nullptr && any_peer(*member, [&](int pe) {
-           const WaitSnapshot theirs = member->bulletin.state_of(pe).sighting;
+           const WaitSnapshot theirs = member->status_table.state_of(pe).snapshot;
            return std::ranges::any_of(theirs.waits(), [&](const Wait& wait) {
              if (!wait.step.members[job->my_pe()]) return false;
              return wait.on_gpu ? theirs.when - wait.since >= kStuckTime
-                                : has_yet_to_take(job->teams(), pe, wait.step);
+                                : has_yet_to_take(*job, pe, wait.step);
            });
          });
 }
@@ -69,36 +68,36 @@ void stay_while(Predicate is_needed) {
 }
 
 /// Null unless the job is still there, and has a heap in such memory.
-Job* job_with(Memory memory, const Membership& membership) {
-  Job* const job = membership.job;
-  return job != nullptr && job->bound() && job->memory() == memory ? job : nullptr;
+JobView* job_with(Memory memory, const Membership& membership) {
+  JobView* const job = membership.job;
+  return job != nullptr && job->has_heap_in(memory) ? job : nullptr;
 }
 
 }  // namespace
 
-void settle_gpu_jobs(Memberships jobs) {
+void complete_gpu_jobs(Memberships jobs) {
   for (const auto& member : jobs) {
-    Job* const job = job_with(Memory::gpu, *member);
+    JobView* const job = job_with(Memory::gpu, *member);
     if (job == nullptr) continue;
     complete_operations(*job);
-    if (job->network() == nullptr) continue;
-    member->bulletin.note_exit(0);
+    if (!job->serves_peers()) continue;
+    member->status_table.note_exit(0);
     stay_while([&] {
-      return any_peer(*member, [&](int pe) { return !member->bulletin.has_called_exit(pe); }) &&
+      return any_peer(*member, [&](int pe) { return !member->status_table.has_called_exit(pe); }) &&
              std::ranges::none_of(jobs, is_awaited);
     });
   }
 }
 
-void settle_host_jobs(Memberships jobs) {
+void complete_host_jobs(Memberships jobs) {
   for (const auto& member : jobs) {
-    if (Job* const job = job_with(Memory::host, *member)) complete_operations(*job);
+    if (JobView* const job = job_with(Memory::host, *member)) complete_operations(*job);
   }
   // In every job, since a peer may be waiting for this PE in any.
-  for (const auto& member : jobs) member->bulletin.mark_gone(member->bulletin.my_pe());
+  for (const auto& member : jobs) member->status_table.mark_gone(member->status_table.my_pe());
   for (const auto& member : jobs) {
-    const Job* const job = job_with(Memory::host, *member);
-    if (job == nullptr || job->network() == nullptr) continue;
+    const JobView* const job = job_with(Memory::host, *member);
+    if (job == nullptr || !job->serves_peers()) continue;
     stay_while([&] { return any_peer(*member, [](int /*pe*/) { return true; }); });
   }
 }

@@ -11,9 +11,9 @@ using Memberships = std::span<const std::shared_ptr<Membership>>;
 
 /// For the jobs with a GPU, while CUDA is still there. Exit handlers that run later may yet call
 /// collectives, so this stays only until the peers exit too, or wait for this PE in one.
-void settle_gpu_jobs(Memberships jobs);
+void complete_gpu_jobs(Memberships jobs);
 
 /// For the other jobs, after every exit handler.
-void settle_host_jobs(Memberships jobs);
+void complete_host_jobs(Memberships jobs);
 
 }  // namespace oneside

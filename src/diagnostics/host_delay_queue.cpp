@@ -1,4 +1,4 @@
-#include "runtime/check/host_delay_queue.hpp"
+#include "diagnostics/host_delay_queue.hpp"
 
 #include <algorithm>
 
@@ -23,7 +23,7 @@ HostDelayQueue::HostDelayQueue(uint64_t seed, const std::function<void()>& start
           start_thread();
           serve();
         } catch (const std::exception& error) {
-          end_for_error(nullptr, "a transfer that --check held back", error);
+          abort_on_error(nullptr, "a transfer that --check held back", error);
         }
       })) {}
 
