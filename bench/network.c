@@ -1,4 +1,4 @@
-/* Two PEs' speeds through the network, as ucx_perftest measures its own. network.sh runs it. */
+/* Two PEs' speeds through the network, as ucx_perftest measures its own. */
 #define _POSIX_C_SOURCE 200809L
 #include <shmem.h>
 #include <stdio.h>
@@ -14,8 +14,8 @@ static double seconds(clockid_t clock) {
   return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
-static void report(const char* name, double value) {
-  if (shmem_my_pe() == 0) printf("%s %.3f\n", name, value);
+static void report(const char* name, double value, const char* unit) {
+  if (shmem_my_pe() == 0) printf("%s %.3f %s\n", name, value, unit);
 }
 
 static void ping_pong(long round) {
@@ -64,11 +64,11 @@ static double idle_percent(void) {
 int main(void) {
   shmem_init();
   buffer = shmem_calloc(kBytes, 1);
-  report("put_us", 1e6 * timed(ping_pong, kRounds) / 2);
-  report("get_us", 1e6 * timed(get, kRounds));
-  report("fetch_add_us", 1e6 * timed(fetch_add, kRounds));
-  report("put_mib_s", 1 / timed(stream, kMessages));
-  report("idle_percent", idle_percent());
+  report("put_half_trip", 1e6 * timed(ping_pong, kRounds) / 2, "us");
+  report("get", 1e6 * timed(get, kRounds), "us");
+  report("fetch_add", 1e6 * timed(fetch_add, kRounds), "us");
+  report("put.1M", 1 / timed(stream, kMessages), "MiB/s");
+  report("idle_cpu", idle_percent(), "%");
   shmem_finalize();
   return 0;
 }

@@ -1,11 +1,9 @@
-// Two PEs' speeds through the network from kernels. network.sh runs it.
-#include <nvshmem.h>
-#include <nvshmemx.h>
+// Two PEs' speeds through the network from kernels.
 
-#include <chrono>
-#include <cstdio>
 #include <ctime>
 #include <thread>
+
+#include "rows.cuh"
 
 constexpr size_t kBytes = 1 << 20;
 
@@ -77,25 +75,16 @@ double idle_percent() {
   return 100.0 * static_cast<double>(std::clock() - before) / CLOCKS_PER_SEC;
 }
 
-void report(const char* name, double value) {
-  if (nvshmem_my_pe() == 0) std::printf("%s %.3f\n", name, value);
-  std::fflush(stdout);
-}
-
-// With any argument, only what needs no kernel on PE 0, and so no MPS.
-int main(int argc, char** /*argv*/) {
-  nvshmem_init();
-  cudaSetDevice(nvshmem_team_my_pe(NVSHMEMX_TEAM_NODE));
+int main() {
+  init_on_gpu();
+  require_pes(nvshmem_n_pes() == 2, "2");
   auto* const buffer = static_cast<long*>(nvshmem_calloc(kBytes, 1));
-  report("host_8_bytes_round_trip_us", 1e6 * timed_from_host(buffer, 8));
-  report("host_1001_bytes_round_trip_us", 1e6 * timed_from_host(buffer, 1001));
-  report("host_4096_bytes_round_trip_us", 1e6 * timed_from_host(buffer, 4096));
-  if (argc == 1) {
-    report("kernel_put_us", 1e6 * timed(ping_pong, buffer, 2000) / 2);
-    report("kernel_fetch_add_us", 1e6 * timed(fetch_add, buffer, 2000));
-    report("kernel_put_mib_s", 1 / timed(stream, buffer, 500));
-    report("kernel_barrier_us", 1e6 * timed(barrier, buffer, 1000));
-  }
-  report("kernel_idle_percent", idle_percent());
+  for (const size_t bytes : {8, 1001, 4096})
+    report("host.put_signal_round_trip." + size_name(bytes), 1e6 * timed_from_host(buffer, bytes));
+  report("device.put_half_trip", 1e6 * timed(ping_pong, buffer, 2000) / 2);
+  report("device.fetch_add", 1e6 * timed(fetch_add, buffer, 2000));
+  report("device.put.1M", 1 / timed(stream, buffer, 500), "MiB/s");
+  report("device.barrier", 1e6 * timed(barrier, buffer, 1000));
+  report("idle_cpu", idle_percent(), "%");
   nvshmem_finalize();
 }

@@ -1,4 +1,4 @@
-// The smallest useful kernels that communicate. compare.sh reports the registers that they take.
+// The smallest useful kernels that communicate. compare.py reports the registers that they take.
 #include <nvshmem.h>
 #include <nvshmemx.h>
 

@@ -1,4 +1,4 @@
-"""What a call from Python adds to the same call from C:  oneside run -n 1 [--cpu] python THIS
+"""What a call from Python adds to the same call from C. The argument is python_calls.c, built.
 
 Both run in one process, in alternating batches. On a GPU the time is that of enqueueing. PyTorch
 and CuPy are loaded if they are installed, so that finding the current stream is part of the cost.
@@ -8,11 +8,9 @@ import ctypes
 import importlib
 import importlib.util
 import statistics
-import subprocess
-import tempfile
+import sys
 import time
 import timeit
-from pathlib import Path
 from typing import Any
 
 import oneside
@@ -31,16 +29,8 @@ CASES = [
 ]
 
 
-def build_c_side() -> ctypes.CDLL:
-    source = Path(__file__).with_suffix(".c")
-    with tempfile.TemporaryDirectory() as directory:
-        flags = ["-O2", "-shared", "-fPIC", "-DONESIDE_NO_CUDA", f"-I{oneside.get_include()}"]
-        link = [f"-L{oneside.get_prefix()}/lib", "-loneside"]
-        subprocess.run(["cc", *flags, source, "-o", f"{directory}/calls.so", *link], check=True)
-        return ctypes.CDLL(f"{directory}/calls.so")
-
-
-def compare(world: oneside.World, function: Any, statement: str, names: dict[str, Any]) -> None:
+def compare(row: str, function: Any, statement: str, names: dict[str, Any]) -> None:
+    world = names["world"]
     addresses = [ctypes.c_void_p(names[name].address) for name in ("a", "b", "word")]
     timer = timeit.Timer(statement, globals=names)
     in_c, in_python = [], []
@@ -51,12 +41,12 @@ def compare(world: oneside.World, function: Any, statement: str, names: dict[str
         world.synchronize()
         in_python.append(timer.timeit(CALLS))
         world.synchronize()
-    c, python = (1e6 * statistics.median(times) / CALLS for times in (in_c, in_python))
-    print(f"{statement:40} {c:6.2f} {python:7.2f} {python - c:6.2f}")
+    for language, times in (("c", in_c), ("python", in_python)):
+        print(f"{row}.{language} {1e6 * statistics.median(times) / CALLS:.4f} us")
 
 
 def main() -> None:
-    c_side = build_c_side()
+    c_side = ctypes.CDLL(sys.argv[1])
     with oneside.init() as world:
         a, b, word = world.zeros(16), world.zeros(16), world.zeros(1, "uint64")
         names: dict[str, Any] = {"world": world, "a": a, "b": b, "word": word}
@@ -65,11 +55,10 @@ def main() -> None:
             if importlib.util.find_spec(library):
                 share = importlib.import_module(library).from_dlpack
                 names |= {f"{library}_a": share(a), f"{library}_b": share(b)}
-                cases.append(("put", f"world.put(a, {library}_b, 0)"))
-                cases.append(("allreduce", f"world.allreduce({library}_a)"))
-        print(f"{'Microseconds on ' + world.device:40} {'C':>6} {'Python':>7} {'added':>6}")
-        for function, statement in cases:
-            compare(world, getattr(c_side, function), statement, names)
+                cases.append((f"put.{library}", f"world.put(a, {library}_b, 0)"))
+                cases.append((f"allreduce.{library}", f"world.allreduce({library}_a)"))
+        for row, statement in cases:
+            compare(row, getattr(c_side, row.partition(".")[0]), statement, names)
 
 
 if __name__ == "__main__":

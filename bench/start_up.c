@@ -1,4 +1,4 @@
-/* What starting costs one PE. It prints a line of figures for start_up.sh: when it entered and left
+/* What starting costs one PE. It prints a line of figures for compare.py: when it entered and left
  * init, the processor time that took, and its memory and descriptors after a first allocation and
  * barrier. With an argument it then puts to every PE, and prints those two again. */
 

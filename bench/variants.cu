@@ -1,14 +1,9 @@
 // The cases beside the usual benchmark rows: odd sizes and alignments, get, warp scope, half and
-// bfloat16, and the sizes at which algorithms change. It uses only NVSHMEM's API, checks all data,
-// and prints "ROW MICROSECONDS us" on PE 0.
+// bfloat16, and the sizes at which algorithms change.
 
-#include <algorithm>
-#include <chrono>
 #include <functional>
-#include <string>
-#include <type_traits>
 
-#include "../examples/gpu.cuh"
+#include "rows.cuh"
 
 namespace {
 
@@ -98,8 +93,6 @@ class Bench {
  public:
   Bench() { CHECK(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking)); }
 
-  bool all_right() const { return all_right_; }
-
   /// `groups` warps or blocks move `bytes` each, from a source that starts `shift` bytes late.
   template <Scope S, bool Get>
   void copy(const std::string& name, size_t groups, size_t bytes, size_t shift = 0) {
@@ -166,7 +159,7 @@ class Bench {
   template <class T>
   void row(const std::string& name, int rounds, const std::vector<Expected>& parts,
            const std::function<void(T* to, const T* from)>& body) {
-    constexpr int kSamples = 4;  // The first warms up.
+    if (!wanted(name)) return;
     constexpr int kBlocks = 64;
     T* to = reinterpret_cast<T*>(dest_);
     T* const from = reinterpret_cast<T*>(source_);
@@ -174,16 +167,12 @@ class Bench {
     CHECK(cudaMemsetAsync(to, 0x55, kBufferBytes, stream_));
     CHECK(cudaMemsetAsync(wrong_, 0, sizeof *wrong_, stream_));
     CHECK(cudaStreamSynchronize(stream_));
-    std::vector<double> times;
-    for (int sample = 0; sample < kSamples; ++sample) {
-      nvshmem_barrier_all();
-      const auto start = std::chrono::steady_clock::now();
+    const auto timed = [&] {
       body(to, from);
-      CHECK(cudaStreamSynchronize(stream_));
-      const std::chrono::duration<double, std::micro> time =
-          std::chrono::steady_clock::now() - start;
-      if (sample > 0) times.push_back(time.count() / rounds);
-    }
+      synchronize(stream_);
+    };
+    const double us = median_us(
+        3, [] {}, timed, [] {});
     nvshmem_barrier_all();
     for (const Expected& part : parts) {
       count_wrong<<<kBlocks, kThreads, 0, stream_>>>(to, part, wrong_);
@@ -191,10 +180,9 @@ class Bench {
     }
     if (const unsigned wrong = download(wrong_, 1, stream_).front(); wrong != 0) {
       std::fprintf(stderr, "%s: %u elements are wrong on PE %d\n", name.c_str(), wrong, me_);
-      all_right_ = false;
+      wrong_data = true;
     }
-    std::sort(times.begin(), times.end());
-    if (me_ == 0) std::printf("%s %.3f us\n", name.c_str(), times[times.size() / 2]);
+    report(name, us / rounds);
   }
 
   int me_ = nvshmem_my_pe();
@@ -203,7 +191,6 @@ class Bench {
   char* dest_ = symmetric<char>(kBufferBytes);
   unsigned* wrong_ = symmetric<unsigned>(1);
   cudaStream_t stream_ = nullptr;
-  bool all_right_ = true;
 };
 
 /// Four blocks move 32 MiB, and one warp or block moves 4 KiB.
@@ -227,7 +214,7 @@ void allreduces(Bench& bench, const std::string& name, size_t bytes) {
   bench.allreduce<S, __nv_bfloat16>(name + ".bfloat16", bytes);
 }
 
-bool run_all() {
+void run_all() {
   Bench bench;
   copies<Scope::block, false>(bench, "block.put");
   copies<Scope::block, true>(bench, "block.get");
@@ -247,14 +234,14 @@ bool run_all() {
   bench.alltoall("stream.alltoall.16M.odd", 16 * kMiB, 1);
   for (const size_t mib : {1, 2, 4, 8, 16})
     bench.broadcast("stream.broadcast." + std::to_string(mib) + "M", mib * kMiB);
-  return bench.all_right();
 }
 
 }  // namespace
 
-int main() {
+int main(int argc, char** argv) {
+  row_patterns.assign(argv + 1, argv + argc);
   init_on_gpu();
-  const bool all_right = run_all();
+  run_all();
   nvshmem_finalize();
-  return all_right ? 0 : 1;
+  return wrong_data;
 }
