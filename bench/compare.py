@@ -118,7 +118,7 @@ def parse_arguments(arguments: Sequence[str]) -> argparse.Namespace:
         metavar="LIST",
         help="only rows that start like these shell patterns; a leading ^ leaves rows out",
     )
-    add("--repeats", type=whole_number, default=3, metavar="N", help="runs of each side (3)")
+    add("--repeats", type=whole_number, default=5, metavar="N", help="runs of each side (5)")
     add("--timeout", type=whole_number, default=120, metavar="SECONDS", help="for each run (120)")
     add(
         "--env",

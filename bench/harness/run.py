@@ -99,10 +99,11 @@ def new_table(plan: Plan, name: str, pes: int, gpu: SharedGpu | None) -> Table:
     return Table(name, pes, ", ".join(conditions), absent)
 
 
-def turns(plan: Plan, part: Part, pes: int, scratch: Path) -> list[tuple[Side, Job]]:
+def turns(plan: Plan, part: Part, pes: int, repeat: int, scratch: Path) -> list[tuple[Side, Job]]:
     """One run of each job by each side. Runs of the same job are next to each other."""
     numbered = []
-    for side in part.sides(plan.sides):
+    # The order alternates, so that a drift in the node's speed favours no side.
+    for side in part.sides(plan.sides)[:: 1 if repeat % 2 else -1]:
         program = side.program(plan.work, part.source) if part.source else scratch / "program"
         jobs = part.jobs(Launch(side, plan.sides, program, pes, plan.rows, plan.arch))
         numbered += [(number, side, job) for number, job in enumerate(jobs)]
@@ -131,7 +132,7 @@ def run(plan: Plan) -> list[Table]:
                 tables.append(table := new_table(plan, name, pes, gpu))
                 for repeat in range(1, plan.repeats + 1):
                     print(f"{table.title}: run {repeat} of {plan.repeats}", file=sys.stderr)
-                    for side, job in turns(plan, part, pes, scratch):
+                    for side, job in turns(plan, part, pes, repeat, scratch):
                         done = run_job(plan, side, job, gpu.variables(pes) if gpu else {})
                         table.runs.append(done)
                         results.save(tables, plan.results)

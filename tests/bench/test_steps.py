@@ -110,12 +110,13 @@ def node(tmp_path):
 
 def test_sides_take_turns_with_the_tried_share_and_their_own_library(node):
     text = node.compare(f"{GPU} --baseline old --nvshmem a --nvshmem b")
-    assert [" ".join(line.split()[:5]) for line in node.lines("runs.log")] == 2 * [
+    turn = [
         "oneside 43 43 lo new/lib",
         "baseline 43 43 lo old/lib",
         "nvshmem-3.4.0 43 43 lo a/lib",
         "nvshmem-3.9.0 43 43 lo b/lib",
     ]
+    assert [" ".join(line.split()[:5]) for line in node.lines("runs.log")] == turn + turn[::-1]
     assert "| a | us | 6 | 6 | 2 | 3x | ahead | 1 | 0.5x | **behind** |" in text.replace(
         "\xd7", "x"
     )
