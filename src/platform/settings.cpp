@@ -79,7 +79,8 @@ struct BootstrapName {
     const auto* found = std::find(std::begin(names), std::end(names), normalised(text));
     if (found == std::end(names)) {
       fail(Errc::invalid_argument,
-           "'{}' is no way to start; choose auto, pmix, pmi, mpi, torchrun, shmem or none", text);
+           "'{}' is not a valid way to start; choose auto, pmix, pmi, mpi, torchrun, shmem or none",
+           text);
     }
     return static_cast<BootstrapMethod>(found - std::begin(names));
   }
@@ -110,7 +111,7 @@ struct AssumptionList {
         const Integer pe{0, kMaxPes - 1};
         const int first = pe.parse(word.substr(kApart.size(), dash - kApart.size()));
         const int second = pe.parse(word.substr(dash + 1));
-        assumed.apart.insert(std::minmax(first, second));
+        assumed.apart.emplace_back(std::minmax(first, second));
         continue;
       }
       const auto* const found =
@@ -170,7 +171,7 @@ void for_each_setting(S& s, Visit&& visit) {
         "The PMIx library to load, if not the system's");
   visit(s.socket_interface, Text{},
         {"ONESIDE_SOCKET_INTERFACE", "NVSHMEM_BOOTSTRAP_UID_SOCK_IFNAME"},
-        "The network interfaces by which nodes meet: prefixes, ^prefixes to avoid, or =names");
+        "The network interfaces of the bootstrap: prefixes, ^prefixes to avoid, or =names");
   visit(s.peer_timeout, Time{}, {"ONESIDE_PEER_TIMEOUT"},
         "End the job once another node has been silent this long; 0 is never");
 
@@ -192,7 +193,7 @@ void for_each_setting(S& s, Visit&& visit) {
   visit(s.gpu_direct, SwitchOrAuto{}, {"ONESIDE_GPU_DIRECT"},
         "Hand GPU memory to the transport and do not stage it: auto, 0 or 1");
   visit(s.proxy_spin, Time{}, {"ONESIDE_PROXY_SPIN"},
-        "How long the network's thread keeps polling after its last work");
+        "How long the proxy keeps polling after its last work");
 
   visit(s.hang_report, Time{}, {"ONESIDE_HANG_REPORT"},
         "Print a report once a wait has lasted this long; 0 is never");

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -21,10 +20,10 @@ enum class Choice { automatic, off, on };
 /// What to take the hardware to lack, whatever it reports. A job then takes the paths that such
 /// hardware gets, which is how they are tested.
 struct Assumptions {
-  bool no_peer_access = false;          ///< As between GeForce GPUs.
-  std::set<std::pair<int, int>> apart;  ///< Pairs of PEs that have none, the lower first.
-  bool no_peer_atomics = false;         ///< As between GPUs on PCIe.
-  bool exclusive_process = false;       ///< A GPU in that compute mode allows one CUDA context.
+  bool no_peer_access = false;             ///< As between GeForce GPUs.
+  std::vector<std::pair<int, int>> apart;  ///< Pairs of PEs that have none, the lower first.
+  bool no_peer_atomics = false;            ///< As between GPUs on PCIe.
+  bool exclusive_process = false;          ///< A GPU in that compute mode allows one CUDA context.
 };
 
 /// Everything that the environment can set. settings.cpp names and explains each field.

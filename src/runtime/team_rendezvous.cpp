@@ -23,7 +23,7 @@ Word TeamRendezvous::read(const char* call, int pe, Word JoinRequest::*field) co
 }
 
 std::vector<int> TeamRendezvous::enter(const char* call, uint64_t id, int size, int rank) {
-  const auto n_pes = static_cast<int>(paths_.entries().size());
+  const int n_pes = paths_.n_pes();
   if (size < 1 || size > n_pes || rank < 0 || rank >= size) {
     fail(Errc::invalid_argument, "there is no rank {} of {} in a job of {} PEs", rank, size, n_pes);
   }

@@ -54,7 +54,8 @@ PeerFacts Hardware::between(const Peer& from, const Peer& to) const {
   if (from.gpu && to.gpu && *from.gpu != *to.gpu) facts = between_gpus(*from.gpu, *to.gpu);
   if (from.gpu && assumed_.no_peer_atomics) facts.atomics = false;
   const std::pair<int, int> pair = std::minmax(from.pe, to.pe);
-  if (from.pe != to.pe && (assumed_.no_peer_access || assumed_.apart.contains(pair))) {
+  if (from.pe != to.pe &&
+      (assumed_.no_peer_access || std::ranges::count(assumed_.apart, pair) != 0)) {
     facts = {false, false};
   }
   return facts;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "platform/settings.hpp"
+
 namespace oneside {
 
 PathTable::PathTable(int my_pe, std::vector<int> leaders, AtomicAgent atomics)
@@ -10,14 +12,23 @@ PathTable::PathTable(int my_pe, std::vector<int> leaders, AtomicAgent atomics)
       leaders_(std::move(leaders)),
       paths_(leaders_.size(), {0, false, AtomicAgent::proxy}),
       run_{my_pe, 0} {
-  const int n_pes = static_cast<int>(leaders_.size());
-  for (int pe = 0; pe < n_pes; ++pe) {
+  for (int pe = 0; pe < n_pes(); ++pe) {
     if (leaders_[pe] == leaders_[my_pe]) island_.push_back(pe);
   }
   auto distance = island_.begin() - std::ranges::find(island_, my_pe);
   for (const int pe : island_) paths_[pe] = {static_cast<int16_t>(distance++), true, atomics};
   while (run_.first > 0 && paths_[run_.first - 1].mapped) --run_.first;
-  while (run_.first + run_.count < n_pes && paths_[run_.first + run_.count].mapped) ++run_.count;
+  while (run_.first + run_.count < n_pes() && paths_[run_.first + run_.count].mapped) ++run_.count;
+}
+
+void PathTable::pack_into(DeviceState& state) const {
+  static_assert(kMaxPes <= 32 * DeviceState::kPathWords);
+  for (const int pe : island_) {
+    DeviceState::PathWord& word = state.paths[pe / 32];
+    if (word.mapped == 0) word.first_distance = paths_[pe].distance;
+    word.mapped |= 1U << pe % 32;
+  }
+  state.native_atomics = island_atomics() == AtomicAgent::native ? 1 : 0;
 }
 
 std::vector<int> leaders_by_node(std::span<const int> node_of, int island_size) {

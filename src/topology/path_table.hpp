@@ -4,9 +4,25 @@
 #include <span>
 #include <vector>
 
-#include "oneside/primitives/path.hpp"
+#include "oneside/primitives/device_state.hpp"
 
 namespace oneside {
+
+/// Who makes the read-modify-writes of a PE's words. Those of GPUs, CPUs and NICs are not atomic
+/// with each other, so a word has one agent.
+enum class AtomicAgent : uint8_t {
+  proxy,   ///< The owner's proxy.
+  native,  ///< The caller, with its processor's own instructions.
+  locks,   ///< The caller, with a load and a store under AtomicLocks.
+};
+
+/// How one PE reaches another.
+struct Path {
+  /// If the peer is mapped, its copy of an object lies this many strides above this PE's.
+  int16_t distance;
+  bool mapped;  ///< If not, it is reached through the job's transport.
+  AtomicAgent atomics;
+};
 
 /// How one PE reaches each PE's copy of one kind of memory. The PEs that all map each other are an
 /// island; they need not be consecutive. Their copies lie side by side, in the order of the PEs.
@@ -16,7 +32,9 @@ class PathTable {
   PathTable(int my_pe, std::vector<int> leaders, AtomicAgent atomics);
 
   const Path& operator[](int pe) const { return paths_[pe]; }
-  std::span<const Path> entries() const { return paths_; }
+  int n_pes() const { return static_cast<int>(paths_.size()); }
+  /// Puts the table where kernels read it.
+  void pack_into(DeviceState& state) const;
 
   int my_pe() const { return my_pe_; }
   /// The first PE of `pe`'s island.
@@ -29,7 +47,7 @@ class PathTable {
   AtomicAgent island_atomics() const { return paths_[my_pe_].atomics; }
 
   /// The consecutive mapped PEs around this one. For these the distance is the difference of the
-  /// PEs' numbers, so the usual call needs no look at the table.
+  /// PEs' numbers, which is all that a FastPathMap needs.
   struct Run {
     int first;
     int count;

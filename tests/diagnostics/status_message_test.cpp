@@ -15,7 +15,7 @@ StatusUpdate update_with_one_wait() {
   Wait& wait = update.state.snapshot.listed[0];
   wait.call = {"nvshmem_barrier_all"};
   wait.subject = {"barrier"};
-  wait.step = {0, 0, 7, false, 0xff};
+  wait.step = {0, 0, 7, false, true, 0xff};
   wait.threads = 1;
   return update;
 }

@@ -18,6 +18,17 @@ TEST(Settings, InfoShowsTheBuildTheDevicesAndEverySetting) {
   for (const SettingInfo& row : describe(Settings{})) EXPECT_THAT(info.out, HasSubstr(row.name));
 }
 
+TEST(Settings, TheReferencePageHasThemAllAndNoOthers) {
+  std::string table = "\n| Variable | Default | Meaning |\n|---|---|---|\n";
+  for (const SettingInfo& row : describe(Settings{})) {
+    table += "| `" + row.name + "`";
+    for (const std::string& alias : row.aliases) table += ", `" + alias + "`";
+    table += " | " + row.default_value + " | " + row.help + " |\n";
+  }
+  const std::string page = shell("cat '" SETTINGS_PAGE "'").out;
+  EXPECT_TRUE(page.find(table + "\n") != std::string::npos) << "its table should be:\n" << table;
+}
+
 TEST(Settings, OtherLibrariesNamesWorkAndOursWin) {
   EXPECT_THAT(shell("NVSHMEM_MAX_TEAMS=7 oneside info").out, ContainsRegex("MAX_TEAMS +7 "));
   EXPECT_THAT(shell("NVSHMEM_MAX_TEAMS=7 ONESIDE_MAX_TEAMS=9 oneside info").out,

@@ -52,6 +52,20 @@ TEST(PathTable, WhateverCanMapWhatThePesAgreeAndMapOnlyThat) {
   }
 }
 
+TEST(PathTable, KernelsGetItAsBits) {
+  std::vector<int> nodes(70);
+  for (int pe = 0; pe < 70; ++pe) nodes[pe] = pe % 16;
+  DeviceState state{};
+  PathTable(35, leaders_by_node(nodes, 0), AtomicAgent::proxy).pack_into(state);
+  const auto word = [&](int i) {
+    return std::pair(state.paths[i].mapped, state.paths[i].first_distance);
+  };
+  EXPECT_EQ(word(0), std::pair(1U << 3 | 1U << 19, -2));
+  EXPECT_EQ(word(1), std::pair(1U << 3 | 1U << 19, 0));
+  EXPECT_EQ(word(2), std::pair(1U << 3, 2));
+  EXPECT_EQ(state.native_atomics, 0);
+}
+
 TEST(PathTable, AGpusWordsHaveOneAgent) {
   EXPECT_EQ(gpu_atomic_agent(true, true), AtomicAgent::native);
   EXPECT_EQ(gpu_atomic_agent(true, false), AtomicAgent::locks);

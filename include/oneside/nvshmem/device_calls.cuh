@@ -73,8 +73,7 @@ ONESIDE_INLINE void put_signal(Group group, void* dest, const void* source, size
                       checked::check_buffers(group, dest, source, bytes));
   if (const Route route = route_to(pe); route.direct) {
     const Signal signal{route.at(word), value, add};
-    // A mapped PE takes the GPU's own atomics if this one does.
-    const bool sends = !add || oneside_device_state.atomic_count != 0;
+    const bool sends = !add || oneside_device_state.native_atomics != 0;
     ONESIDE_IF_CHECKING(
         if (sends) return checked::put(group, route.at(dest), source, bytes, mode, signal));
     transfer<FromLocal>(group, route.at(dest), source, bytes);
@@ -108,7 +107,9 @@ ONESIDE_INLINE uint64_t atomic(Thread, const Atomic& operation, const void* word
   return apply(operation, route.at(word));
 }
 
-ONESIDE_INLINE bool atomics_are_emulated(Thread) { return oneside_device_state.atomic_count == 0; }
+ONESIDE_INLINE bool atomics_are_emulated(Thread) {
+  return oneside_device_state.native_atomics == 0;
+}
 
 ONESIDE_INLINE void signal_op(Thread thread, uint64_t* word, uint64_t value, int op, int pe) {
   atomic(thread, {signal_operation(op), sizeof *word, value}, word, pe, false);

@@ -3,7 +3,6 @@
 #include "oneside/nvshmem/constants.h"
 #include "oneside/primitives/backoff.hpp"
 #include "oneside/primitives/device_state.hpp"
-#include "oneside/primitives/path.hpp"
 #include "oneside/primitives/team.hpp"
 
 // A kernel's view of its job: finding peers and teams, and ending the job when it cannot.
@@ -78,15 +77,12 @@ struct Route {
 /// PE that does not exist.
 ONESIDE_INLINE Route route_to(int pe, bool updates = false) {
   const DeviceState& job = oneside_device_state;
-  const unsigned place = static_cast<unsigned>(pe) - job.run_first;
-  if (__builtin_expect(place < static_cast<unsigned>(updates ? job.atomic_count : job.run_count),
-                       true)) {
-    return {true, pe - job.my_pe};
-  }
-  if (!is_below(pe, job.n_pes)) return {false, 0};
-  __builtin_assume(__isGlobal(job.paths));
-  const Path& path = job.paths[pe];
-  return {updates ? path.atomics == AtomicAgent::native : path.mapped, path.distance};
+  const auto bit = static_cast<unsigned>(pe) % 32;
+  const auto word = job.paths[static_cast<unsigned>(pe) / 32 % DeviceState::kPathWords];
+  const bool direct = is_below(pe, job.n_pes) && (word.mapped >> bit & 1) != 0 &&
+                      (!updates || job.native_atomics != 0);
+  return {__builtin_expect(direct, true) != 0,
+          word.first_distance + __popc(word.mapped & ((1U << bit) - 1))};
 }
 
 ONESIDE_INLINE TeamArea* area_of(nvshmem_team_t team) {

@@ -29,7 +29,7 @@ struct Step {
   }
 };
 
-/// The members that one round of a handshake reaches are `span`, 2 * `span` and so on places away.
+/// The members that one round of a barrier reaches are `span`, 2 * `span` and so on places away.
 struct Round {
   int span = 1;
 

@@ -57,14 +57,13 @@ struct CopyOffer {
   template <class Group>
   ONESIDE_INLINE void copy(Group group) const {
     const uint32_t size = load(bytes);
-    char* const dest = load(to);
-    const char* const source = load(from);
-    if (size == 1 && group.rank() == 0) store_word(dest, load_word(source, 1), 1);
-    if (size == 2 && group.rank() == 0) store_word(dest, load_word(source, 2), 2);
-    if (size == 4 && group.rank() == 0) store_word(dest, load_word(source, 4), 4);
+    if (size == 1 && group.rank() == 0) store_word(load(to), load_word(load(from), 1), 1);
+    if (size == 2 && group.rank() == 0) store_word(load(to), load_word(load(from), 2), 2);
+    if (size == 4 && group.rank() == 0) store_word(load(to), load_word(load(from), 4), 4);
     ONESIDE_NO_UNROLL
     for (auto at = static_cast<int>(size - 8 - 8 * group.rank()); at >= 0; at -= 8 * group.size()) {
-      store_word(dest + at, load_word(source + at, 8), 8);
+      const uint64_t word = load_word(load(from) + at, 8);
+      store_word(load(to) + at, word, 8);
     }
   }
 

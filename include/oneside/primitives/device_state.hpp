@@ -8,7 +8,6 @@ struct CheckState;
 struct CopyOffer;
 struct FifoCounters;
 struct FifoMemory;
-struct Path;
 
 /// Programs carry the layouts and the protocols of these headers in their kernels. Raise this with
 /// any change that a kernel built before it could not work beside.
@@ -16,14 +15,19 @@ inline constexpr int kDeviceAbi = 2;
 
 /// All that a kernel knows of its job. Outside a job it is zero, but for `abi`.
 struct DeviceState {
+  /// The paths to 32 consecutive PEs. As bits they fit in constant memory, where a lookup needs no
+  /// branch; one that does costs a kernel up to 20 registers.
+  struct PathWord {
+    uint32_t mapped;
+    int first_distance;  ///< In strides, to the first of them that is mapped. The rest follow it.
+  };
+  static constexpr unsigned kPathWords = 32;
+
   int abi;  ///< The kDeviceAbi that the module was built with. It stays first in every version.
   int my_pe;
   int n_pes;
-  int run_first;  ///< See PathTable::run().
-  int run_count;
-  int atomic_count;   ///< Of the run, how many take the GPU's own atomics: all or none.
-  const Path* paths;  ///< By PE.
-  int64_t stride;     ///< Between the heaps of an island.
+  int native_atomics;  ///< Whether the mapped PEs take the GPU's own.
+  int64_t stride;      ///< Between the heaps of an island.
   char* heap;
   uint64_t heap_span;  ///< Covers all that the heap can grow to, and registered buffers.
   char* teams;         ///< This PE's TeamAreas.
@@ -38,6 +42,7 @@ struct DeviceState {
   CopyOffer* copy_offer;  ///< Null unless the proxy shares the program's CUDA context.
   uint32_t* copy_claim;   ///< On the GPU: whether a thread is looking at that.
   uint32_t visit_shift;   ///< A waiting thread heeds the host 2 to this power times as often.
+  alignas(8) PathWord paths[kPathWords];
 };
 
 }  // namespace oneside

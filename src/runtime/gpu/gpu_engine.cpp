@@ -33,7 +33,6 @@ struct OwnHeader {
   WaitTableClaims claims;
   uint32_t copy_claim;
   alignas(TeamArea) FifoCounters fifo_counters;
-  alignas(TeamArea) Path paths[kMaxPes];
 };
 
 size_t locks_offset(const Teams& teams) {
@@ -65,10 +64,7 @@ GpuEngine::GpuEngine(Bootstrap& bootstrap, Teams& teams, const Settings& setting
   auto* const header = reinterpret_cast<OwnHeader*>(arena_->own());
   state_.my_pe = bootstrap.pe();
   state_.n_pes = bootstrap.n_pes();
-  state_.run_first = paths_.run().first;
-  state_.run_count = paths_.run().count;
-  state_.atomic_count = paths_.island_atomics() == AtomicAgent::native ? state_.run_count : 0;
-  state_.paths = header->paths;
+  paths_.pack_into(state_);
   state_.stride = static_cast<int64_t>(layout.stride);
   state_.heap = layout.base;
   state_.heap_span = 2 * layout.capacity;
@@ -99,7 +95,6 @@ GpuEngine::GpuEngine(Bootstrap& bootstrap, Teams& teams, const Settings& setting
     state_.check = reinterpret_cast<CheckState*>(arena_->own() + check_offset(paths_, teams));
 
   zero(arena_->own(), own_bytes(paths_, teams, settings));
-  copy({}, header->paths, paths_.entries().data(), paths_.entries().size_bytes(), Mode::blocking);
   set_up_module(kernels_.module(), true);
   teams_.bind_gpu(paths_, [this](int team) { mirror_team(team); });
   module_registry().open([this](ModuleRegistry::FindState find_state) {

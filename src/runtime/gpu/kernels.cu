@@ -20,6 +20,27 @@ inline constexpr bool kShiftsResults<FullBlock> = true;
 
 namespace {
 
+/// Loads a word of each cache line of `Bytes` at `data`, and mixes them.
+template <size_t Bytes>
+__device__ __forceinline__ uint32_t touch(const void* data) {
+  const auto* const words = static_cast<const uint32_t*>(data);
+  uint32_t mixed = 0;
+  if constexpr (Bytes >= sizeof(uint32_t)) {
+    for (size_t at = 0; at < Bytes / sizeof(uint32_t); at += 16) mixed ^= words[at];
+    mixed += words[Bytes / sizeof(uint32_t) - 1];
+  }
+  return mixed;
+}
+
+/// A launch finds the constant cache cold, and would take its misses one after another, about a
+/// tenth of a microsecond each. This takes them all at once.
+template <class Launch>
+__device__ __forceinline__ void warm_constants(const Launch& launch) {
+  const uint32_t mixed =
+      touch<sizeof launch>(&launch) ^ touch<offsetof(DeviceState, paths)>(&oneside_device_state);
+  if (mixed == 0x9e3779b9U) __nanosleep(0);  // Any use that the compiler cannot drop.
+}
+
 /// Every kernel here begins with this, since it may start before the one ahead of it has ended.
 __device__ __forceinline__ void await_predecessor() {
 #if __CUDA_ARCH__ >= 900
@@ -44,7 +65,7 @@ struct WholeGrid {
   __device__ unsigned size() const { return gridDim.x * blockDim.x; }
 };
 
-/// The blocks of a launch as a crew.
+/// The blocks of a launch that share its work.
 struct Blocks {
   unsigned working;
 
@@ -58,7 +79,7 @@ struct Blocks {
     if (block.rank() == 0) {
       release_fence();
       last = atomicInc(&done, count() - 1) == count() - 1;
-      acquire_fence();  // The last block's handshake then passes the others' stores on.
+      acquire_fence();  // The last block's barrier then passes the others' stores on.
     }
     return __syncthreads_or(last) != 0;
   }
@@ -99,6 +120,7 @@ __device__ __forceinline__ void in_stream_order(Post post) {
   __device__ __forceinline__ void name##_body(Launch const& launch); \
   extern "C" __global__ void __launch_bounds__(kKernelThreads, 2)    \
       name(__grid_constant__ Launch const launch) {                  \
+    warm_constants(launch);                                          \
     await_predecessor();                                             \
     name##_body(launch);                                             \
   }                                                                  \
