@@ -76,6 +76,7 @@ std::vector<Bootstrap::ControlConnection> Bootstrap::share_control_connections()
   copies.resize(neighbours.size());
   node().broadcast_files(copies);
   std::vector<ControlConnection> connections;
+  connections.reserve(neighbours.size());
   for (size_t i = 0; i < neighbours.size(); ++i) {
     connections.push_back({neighbours[i], Socket::share(std::move(copies[i]))});
   }

@@ -122,7 +122,7 @@ class DiscoveryServer final : public NodeDiscovery {
 
   /// Returns why that node alone is rejected, if it is.
   BootstrapStatus handle_report(const PeerInfo& peer, const NodeReport& report) {
-    const Error other_count = counts_differ(info_.pe, info_.n_pes, peer.pe, peer.n_pes);
+    Error other_count = counts_differ(info_.pe, info_.n_pes, peer.pe, peer.n_pes);
     const auto [least, most] = std::ranges::minmax(report.pes);
     if (least < 0 || most >= info_.n_pes) return other_count;
     if (BootstrapStatus clash = register_pes(report.head.node_info, report.pes)) {

@@ -81,6 +81,7 @@ void NodeTree::shut_down() const {
 
 std::vector<Descriptor> NodeTree::take_control_connections() {
   std::vector<Descriptor> connections;
+  connections.reserve(neighbours_.size());
   for (Neighbour& neighbour : neighbours_)
     connections.push_back(neighbour.sockets.control.release());
   return connections;

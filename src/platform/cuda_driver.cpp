@@ -85,6 +85,7 @@ ContextScope::ContextScope(CUcontext context) {
   pushed_ = true;
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): the driver is loaded by now.
 ContextScope::~ContextScope() {
   CUcontext popped = nullptr;
   if (pushed_) cuda().cuCtxPopCurrent(&popped);

@@ -145,6 +145,7 @@ class RelaxedCapture {
   RelaxedCapture() { cuda().cuThreadExchangeStreamCaptureMode(&mode_); }
   RelaxedCapture(const RelaxedCapture&) = delete;
   RelaxedCapture& operator=(const RelaxedCapture&) = delete;
+  // NOLINTNEXTLINE(bugprone-exception-escape): the driver is loaded by now.
   ~RelaxedCapture() { cuda().cuThreadExchangeStreamCaptureMode(&mode_); }
 
  private:

@@ -33,7 +33,7 @@ bool is_utf8(std::string bytes) {
 }
 
 [[noreturn]] void fail_for_encoding() {
-  fail(Errc::invalid_argument, "is not valid UTF-8 text; save it as UTF-8");
+  fail(Errc::invalid_argument, "is not valid UTF-8 text; unpack it, or save it as UTF-8");
 }
 
 }  // namespace

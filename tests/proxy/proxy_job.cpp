@@ -105,6 +105,7 @@ ProxyJob::ProxyJob(int n_pes, HeapPath path, uint32_t first_request) : memory_(n
   for (const auto& [offset, bytes] :
        {std::pair(0 * MiB, 4 * MiB), {4 * MiB, kHeapBytes - 4 * MiB}}) {
     std::vector<Blob> keys;
+    keys.reserve(n_pes);
     for (Pe& pe : pes_) keys.push_back(pe.proxy->expose({pe.heap + offset, bytes}));
     for (Pe& pe : pes_) pe.proxy->add_remote_keys(pe.heap + offset, keys);
   }

@@ -37,7 +37,7 @@ std::optional<std::string> find_on_path(const std::string& name) {
   const char* const path = std::getenv("PATH");
   std::istringstream directories(path != nullptr ? path : "/usr/local/bin:/usr/bin:/bin");
   for (std::string directory; std::getline(directories, directory, ':');) {
-    const fs::path file = fs::path(directory.empty() ? "." : directory) / name;
+    fs::path file = fs::path(directory.empty() ? "." : directory) / name;
     if (is_executable(file)) return file;
   }
   return std::nullopt;

@@ -40,6 +40,7 @@ struct alignas(16) WordPair {
     }                                                                                              \
     return narrow;                                                                                 \
   }
+// NOLINTBEGIN(bugprone-branch-clone): the instructions differ.
 ONESIDE_DEFINE_LOAD(load_word, "relaxed")
 ONESIDE_DEFINE_LOAD(acquire_word, "acquire")
 #undef ONESIDE_DEFINE_LOAD
@@ -56,6 +57,7 @@ ONESIDE_INLINE void store_word(void* to, uint64_t bits, unsigned width) {
     asm volatile("st.relaxed.sys.global.u8 [%0], %1;" ::"l"(to), "r"(narrow) : "memory");
   }
 }
+// NOLINTEND(bugprone-branch-clone)
 
 ONESIDE_INLINE Vector load_vector(const Vector* from) {
   Vector v;

@@ -37,7 +37,7 @@ __device__ __forceinline__ uint32_t touch(const void* data) {
 template <class Launch>
 __device__ __forceinline__ void warm_constants(const Launch& launch) {
   const uint32_t mixed =
-      touch<sizeof launch>(&launch) ^ touch<offsetof(DeviceState, paths)>(&oneside_device_state);
+      touch<sizeof(Launch)>(&launch) ^ touch<offsetof(DeviceState, paths)>(&oneside_device_state);
   if (mixed == 0x9e3779b9U) __nanosleep(0);  // Any use that the compiler cannot drop.
 }
 

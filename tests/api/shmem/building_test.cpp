@@ -12,7 +12,7 @@ class Building : public JobTest {
 
   std::string output_of(const std::string& script) const {
     const Outcome outcome =
-        run("set -e; unset CC CXX; here=" SOURCES "; flags=\"-I$here/.. " SANITIZE "\"\n" + script);
+        run("set -e; unset CC CXX; here=" SOURCES "; flags=\"-I$here/../.. " SANITIZE "\"\n" + script);
     EXPECT_EQ(outcome.status, 0) << script << "\n" << outcome.err;
     return outcome.out;
   }
@@ -83,7 +83,7 @@ TEST_F(Building, StaticsAreSymmetricOnlyAmongCopiesOfOneProgram) {
 TEST_F(Building, StaticsAreSymmetricInTheMediumCodeModel) {
   EXPECT_EQ(output_of(R"(
     # GCC cannot lay out AddressSanitizer's variables in this model, so it only links with the flags.
-    oshcc -c -I$here/.. -mcmodel=medium -mlarge-data-threshold=16 $here/statics.c
+    oshcc -c -I$here/../.. -mcmodel=medium -mlarge-data-threshold=16 $here/statics.c
     oshcc $flags statics.o -pthread -o statics
     oshrun -np 2 ./statics)"),
             "passed\npassed\n");

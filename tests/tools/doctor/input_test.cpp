@@ -186,10 +186,8 @@ TEST_F(Input, BadCapturesAreRefusedByName) {
 
 TEST_F(Input, AnotherKindOfArchiveIsRefusedWithTheRemedy) {
   input("node.zst", "\x28\xb5\x2f\xfd\x04\x58\x11");
-  expect_refusal("--from node.zst", "node.zst is not a capture; give the JSON");
-  expect_refusal("--kernel-config node.zst", "node.zst is not a kernel config");
   for (const char* option : {"--from", "--kernel-config"}) {
-    expect_refusal(std::string(option) + " node.zst", "as UTF-8 text or gzipped");
+    expect_refusal(std::string(option) + " node.zst", "node.zst is not valid UTF-8 text; unpack it");
   }
 }
 

@@ -43,6 +43,7 @@ ONESIDE_INLINE Vector combine_lanes(Vector a, Vector b, Combine combine) {
   memcpy(static_cast<void*>(right), &b, 16);
   ONESIDE_UNROLL
   for (unsigned i = 0; i < 16 / sizeof(Lane); ++i) left[i] = combine(left[i], right[i]);
+  // NOLINTNEXTLINE(bugprone-undefined-memory-manipulation): CUDA's pairs of halves are plain bits.
   memcpy(&a, left, 16);
   return a;
 }
