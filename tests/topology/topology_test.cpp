@@ -27,8 +27,9 @@ TEST_F(Tree, RefusesTextThatIsNotUtf8ByName) {
   const FileTree tree = files();
   for (const char* path : {"/utf16", "/utf16-unmarked", "/latin1"}) {
     EXPECT_FALSE(tree.text(path));
-    EXPECT_THAT(tree.refused(),
-                ::testing::Contains(Pair(path, "is not valid UTF-8 text; save it as UTF-8")));
+    EXPECT_THAT(
+        tree.refused(),
+        ::testing::Contains(Pair(path, "is not valid UTF-8 text; unpack it, or save it as UTF-8")));
   }
 }
 

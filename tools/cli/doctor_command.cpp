@@ -25,7 +25,8 @@ Action declare_doctor(CLI::App& command) {
   const auto add_path = [&](const char* name, auto& path, const char* kind, const char* help) {
     return command.add_option(name, path, help)->type_name(kind)->check(not_empty);
   };
-  const auto add_parsed = [&](const char* name, const char* kind, const char* help, auto parse) {
+  const auto add_parsed = [&](const char* name, const char* kind, const char* help,
+                              const auto& parse) {
     return command.add_option_function<std::string>(name, parse, help)->type_name(kind);
   };
 

@@ -11,7 +11,8 @@ namespace {
 
 /// Adds an option whose text goes to `take`, and is named in any error.
 template <class Take>
-CLI::Option* add_parsed(CLI::App& command, const std::string& names, const char* help, Take take) {
+CLI::Option* add_parsed(CLI::App& command, const std::string& names, const char* help,
+                        const Take& take) {
   const auto named_take = [=](const std::string& text) {
     try {
       take(text);
