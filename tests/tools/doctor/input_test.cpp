@@ -187,7 +187,8 @@ TEST_F(Input, BadCapturesAreRefusedByName) {
 TEST_F(Input, AnotherKindOfArchiveIsRefusedWithTheRemedy) {
   input("node.zst", "\x28\xb5\x2f\xfd\x04\x58\x11");
   for (const char* option : {"--from", "--kernel-config"}) {
-    expect_refusal(std::string(option) + " node.zst", "node.zst is not valid UTF-8 text; unpack it");
+    expect_refusal(std::string(option) + " node.zst",
+                   "node.zst is not valid UTF-8 text; unpack it");
   }
 }
 
