@@ -26,7 +26,8 @@ TEST_P(Transfers, EveryNameMovesItsElements) {
 
 TEST_P(Transfers, AreExactFrom0To257BytesAtEveryAlignment) {
   // Every pair of alignments at every size where that is quick. Elsewhere the pairs take turns.
-  const size_t pairs_per_size = n_pes() == 2 && !launches() ? 256 : n_pes() <= 2 ? 16 : 3;
+  const bool is_quick = n_pes() == 2 && !launches() && is_mapped(1 - me());
+  const size_t pairs_per_size = is_quick ? 256 : n_pes() <= 2 ? 16 : 3;
   for (const Op op : {Op::put, Op::get}) {
     Trial trial;
     size_t pair = 0;
