@@ -32,8 +32,8 @@ __device__ __forceinline__ uint32_t touch(const void* data) {
   return mixed;
 }
 
-/// A launch finds the constant cache cold, and would take its misses one after another, about a
-/// tenth of a microsecond each. This takes them all at once.
+/// Loads the constants before the wait for the kernel ahead, so that any misses in their cache
+/// overlap, and do not follow that wait one after another.
 template <class Launch>
 __device__ __forceinline__ void warm_constants(const Launch& launch) {
   const uint32_t mixed =
