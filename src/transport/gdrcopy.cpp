@@ -90,10 +90,9 @@ void GdrCopy::add(std::shared_ptr<Window> window) {
   windows_.emplace(region.begin, std::move(window));
 }
 
-std::shared_ptr<GdrCopy::Window> GdrCopy::remove(const void* begin) {
+void GdrCopy::remove(const void* begin) {
   regions_.remove(begin);
-  auto node = windows_.extract(begin);
-  return node ? std::move(node.mapped()) : nullptr;
+  windows_.erase(begin);
 }
 
 const GdrCopy::Window* GdrCopy::window_on(const char* address, size_t bytes) const {

@@ -28,9 +28,9 @@ class GdrCopy {
   // The rest are for one thread at a time.
 
   void add(std::shared_ptr<Window> window);
-  /// Gives back the window that starts at `begin`, if there is one. It must have no writes to
-  /// flush().
-  std::shared_ptr<Window> remove(const void* begin);
+  /// Forgets the window that starts at `begin`, which must have no writes to flush(). The caller
+  /// still holds it, so this never waits for the driver.
+  void remove(const void* begin);
 
   // These return false, having done nothing, for memory that no window shows.
   bool write(char* to, const void* from, size_t bytes);

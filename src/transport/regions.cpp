@@ -4,11 +4,6 @@
 
 namespace oneside::network {
 
-Extent Regions::remove(const void* begin) {
-  const auto node = extents_.extract(begin);
-  return node ? node.mapped() : Extent{};
-}
-
 const Extent* Regions::find(const void* address) const {
   const auto after = extents_.upper_bound(address);
   if (after == extents_.begin()) return nullptr;

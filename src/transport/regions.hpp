@@ -21,8 +21,7 @@ struct Extent {
 class Regions {
  public:
   void add(Extent extent) { extents_.emplace(extent.begin, extent); }
-  /// Returns the region that started at `begin`, or an empty one.
-  Extent remove(const void* begin);
+  void remove(const void* begin) { extents_.erase(begin); }
 
   /// Whether every one of the bytes is in some region.
   bool cover(const char* address, size_t bytes) const;
