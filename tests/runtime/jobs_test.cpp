@@ -100,6 +100,7 @@ class ShmemPrograms : public NetworkJob, public ::testing::WithParamInterface<co
 
 TEST_P(ShmemPrograms, PassWithNoPeMappedAndInAMixedJob) {
   expect_program_to_pass(2, 1, GetParam());
+  expect_program_to_pass(3, 2, GetParam());
   expect_program_to_pass(4, 0, GetParam(), kOneApart);
 }
 
