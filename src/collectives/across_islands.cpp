@@ -10,30 +10,16 @@
 namespace oneside::network {
 namespace {
 
-bool overlap(const char* a, size_t a_bytes, const char* b, size_t b_bytes) {
-  return address_of(a) < address_of(b) + b_bytes && address_of(b) < address_of(a) + a_bytes;
-}
-
 /// The source may be any memory, so a member first puts it where its neighbours can read it.
 void place_own(HierarchicalCollective& c, size_t offset) {
-  const Location to = c.dest(c.rank()) + offset;
-  Location from = c.source(c.rank());
-  if (to.address == from.address) return;
-  Bytes saved;
-  if (overlap(to.address, c.call.bytes, from.address, c.call.bytes)) {
-    saved = c.read(from, c.call.bytes);
-    from = Location::on_host(saved.data());
-  }
-  c.copy_locally([&](LocalMemoryOps& memory_ops) { memory_ops.copy(to, from, c.call.bytes); });
+  c.reduce({c.dest(c.rank()) + offset}, {c.source(c.rank())}, c.call.bytes);
 }
 
-/// Copies a part of `from`'s destination to those of its neighbours, other than `except`.
-void spread(HierarchicalCollective& c, LocalMemoryOps& memory_ops, int from, Span part,
-            int except = -1) {
-  for (const int member : c.topology.neighbours()) {
-    if (member == from || member == except) continue;
-    memory_ops.copy(c.dest(member) + part.begin, c.dest(from) + part.begin, part.size);
-  }
+/// Copies a part of this member's destination to those of its neighbours, other than `except`.
+void spread(HierarchicalCollective& c, Span part, int except = -1) {
+  const auto has_it = [&](int member) { return member == c.rank() || member == except; };
+  c.reduce(c.on_neighbours(c.call.dest, part.begin, has_it), {c.dest(c.rank()) + part.begin},
+           part.size);
 }
 
 /// A small broadcast or fcollect: each island gives its members' blocks, and gets everyone's.
@@ -44,17 +30,23 @@ void share_in_messages(HierarchicalCollective& c) {
   if (gives(c.rank())) place_own(c, offset_of(c.rank()));
   c.island_barrier();
   if (c.topology.island_rank == 0) {
-    Bytes ours(std::ranges::count_if(c.topology.neighbours(), gives) * block);
-    c.copy_locally([&](LocalMemoryOps& memory_ops) {
-      char* to = ours.data();
+    Bytes ours;
+    {
+      const std::shared_ptr<char> scratch = c.scratch();
+      char* to = scratch.get();
+      HierarchicalCollective::Buffers pairs;
       for (const int member : c.topology.neighbours()) {
-        if (!gives(member)) continue;
-        memory_ops.copy(Location::on_host(to), c.dest(member) + offset_of(member), block);
-        to += block;
+        if (gives(member))
+          pairs.insert(pairs.end(),
+                       {c.dest(member) + offset_of(member), std::exchange(to, to + block)});
       }
-    });
-    Bytes all = c.combine(std::move(ours), [](Bytes& total, const Bytes& next) {
-      total.insert(total.end(), next.begin(), next.end());
+      c.steps.run(block, 1, 1, pairs);
+      ours.assign(scratch.get(), to);
+    }
+    Bytes all = c.combine(std::move(ours), [](const std::vector<Bytes>& parts) {
+      Bytes total;
+      for (const Bytes& part : parts) total.insert(total.end(), part.begin(), part.end());
+      return total;
     });
     Bytes by_rank(block * (c.call.gathers() ? c.topology.members.size : 1));
     all.resize(by_rank.size());
@@ -65,7 +57,7 @@ void share_in_messages(HierarchicalCollective& c) {
           std::copy_n(std::exchange(from, from + block), block, &by_rank[offset_of(member)]);
       }
     }
-    c.write_to_neighbours(0, by_rank);
+    c.write(c.on_neighbours(c.call.dest, 0), by_rank);
   }
   c.island_barrier();
 }
@@ -97,16 +89,13 @@ void broadcast(HierarchicalCollective& c) {
     if (depth != 0) {
       c.receive(rail_at(depth - to_parent));
     } else if (c.rank() != root) {
-      c.copy_locally([&](LocalMemoryOps& memory_ops) {
-        memory_ops.copy(c.dest(c.rank()) + piece.begin, c.dest(root) + piece.begin, piece.size);
-      });
+      c.reduce({c.dest(c.rank()) + piece.begin}, {c.dest(root) + piece.begin}, piece.size);
     }
     for (int step = std::max(1, 2 * to_parent); depth + step < count; step *= 2) {
       c.put(rail_at(depth + step), piece.begin, c.dest(c.rank()) + piece.begin, piece.size);
       c.send(rail_at(depth + step));
     }
-    c.copy_locally(
-        [&](LocalMemoryOps& memory_ops) { spread(c, memory_ops, c.rank(), piece, holder); });
+    spread(c, piece, holder);
   }
   c.island_barrier();
 }
@@ -115,11 +104,7 @@ void broadcast(HierarchicalCollective& c) {
 void fcollect(HierarchicalCollective& c) {
   const TeamTopology& topology = c.topology;
   const size_t block = c.call.bytes;
-  const auto hand_round = [&](int member) {
-    c.copy_locally([&](LocalMemoryOps& memory_ops) {
-      spread(c, memory_ops, c.rank(), {member * block, block});
-    });
-  };
+  const auto hand_round = [&](int member) { spread(c, {member * block, block}); };
   place_own(c, c.rank() * block);
   c.barrier();
   for (int step = 1; step < c.island_count(); ++step) {
@@ -139,15 +124,10 @@ void fcollect(HierarchicalCollective& c) {
 }
 
 /// No two members get the same bytes, so every block goes straight to its member.
-void alltoall(HierarchicalCollective& c, Bytes& saved) {
+void alltoall(HierarchicalCollective& c) {
   const Members& members = c.topology.members;
   const size_t block = c.call.bytes;
-  const size_t whole = members.size * block;
-  Location from = c.source(c.rank());
-  if (overlap(c.call.dest.local, whole, from.address, whole)) {
-    saved = c.read(from, whole);
-    from = Location::on_host(saved.data());
-  }
+  char* const from = c.source(c.rank());
   const auto for_each_remote = [&](auto act) {
     for (int place = 1; place < members.size; ++place) {
       const int member = members.after(place);
@@ -159,26 +139,24 @@ void alltoall(HierarchicalCollective& c, Bytes& saved) {
     c.put(member, c.rank() * block, from + member * block, block);
     c.send(member);
   });
-  c.copy_locally([&](LocalMemoryOps& memory_ops) {
-    for (const int member : c.topology.neighbours()) {
-      memory_ops.copy(c.dest(member) + c.rank() * block, from + member * block, block);
-    }
-  });
+  HierarchicalCollective::Buffers pairs;
+  for (const int member : c.topology.neighbours())
+    pairs.insert(pairs.end(), {from + member * block, c.dest(member) + c.rank() * block});
+  c.steps.run(block, 1, 1, pairs);
   for_each_remote([&](int member) { c.receive(member); });
   c.island_barrier();
 }
 
 }  // namespace
 
-void Collectives::run(const TeamTopology& topology, const Collective& call, Reducer reducer) {
-  Bytes saved_source;
-  HierarchicalCollective collective(*this, topology, call);
+void Collectives::run(const TeamTopology& topology, const Collective& call, LocalSteps& steps) {
+  HierarchicalCollective collective(*this, topology, call, steps);
   if (!call.moves_data()) {
     collective.barrier();
   } else if (call.reduces()) {
-    call.scatters() ? reducescatter(collective, reducer) : allreduce(collective, reducer);
+    call.scatters() ? reducescatter(collective) : allreduce(collective);
   } else if (call.scatters()) {
-    alltoall(collective, saved_source);
+    alltoall(collective);
   } else if (call.bytes * (call.gathers() ? topology.members.size : 1) <=
              HierarchicalCollective::kSmallBytes) {
     share_in_messages(collective);

@@ -4,28 +4,59 @@
 
 namespace oneside::network {
 
-Location HierarchicalCollective::at(Symmetric buffer, int member) const {
-  return {buffer.at(topology.distances[member]), owner_.proxy().locate(buffer.local).on_gpu};
-}
-
 WaitInfo HierarchicalCollective::awaited() const {
   return Step{load(topology.area->steps_taken), call}.awaited(topology.area);
 }
 
-Bytes HierarchicalCollective::read(Location from, size_t bytes) {
-  Bytes result(bytes);
-  copy_locally([&](LocalMemoryOps& memory_ops) {
-    memory_ops.copy(Location::on_host(result.data()), from, bytes);
-  });
-  return result;
+HierarchicalCollective::Buffers HierarchicalCollective::on_neighbours(
+    Symmetric buffer, size_t offset, const std::function<bool(int)>& skip) const {
+  Buffers places;
+  for (const int member : topology.neighbours()) {
+    if (!skip || !skip(member)) places.push_back(buffer.at(topology.distances[member]) + offset);
+  }
+  return places;
 }
 
-void HierarchicalCollective::write_to_neighbours(size_t offset, const Bytes& bytes) {
-  copy_locally([&](LocalMemoryOps& memory_ops) {
-    for (const int member : topology.neighbours()) {
-      memory_ops.copy(dest(member) + offset, Location::on_host(bytes.data()), bytes.size());
-    }
-  });
+std::shared_ptr<char> HierarchicalCollective::scratch() {
+  std::shared_ptr<char> buffer;
+  poll_until([&](uint64_t&) { return (buffer = owner_.scratch().try_acquire()) != nullptr; },
+             [&] { return awaited(); });
+  return buffer;
+}
+
+void HierarchicalCollective::reduce(const Buffers& to, Buffers from, size_t bytes) {
+  if (bytes == 0 || to.empty() || (from.size() == 1 && from == to)) return;
+  const auto sources = static_cast<unsigned>(from.size());
+  from.insert(from.end(), to.begin(), to.end());
+  steps.run(bytes, sources, to.size(), from);
+}
+
+Bytes HierarchicalCollective::read(const Buffers& from, size_t bytes) {
+  const std::shared_ptr<char> buffer = scratch();
+  reduce({buffer.get()}, from, bytes);
+  return {buffer.get(), buffer.get() + bytes};
+}
+
+void HierarchicalCollective::write(const Buffers& to, const Bytes& bytes) {
+  const std::shared_ptr<char> buffer = scratch();
+  std::ranges::copy(bytes, buffer.get());
+  reduce(to, {buffer.get()}, bytes.size());
+}
+
+Bytes HierarchicalCollective::reduce(std::vector<Bytes> parts) {
+  const size_t bytes = parts[0].size();
+  const size_t pitch = round_up(bytes, 16);
+  const size_t most = std::min<size_t>(Collectives::kScratchBytes / pitch, kFanOut);
+  const std::shared_ptr<char> buffer = scratch();
+  Buffers waiting;
+  for (Bytes& part : parts) {
+    part.resize(bytes);
+    std::ranges::copy(part, waiting.emplace_back(buffer.get() + waiting.size() * pitch));
+    if (waiting.size() < most && &part != &parts.back()) continue;
+    reduce({buffer.get()}, waiting, bytes);
+    waiting.resize(1);
+  }
+  return {buffer.get(), buffer.get() + bytes};
 }
 
 void HierarchicalCollective::island_barrier() {
@@ -40,7 +71,7 @@ void HierarchicalCollective::finish() {
 
 void HierarchicalCollective::barrier() {
   island_barrier();
-  if (topology.island_rank == 0) combine({}, [](Bytes&, const Bytes&) {});
+  if (topology.island_rank == 0) combine({}, [](const std::vector<Bytes>&) { return Bytes{}; });
   island_barrier();
 }
 
@@ -81,17 +112,32 @@ void HierarchicalCollective::fail_mismatch(int member, uint64_t their_subject) c
   throw Error(error);
 }
 
-void HierarchicalCollective::put(int member, size_t offset, Location from, size_t bytes) {
-  if (bytes == 0) return;
-  const RemoteAddress to =
-      owner_.proxy().remote(topology.members.pe(member), call.dest.local + offset);
-  submit(Proxy::FlushPolicy::batch, [&](Operations& operations) {
-    operations.put(to, {from, bytes}, outgoing_.done());
+void HierarchicalCollective::put(int member, size_t offset, char* from, size_t bytes) {
+  const auto start = [&](size_t at, Payload payload, const Done& done) {
+    submit(Proxy::FlushPolicy::batch, [&](Operations& operations) {
+      operations.put(remote(member, offset + at), std::move(payload), done);
+    });
+  };
+  if (!steps.is_on_gpu() || owner_.proxy().is_symmetric(from))
+    return start(0, {{from, steps.is_on_gpu()}, bytes}, outgoing_.done());
+  // Only the GPU's threads can read it.
+  for (size_t at = 0; at < bytes; at += Collectives::kScratchBytes) {
+    const size_t now = std::min(Collectives::kScratchBytes, bytes - at);
+    const std::shared_ptr<char> buffer = scratch();
+    reduce({buffer.get()}, {from + at}, now);
+    start(at, {Location::on_host(buffer.get()), now},
+          when_done([buffer, done = outgoing_.done()] {}));
+  }
+}
+
+void HierarchicalCollective::get(char* to, int member, size_t offset, size_t bytes,
+                                 const Done& done) {
+  submit(Proxy::FlushPolicy::now, [&](Operations& operations) {
+    operations.get(Location::on_host(to), remote(member, offset), bytes, done);
   });
 }
 
 Bytes HierarchicalCollective::combine(Bytes mine, const Merge& merge, int span) {
-  constexpr int kFanOut = 8;
   // The islands at multiples of `span` take part, in groups; in the last round there is one group.
   const int first = topology.my_island - topology.my_island % (span * kFanOut);
   const int end = std::min(first + span * kFanOut, island_count());
@@ -112,8 +158,9 @@ Bytes HierarchicalCollective::combine(Bytes mine, const Merge& merge, int span) 
     send(member_of(first, topology.island_rank), mine);
     return from(first);
   }
-  Bytes total = from(first);
-  for (int island = first + span; island < end; island += span) merge(total, from(island));
+  std::vector<Bytes> parts;
+  for (int island = first; island < end; island += span) parts.push_back(from(island));
+  Bytes total = merge(std::move(parts));
   if (last_round) return total;
   total = combine(std::move(total), merge, span * kFanOut);
   to_group(total);

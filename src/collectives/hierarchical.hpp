@@ -1,7 +1,6 @@
 #pragma once
 
 #include "collectives/across_islands.hpp"
-#include "oneside/primitives/large_collective.hpp"
 
 namespace oneside::network {
 
@@ -13,11 +12,18 @@ class HierarchicalCollective {
   /// Up to here, one member of each island handles all of the bytes, in messages.
   static constexpr size_t kSmallBytes = 8 * KiB;
 
-  HierarchicalCollective(Collectives& owner, const TeamTopology& who, const Collective& what)
-      : topology(who), call(what), owner_(owner) {}
+  /// How many islands a member takes from at a time.
+  static constexpr int kFanOut = 8;
+
+  using Buffers = std::vector<char*>;
+
+  HierarchicalCollective(Collectives& owner, const TeamTopology& who, const Collective& what,
+                         LocalSteps& local_steps)
+      : topology(who), call(what), steps(local_steps), owner_(owner) {}
 
   const TeamTopology& topology;
   const Collective& call;
+  LocalSteps& steps;
 
   int rank() const { return topology.members.rank; }
   int island_count() const { return static_cast<int>(topology.islands.size()); }
@@ -27,15 +33,21 @@ class HierarchicalCollective {
   }
 
   /// The destination or the source of this member or a neighbour.
-  Location dest(int member) const { return at(call.dest, member); }
-  Location source(int member) const { return at(call.source, member); }
-  template <class Copy>
-  void copy_locally(Copy copy) {
-    owner_.copy_locally(copy);
-  }
-  Bytes read(Location from, size_t bytes);
-  /// Into the destination of every member of this island.
-  void write_to_neighbours(size_t offset, const Bytes& bytes);
+  char* dest(int member) const { return call.dest.at(topology.distances[member]); }
+  char* source(int member) const { return call.source.at(topology.distances[member]); }
+  /// A place in `buffer` on every member of this island, less those that `skip` accepts.
+  Buffers on_neighbours(Symmetric buffer, size_t offset,
+                        const std::function<bool(int member)>& skip = {}) const;
+
+  /// Combines `from` into each of `to`, or copies it if it is one buffer.
+  void reduce(const Buffers& to, Buffers from, size_t bytes);
+  /// The same into host memory, and from it. These take up to Message::kMostBytes.
+  Bytes read(const Buffers& from, size_t bytes);
+  void write(const Buffers& to, const Bytes& bytes);
+  /// Combines parts of equal size, in their order.
+  Bytes reduce(std::vector<Bytes> parts);
+  /// A buffer of Collectives::scratch().
+  std::shared_ptr<char> scratch();
 
   void island_barrier();
   /// Returns once every member of every island has come.
@@ -45,10 +57,14 @@ class HierarchicalCollective {
   /// The next that `member` sent, which has `size` bytes if that is given.
   Bytes receive(int member, std::optional<size_t> size = 0);
   /// Puts bytes into `member`'s destination. A message that is sent later arrives after them.
-  void put(int member, size_t offset, Location from, size_t bytes);
+  void put(int member, size_t offset, char* from, size_t bytes);
+  /// Starts to get bytes of `member`'s destination into host memory.
+  void get(char* to, int member, size_t offset, size_t bytes, const Done& done);
+  /// Describes any wait in this collective.
+  WaitInfo awaited() const;
 
-  /// Joins `next` to `total`, which is that of the islands before it.
-  using Merge = std::function<void(Bytes& total, const Bytes& next)>;
+  /// Joins what several islands have, in their order.
+  using Merge = std::function<Bytes(std::vector<Bytes> parts)>;
   /// For the members at one place of every island: gives them all the same merger of their `mine`.
   /// It takes one trip for up to 8 islands, and two more for each factor of 8.
   Bytes combine(Bytes mine, const Merge& merge, int span = 1);
@@ -61,8 +77,9 @@ class HierarchicalCollective {
   void submit(Proxy::FlushPolicy policy, Start start) {
     owner_.proxy().submit(start, policy, "a collective", Channel::collectives);
   }
-  Location at(Symmetric buffer, int member) const;
-  WaitInfo awaited() const;
+  RemoteAddress remote(int member, size_t offset) const {
+    return owner_.proxy().remote(topology.members.pe(member), call.dest.local + offset);
+  }
   /// The digest of the buffers, and below it that of the rest of the call.
   uint64_t subject() const {
     return uint64_t{call.buffers} << 32 | (Step{0, call}.digest() - call.buffers);
@@ -74,7 +91,7 @@ class HierarchicalCollective {
   uint32_t barriers_ = 0;
 };
 
-void allreduce(HierarchicalCollective& collective, Reducer reducer);
-void reducescatter(HierarchicalCollective& collective, Reducer reducer);
+void allreduce(HierarchicalCollective& collective);
+void reducescatter(HierarchicalCollective& collective);
 
 }  // namespace oneside::network

@@ -1,93 +1,107 @@
 // Reductions across islands. An island's members are combined in the order of their ranks, and then
-// the islands in theirs. Each result is worked out in that one order, so all PEs get the same bits.
+// the islands. Each result is worked out once, or in the same order everywhere, so all PEs get the
+// same bits.
 
 #include "collectives/hierarchical.hpp"
 
 namespace oneside::network {
 namespace {
 
-/// A part of the sources of this island's members, reduced.
-Bytes reduce_neighbours(HierarchicalCollective& c, Reducer reducer, Span part) {
-  const std::vector<int>& members = c.topology.neighbours();
-  Bytes total = c.read(c.source(members[0]) + part.begin, part.size);
-  for (size_t i = 1; i < members.size(); ++i) {
-    const Location from = c.source(members[i]) + part.begin;
-    const Bytes copied = from.on_gpu ? c.read(from, part.size) : Bytes{};
-    reducer.loop(total.data(), total.data(), from.on_gpu ? copied.data() : from.address, part.size);
+using Buffers = HierarchicalCollective::Buffers;
+
+/// The members at this one's place in the other islands, starting with the next.
+std::vector<int> rail_of(const HierarchicalCollective& c) {
+  std::vector<int> members;
+  for (int step = 1; step < c.island_count(); ++step) {
+    members.push_back(
+        c.member_of((c.topology.my_island + step) % c.island_count(), c.topology.island_rank));
   }
-  return total;
+  return members;
 }
 
-/// Reduces `ours` with what one member of each other island sends, chosen by `index`.
-Bytes reduce_islands(HierarchicalCollective& c, Reducer reducer, Bytes ours, int index) {
-  const size_t bytes = ours.size();
-  Bytes total;
-  for (int island = 0; island < c.island_count(); ++island) {
-    Bytes next = island == c.topology.my_island ? std::exchange(ours, {})
-                                                : c.receive(c.member_of(island, index), bytes);
-    if (island == 0) {
-      total = std::move(next);
-    } else {
-      reducer.loop(total.data(), total.data(), next.data(), bytes);
+/// Adds what the `rail` has in `share` of its destinations to this member's, and gives the result
+/// back to them. It goes a piece at a time, and the next is on its way meanwhile. Getting rather
+/// than being put to means that no member needs room for every island.
+void finish_share(HierarchicalCollective& c, std::span<const int> rail, Span share) {
+  struct Batch {
+    Span piece;
+    std::span<const int> members;
+    Buffers buffers = {};
+    std::optional<Pending> arrival = {};
+  };
+  const size_t fan = std::min<size_t>(rail.size(), HierarchicalCollective::kFanOut);
+  const size_t half = Collectives::kScratchBytes / 2;
+  const size_t pitch = std::min(MiB, half / std::bit_ceil(fan));
+  std::vector<Batch> batches;
+  for (size_t at = 0; at < share.size; at += pitch) {
+    for (size_t first = 0; first < rail.size(); first += fan) {
+      batches.push_back({{share.begin + at, std::min(pitch, share.size - at)},
+                         rail.subspan(first, std::min(fan, rail.size() - first))});
     }
   }
-  return total;
+  if (batches.empty()) return;
+
+  const std::shared_ptr<char> scratch = c.scratch();
+  const auto fetch = [&](size_t index) {
+    Batch& batch = batches[index];
+    const Done done = when_done([scratch, arrival = batch.arrival.emplace().done()] {});
+    batch.buffers = {c.dest(c.rank()) + batch.piece.begin};
+    char* to = scratch.get() + index % 2 * half;
+    for (const int member : batch.members) {
+      c.get(to, member, batch.piece.begin, batch.piece.size, done);
+      batch.buffers.push_back(std::exchange(to, to + pitch));
+    }
+  };
+  fetch(0);
+  for (size_t index = 0; index < batches.size(); ++index) {
+    if (index + 1 < batches.size()) fetch(index + 1);
+    Batch& batch = batches[index];
+    batch.arrival->wait(c.awaited());
+    char* const total = batch.buffers[0];
+    c.reduce({total}, std::move(batch.buffers), batch.piece.size);
+    if (batch.members.back() != rail.back()) continue;
+    for (const int member : rail) c.put(member, batch.piece.begin, total, batch.piece.size);
+  }
 }
 
-/// One rail's piece of a large allreduce: each island finishes a share of it, and gives that to
-/// all.
-void allreduce_piece(HierarchicalCollective& c, Reducer reducer, Span piece) {
-  const int count = c.island_count();
-  const int rail = c.topology.island_rank;
-  const auto share_of = [&](int island) {
-    const Span share = part_of(piece.size, island, count);
-    return Span{piece.begin + share.begin, share.size};
+/// A reducescatter within the island, an exchange on each rail, and an allgather within the island.
+void allreduce_slice(HierarchicalCollective& c, Span slice) {
+  const std::vector<int> rail = rail_of(c);
+  const auto meet_rail = [&] {
+    for (const int member : rail) c.send(member);
+    for (const int member : rail) c.receive(member);
   };
-  const auto for_each_other = [&](auto act) {
-    for (int step = 1; step < count; ++step) act((c.topology.my_island + step) % count);
-  };
-  for_each_other([&](int island) {
-    const Span share = share_of(island);
-    if (share.size != 0) c.send(c.member_of(island, rail), reduce_neighbours(c, reducer, share));
-  });
-  if (const Span mine = share_of(c.topology.my_island); mine.size != 0) {
-    const Bytes result = reduce_islands(c, reducer, reduce_neighbours(c, reducer, mine), rail);
-    for_each_other([&](int island) { c.send(c.member_of(island, rail), result); });
-    c.write_to_neighbours(mine.begin, result);
-  }
-  for_each_other([&](int island) {
-    const Span share = share_of(island);
-    if (share.size == 0) return;
-    c.write_to_neighbours(share.begin, c.receive(c.member_of(island, rail), share.size));
-  });
+  char* const own = c.dest(c.rank()) + slice.begin;
+  c.reduce({own}, c.on_neighbours(c.call.source, slice.begin), slice.size);
+  meet_rail();
+  const Span share = part_of(slice.size, c.topology.my_island, c.island_count());
+  finish_share(c, rail, {slice.begin + share.begin, share.size});
+  meet_rail();
+  const auto is_me = [&](int member) { return member == c.rank(); };
+  c.reduce(c.on_neighbours(c.call.dest, slice.begin, is_me), {own}, slice.size);
 }
 
 }  // namespace
 
 // Only one member of an island reads and writes each byte there, so it may be done in place.
-void allreduce(HierarchicalCollective& c, Reducer reducer) {
+void allreduce(HierarchicalCollective& c) {
   const size_t bytes = c.call.bytes;
   c.island_barrier();
   if (bytes <= HierarchicalCollective::kSmallBytes && c.topology.island_rank == 0) {
-    const auto merge = [&](Bytes& total, const Bytes& next) {
-      reducer.loop(total.data(), total.data(), next.data(), std::min(total.size(), next.size()));
-    };
-    Bytes result = c.combine(reduce_neighbours(c, reducer, {0, bytes}), merge);
+    Bytes result = c.combine(c.read(c.on_neighbours(c.call.source, 0), bytes),
+                             [&](std::vector<Bytes> parts) { return c.reduce(std::move(parts)); });
     result.resize(bytes);
-    c.write_to_neighbours(0, result);
+    c.write(c.on_neighbours(c.call.dest, 0), result);
   } else if (bytes > HierarchicalCollective::kSmallBytes &&
              c.topology.island_rank < c.topology.rails) {
-    const Span slice = part_of(bytes, c.topology.island_rank, c.topology.rails);
-    const size_t most = Message::kMostBytes / 2 * std::min(c.island_count(), 32);
-    for (size_t at = 0; at < slice.size; at += most) {
-      allreduce_piece(c, reducer, {slice.begin + at, std::min(most, slice.size - at)});
-    }
+    allreduce_slice(c, part_of(bytes, c.topology.island_rank, c.topology.rails));
   }
   c.island_barrier();
 }
 
-// A member gets one partial result from each island.
-void reducescatter(HierarchicalCollective& c, Reducer reducer) {
+// A member gets one partial result from each island. No buffer of the call has room for those, so
+// they go in messages.
+void reducescatter(HierarchicalCollective& c) {
   const TeamTopology& topology = c.topology;
   const size_t block = c.call.bytes;
   const size_t most = Message::kMostBytes / std::bit_ceil<size_t>(divide_up(c.island_count(), 16));
@@ -95,19 +109,23 @@ void reducescatter(HierarchicalCollective& c, Reducer reducer) {
   for (size_t at = 0; at < block; at += most) {
     const size_t bytes = std::min(most, block - at);
     const auto partial = [&](int member) {
-      return reduce_neighbours(c, reducer, {member * block + at, bytes});
+      return c.read(c.on_neighbours(c.call.source, member * block + at), bytes);
     };
     for (int step = 1; step < c.island_count(); ++step) {
       for (const int member : topology.islands[(topology.my_island + step) % c.island_count()]) {
         if (c.member_of(topology.my_island, member) == c.rank()) c.send(member, partial(member));
       }
     }
-    const Bytes result = reduce_islands(c, reducer, partial(c.rank()), c.rank());
+    std::vector<Bytes> parts(c.island_count());
+    parts[topology.my_island] = partial(c.rank());
+    for (int island = 0; island < c.island_count(); ++island) {
+      if (island != topology.my_island)
+        parts[island] = c.receive(c.member_of(island, c.rank()), bytes);
+    }
+    const Bytes result = c.reduce(std::move(parts));
     // In place, the result lands on a block that a neighbour reads until here.
     c.island_barrier();
-    c.copy_locally([&](LocalMemoryOps& memory_ops) {
-      memory_ops.copy(c.dest(c.rank()) + at, Location::on_host(result.data()), bytes);
-    });
+    c.write({c.dest(c.rank()) + at}, result);
   }
 }
 

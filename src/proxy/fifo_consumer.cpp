@@ -13,28 +13,35 @@ char* pointer_at(uint64_t address) { return reinterpret_cast<char*>(address); }
 }  // namespace
 
 bool FifoConsumer::work() {
+  Done readers;  // One for the batch costs less than one for each put.
   int count = 0;
   for (; count < kBatch && !operations_.is_full(); ++count) {
     const uint32_t number = taken_.load(std::memory_order_relaxed) + 1;
     const uint64_t stamp = load(fifo_.stamps[number % FifoMemory::kSlots]);
     if (static_cast<uint32_t>(stamp) != number) break;
+    if (count != 0) __builtin_prefetch(&slot_of(number + 8));
     if (const uint32_t fences = stamp >> 32; std::exchange(fences_, fences) != fences) {
       operations_.fence();
     }
-    taken_.store(number, std::memory_order_release);
-    start(fifo_.slots[number % FifoMemory::kSlots], number);
+    // No stamp may grow so old that its number comes round again.
+    const uint32_t last = number + FifoMemory::slots_of(slot_of(number).request) - 1;
+    for (uint32_t spare = last; spare != number; --spare)
+      store(fifo_.stamps[spare % FifoMemory::kSlots], uint64_t{spare});
+    taken_.store(last, std::memory_order_release);
+    start(number, readers);
   }
   retire();
   return count != 0;
 }
 
 void FifoConsumer::retire() {
-  const uint32_t before = retired_;
-  for (const uint32_t taken = taken_; retired_ != taken; ++retired_) {
-    const FifoMemory::Slot& slot = fifo_.slots[(retired_ + 1) % FifoMemory::kSlots];
-    if (slot.request.has(Request::kAwaited) && load(slot.collected) != retired_ + 1) break;
-  }
-  if (retired_ != before) store(fifo_.retired, retired_);
+  const auto is_over = [&](const Hold& hold) {
+    return hold.readers ? hold.readers->expired()
+                        : load(slot_of(hold.number).collected) == hold.number;
+  };
+  while (!holds_.empty() && is_over(holds_.front())) holds_.pop_front();
+  const uint32_t last_free = holds_.empty() ? taken_.load() : holds_.front().number - 1;
+  if (std::exchange(retired_, last_free) != last_free) store(fifo_.retired, last_free);
 }
 
 uint32_t FifoConsumer::last_posted() const {
@@ -67,60 +74,59 @@ RemoteAddress FifoConsumer::remote(const Request& request, uint64_t address, siz
   return {request.target, *offset};
 }
 
-void FifoConsumer::start(FifoMemory::Slot& slot, uint32_t number) {
-  const Request& request = slot.request;
+Location FifoConsumer::local(uint32_t number) const {
+  const Request& request = slot_of(number).request;
+  if (!request.has(Request::kCarried)) return memory_.locate(pointer_at(request.local));
+  return {fifo_.payload_of(request, number, gpu_ring_), FifoMemory::is_on_gpu(request)};
+}
+
+void FifoConsumer::start(uint32_t number, Done& readers) {
+  FifoMemory::Slot& slot = slot_of(number);
+  Request& request = slot.request;
   Done done;
   if (request.has(Request::kAwaited)) {
+    holds_.push_back({number, std::nullopt});
     done = when_done([&slot, number] { store(slot.answered, number); });
+  } else if (request.has(Request::kCarried)) {
+    // A large payload has a hold of its own, so that its slots are free as soon as they can be.
+    if (!readers || FifoMemory::is_on_gpu(request)) {
+      readers = std::make_shared<Completion>();
+      holds_.push_back({number, readers});
+    }
+    done = readers;
   }
   switch (request.kind) {
-    case RequestKind::put: return start_put(slot, done);
+    case RequestKind::put: return start_put(number, done);
     case RequestKind::get:
       if (request.bytes == 0) return;
-      return operations_.get(request.has(Request::kInline)
-                                 ? Location::on_host(slot.payload)
-                                 : memory_.locate(pointer_at(request.local)),
-                             remote(request, request.remote, request.bytes), request.bytes, done);
+      return operations_.get(local(number), remote(request, request.remote, request.bytes),
+                             request.bytes, done);
     case RequestKind::atomic:
       return operations_.atomic({request.op, request.width, request.operand, request.expected},
-                                remote(request, request.word, request.width), done, slot.payload);
+                                remote(request, request.word, request.width), done,
+                                done ? &request.expected : nullptr);
     case RequestKind::quiet: return operations_.flush(done);
-    case RequestKind::collective: return start_collective(slot, number);
+    case RequestKind::collective: return start_collective(request);
   }
 }
 
-void FifoConsumer::start_put(const FifoMemory::Slot& slot, const Done& done) {
-  const Request& request = slot.request;
+void FifoConsumer::start_put(uint32_t number, const Done& done) {
+  const Request& request = slot_of(number).request;
   if (request.bytes != 0) {
-    operations_.put(remote(request, request.remote, request.bytes),
-                    request.has(Request::kInline)
-                        ? Payload::copy_of(slot.payload, request.bytes)
-                        : Payload{memory_.locate(pointer_at(request.local)), request.bytes},
+    operations_.put(remote(request, request.remote, request.bytes), {local(number), request.bytes},
                     done);
   }
-  if (request.word == 0 || request.has(Request::kContinued)) return;
-  // With no bytes, the signal is all that the thread can be waiting for.
+  if (request.word == 0) return;
   operations_.atomic({request.op, request.width, request.operand},
-                     remote(request, request.word, request.width),
-                     request.bytes == 0 ? done : nullptr);
+                     remote(request, request.word, request.width));
 }
 
-void FifoConsumer::start_collective(const FifoMemory::Slot& slot, uint32_t number) {
-  const Request& request = slot.request;
-  std::map<uint64_t, Bytes>& pieces = inline_pieces_[request.target];
-  pieces.emplace(request.local, Payload::copy_of(slot.payload, request.bytes).owned);
-  if (request.has(Request::kContinued)) return;
-  Bytes source;
-  for (const auto& [address, piece] : std::exchange(pieces, {})) {
-    source.insert(source.end(), piece.begin(), piece.end());
-  }
+void FifoConsumer::start_collective(const Request& request) {
   Collective call = Collective::from_code(static_cast<uint32_t>(request.expected), request.operand);
   call.dest.local = pointer_at(request.remote);
   call.source.local = pointer_at(request.local);
   call.call = request.word != 0 ? pointer_at(request.word) : "a kernel's collective";
-  uint32_t& finished = fifo_.collective_done(request.target);
-  start_collective_({request.target, call, std::move(source),
-                     when_done([&finished, number] { store(finished, number); })});
+  start_collective_({request.target, call, static_cast<int>(request.bytes)});
 }
 
 }  // namespace oneside::network

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <map>
-#include <unordered_map>
+#include <deque>
 
 #include "oneside/primitives/collective.hpp"
 #include "oneside/primitives/fifo.hpp"
@@ -15,15 +14,15 @@ class FifoConsumer {
   struct PostedCollective {
     int team;
     Collective call;  ///< Its buffers have no strides.
-    Bytes source;     ///< Unless empty, it stands in for the call's.
-    Done done;
+    int workers;      ///< Of the team's StepQueue. They wait until they are told that it is over.
   };
   /// Must not wait for the collective.
   using StartCollective = std::function<void(PostedCollective)>;
 
-  FifoConsumer(FifoMemory& fifo, const SymmetricMemory& memory, Operations operations,
-               StartCollective start)
+  FifoConsumer(FifoMemory& fifo, char* gpu_ring, const SymmetricMemory& memory,
+               Operations operations, StartCollective start)
       : fifo_(fifo),
+        gpu_ring_(gpu_ring),
         memory_(memory),
         operations_(operations),
         start_collective_(std::move(start)) {}
@@ -34,27 +33,39 @@ class FifoConsumer {
 
   /// The number of the last request that has been posted, or of a later one.
   uint32_t last_posted() const;
-  /// The oldest request in the FIFO, if the proxy has yet to take it or to answer it.
+  /// The oldest slot in use, unless it is the kernel that has yet to finish with it.
   std::optional<uint32_t> oldest_waiting() const;
   /// For any thread.
   bool has_taken(uint32_t number) const { return static_cast<int32_t>(taken_ - number) >= 0; }
 
  private:
-  void start(FifoMemory::Slot& slot, uint32_t number);
-  void start_put(const FifoMemory::Slot& slot, const Done& done);
-  void start_collective(const FifoMemory::Slot& slot, uint32_t number);
+  /// Slots that have been taken, and that cannot be freed yet.
+  struct Hold {
+    uint32_t number;  ///< Of the first.
+    /// Held by the puts that still read their payloads there. An awaited request has none, and its
+    /// thread says when it has finished.
+    std::optional<std::weak_ptr<Completion>> readers;
+  };
+
+  FifoMemory::Slot& slot_of(uint32_t number) const {
+    return fifo_.slots[number % FifoMemory::kSlots];
+  }
+  void start(uint32_t number, Done& readers);
+  void start_put(uint32_t number, const Done& done);
+  void start_collective(const Request& request);
+  Location local(uint32_t number) const;
   RemoteAddress remote(const Request& request, uint64_t address, size_t bytes) const;
   void retire();
 
   FifoMemory& fifo_;
+  char* gpu_ring_;
   const SymmetricMemory& memory_;
   Operations operations_;
   StartCollective start_collective_;
   std::atomic<uint32_t> taken_ = load(fifo_.retired);
   uint32_t retired_ = taken_;
   uint32_t fences_ = 0;
-  /// Of collectives' sources, by team and then by address.
-  std::unordered_map<int, std::map<uint64_t, Bytes>> inline_pieces_;
+  std::deque<Hold> holds_;
 };
 
 }  // namespace oneside::network

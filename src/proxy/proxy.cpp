@@ -18,8 +18,8 @@ Proxy::Proxy(Setup setup)
     : setup_(std::move(setup)), bell_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
   if (!bell_) fail_errno("start the network's thread");
   if (setup_.fifo != nullptr) {
-    fifo_.emplace(*setup_.fifo, *setup_.memory, Operations(*setup_.transport, Channel::program),
-                  setup_.start_collective);
+    fifo_.emplace(*setup_.fifo, setup_.gpu_ring, *setup_.memory,
+                  Operations(*setup_.transport, Channel::program), setup_.start_collective);
   }
   thread_ = setup_.start_thread([this] { serve(); });
   add_live_proxy(*this);
@@ -143,9 +143,18 @@ void Proxy::fence(const WaitInfo& awaited) {
 
 void Proxy::quiet(const WaitInfo& awaited) {
   catch_up_with_kernels(awaited);
+  const uint64_t submitted = submitted_;
+  flush(awaited);
+  flushed_.store(submitted, std::memory_order_relaxed);
+}
+
+void Proxy::flush(const WaitInfo& awaited) {
   Pending pending;
-  submit([&](Operations& operations) { operations.flush(pending.done()); }, FlushPolicy::now,
-         awaited.call);
+  {
+    const std::unique_lock lock = enter_with_room(awaited.call);
+    setup_.transport->flush(Channel::program, pending.done());
+    set_off(FlushPolicy::now);
+  }
   pending.wait(awaited);
 }
 

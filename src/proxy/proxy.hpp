@@ -34,6 +34,7 @@ class Proxy {
 
     // For symmetric memory on a GPU.
     FifoMemory* fifo = nullptr;
+    char* gpu_ring = nullptr;
     FifoConsumer::StartCollective start_collective;
   };
 
@@ -56,6 +57,9 @@ class Proxy {
   void add_remote_keys(const void* begin, const std::vector<Blob>& keys);
 
   Location locate(const void* address) const { return setup_.memory->locate(address); }
+  bool is_symmetric(const void* address) const {
+    return setup_.memory->offset_of(address).has_value();
+  }
   /// Whether to leave a local buffer for `pe` to the proxy. Copying GPU memory outside the heap can
   /// hold it up for as long as the program is in cudaFree, so that is better done by the caller.
   bool serves(int pe, const void* address, size_t bytes);
@@ -73,12 +77,18 @@ class Proxy {
     const std::unique_lock lock = enter_with_room(call);
     Operations operations(*setup_.transport, channel);
     start(operations);
+    if (channel == Channel::program) submitted_.store(submitted_ + 1, std::memory_order_relaxed);
     set_off(policy);
   }
 
   // These two take in what kernels have posted so far.
   void fence(const WaitInfo& awaited);
   void quiet(const WaitInfo& awaited);
+  /// As quiet(), for what the proxy has taken by now.
+  void flush(const WaitInfo& awaited);
+
+  /// Whether anything has been submitted since the last quiet() that has returned began.
+  bool has_unflushed_calls() const { return submitted_ != flushed_; }
 
   Mailbox& mailbox() { return mailbox_; }
   void report(const std::exception& error) const { setup_.on_failure(error); }
@@ -122,6 +132,8 @@ class Proxy {
 
   std::mutex mutex_;
   std::atomic<int> callers_ = 0;  ///< That want the mutex; the thread lets them have it.
+  std::atomic<uint64_t> submitted_ = 0;
+  std::atomic<uint64_t> flushed_ = 0;
   std::atomic<bool> helped_ = false;
   std::atomic<bool> asleep_ = false;
   std::atomic<bool> departing_ = false;

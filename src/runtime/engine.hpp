@@ -29,8 +29,8 @@ struct RemoteSignal {
   uint64_t value;
   bool add;  ///< Otherwise it sets.
 
-  Atomic update() const { return {add ? AtomicOp::add : AtomicOp::set, sizeof value, value}; }
   Signal mapped() const { return {word.mapped, value, add}; }
+  Atomic update() const { return mapped().update(); }
 };
 
 /// Carries out the host and stream calls that reach other PEs. Their arguments are already checked.

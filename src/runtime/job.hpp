@@ -73,7 +73,9 @@ class Job final : public JobView {
   /// Whether the processor's own loads, stores and fences are all that a call on host memory takes.
   bool is_plain() const { return plain_; }
   /// Whether atomics on the heap are reads and writes, which a plain store could come between.
-  bool atomics_are_emulated() const { return paths_->island_atomics() != AtomicAgent::native; }
+  bool atomics_are_emulated() const {
+    return paths_->island_atomics() == AtomicAgent::locks || gpu_network_;
+  }
 
   /// What reaches the heaps of other islands. Null if there are none, and until bound().
   Network* network() const { return bound() ? heap_network_ : nullptr; }

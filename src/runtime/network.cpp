@@ -25,8 +25,7 @@ Network::Network(Job& job, const PathTable& paths, std::optional<Gpu> gpu)
     : job_(job), workers_(start_own_thread, job.settings().proxy_spin) {
   const Settings& settings = job.settings();
   network::Proxy::Setup setup;
-  setup.memory =
-      std::make_unique<network::SymmetricMemory>(gpu ? std::move(gpu->proxy_copies) : nullptr);
+  setup.memory = gpu ? std::move(gpu->memory) : std::make_unique<network::SymmetricMemory>();
   const std::string devices =
       open_transport(job.bootstrap(), settings, gpu ? &gpu->facts : nullptr, setup);
   setup.spin = settings.proxy_spin;
@@ -39,9 +38,9 @@ Network::Network(Job& job, const PathTable& paths, std::optional<Gpu> gpu)
   };
   if (gpu) {
     setup.fifo = gpu->fifo;
-    setup.start_collective = [this, stride = gpu->heap_stride](auto posted) {
-      workers_.start(
-          [this, stride, posted = std::move(posted)]() mutable { run_for_kernel(posted, stride); });
+    setup.gpu_ring = gpu->gpu_ring;
+    setup.start_collective = [this, fifo = gpu->fifo, stride = gpu->heap_stride](auto posted) {
+      workers_.start([=, this]() mutable { run_for_kernel(posted, *fifo, stride); });
     };
   }
   if (settings.debug && gpu.has_value() == (job.memory() == Memory::gpu)) {
@@ -50,8 +49,14 @@ Network::Network(Job& job, const PathTable& paths, std::optional<Gpu> gpu)
                     why_not_mapped(job, paths), devices));
   }
   proxy_ = std::make_unique<network::Proxy>(std::move(setup));
-  collectives_ = std::make_unique<network::Collectives>(
-      *proxy_, gpu ? std::move(gpu->collective_copies) : nullptr);
+  std::shared_ptr<char> scratch = gpu ? std::move(gpu->scratch) : nullptr;
+  if (gpu) {
+    proxy_->register_buffer({scratch.get(), network::Collectives::kAllScratchBytes});
+    proxy_->register_buffer({gpu->gpu_ring, FifoMemory::kGpuRingBytes});
+  } else {
+    scratch.reset(new char[network::Collectives::kAllScratchBytes], std::default_delete<char[]>());
+  }
+  collectives_ = std::make_unique<network::Collectives>(*proxy_, std::move(scratch));
 }
 
 Network::~Network() = default;
@@ -79,21 +84,27 @@ uint64_t Network::atomic(const char* call, const Atomic& atomic, network::Remote
 }
 
 void Network::run(const network::TeamTopology& topology, const Collective& call) {
-  collectives_->run(topology, call, cpu_reducer(call));
+  network::CpuSteps steps(cpu_reducer(call));
+  collectives_->run(topology, call, steps);
 }
 
-void Network::run_for_kernel(network::FifoConsumer::PostedCollective& posted, int64_t stride) {
+void Network::run_for_kernel(network::FifoConsumer::PostedCollective& posted, FifoMemory& fifo,
+                             int64_t stride) {
   Collective& call = posted.call;
   try {
     call.dest.stride = call.source.stride = stride;
-    if (!posted.source.empty()) call.source.local = posted.source.data();
     const network::TeamTopology& topology = job_.teams().gpu_topology(posted.team);
     // A buffer that is not symmetric would take the CPU, and not just the kernel, astray.
     const Job::Request request{call.kind, call.dest.local, call.source.local, call.bytes,
                                call.root};
     call.buffers = job_.prepare(call.call, request, topology.members).buffers;
-    if (call.kind == CollectiveKind::barrier) quiet(call.call);
-    run(topology, call);
+    if (call.kind == CollectiveKind::barrier) proxy_->flush(awaiting(call.call));
+    const auto island_size = static_cast<int>(job_.paths().island().size());
+    network::GpuSteps steps(StepQueue::of(fifo, posted.team, island_size), island_size,
+                            posted.workers,
+                            awaiting_other(job_, call.call, "this PE's GPU to copy or reduce"));
+    collectives_->run(topology, call, steps);
+    steps.end();
   } catch (const std::exception& error) {
     abort_on_error(&job_, call.call, error);
   }

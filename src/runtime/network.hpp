@@ -15,9 +15,10 @@ class Network {
   /// What it needs if that memory is a GPU's.
   struct Gpu {
     RdmaFacts facts;
-    std::unique_ptr<network::GpuCopyQueue> proxy_copies;
-    std::unique_ptr<network::GpuCopyQueue> collective_copies;
+    std::unique_ptr<network::SymmetricMemory> memory;
+    std::shared_ptr<char> scratch;  ///< For Collectives.
     FifoMemory* fifo;
+    char* gpu_ring;
     int64_t heap_stride;
   };
 
@@ -44,15 +45,19 @@ class Network {
   uint64_t atomic(const char* call, const Atomic& atomic, network::RemoteAddress word);
   void fence(const char* call) { proxy_->fence(awaiting(call)); }
   void quiet(const char* call) { proxy_->quiet(awaiting(call)); }
+  /// On host memory, or one that moves no data.
   void run(const network::TeamTopology& topology, const Collective& call);
 
- private:
+  /// Describes such a wait.
   WaitInfo awaiting(const char* call) const;
-  void run_for_kernel(network::FifoConsumer::PostedCollective& posted, int64_t stride);
+
+ private:
+  void run_for_kernel(network::FifoConsumer::PostedCollective& posted, FifoMemory& fifo,
+                      int64_t stride);
 
   Job& job_;
+  std::unique_ptr<network::Collectives> collectives_;  ///< The proxy may still hold its buffers.
   std::unique_ptr<network::Proxy> proxy_;
-  std::unique_ptr<network::Collectives> collectives_;
   network::WorkerPool workers_;
 };
 

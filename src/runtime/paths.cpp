@@ -7,7 +7,7 @@ namespace {
 
 struct Islands {
   std::vector<int> leaders;
-  bool all_have_atomics;
+  AtomicAgent atomics;
 };
 
 /// Cuts each of the bootstrap's islands by what its PEs can map.
@@ -22,7 +22,9 @@ Islands split_by_facts(Bootstrap& bootstrap, const Hardware& hardware, const Har
   const std::vector<int> leaders = leaders_by_access(
       group.size(), [&](int from, int to) { return all[from * peers.size() + to].access; });
   return {bootstrap.allgather(peers[leaders[group.rank()]].pe),
-          std::ranges::all_of(all, &PeerFacts::atomics)};
+          island_atomic_agent(leaders, group.rank(), [&](int from, int to) {
+            return all[from * peers.size() + to].atomics;
+          })};
 }
 
 }  // namespace
@@ -44,9 +46,7 @@ PathTable find_host_paths(Bootstrap& bootstrap, const Settings& settings, bool o
 PathTable find_gpu_paths(Bootstrap& bootstrap, const Settings& settings, int device) {
   Islands islands = split_by_facts(bootstrap, Hardware(settings.assume),
                                    {bootstrap.pe(), Hardware::uuid_of(device)});
-  const bool all_mapped = std::ranges::max(islands.leaders) == 0;
-  return {bootstrap.pe(), std::move(islands.leaders),
-          gpu_atomic_agent(all_mapped, islands.all_have_atomics)};
+  return {bootstrap.pe(), std::move(islands.leaders), islands.atomics};
 }
 
 }  // namespace oneside

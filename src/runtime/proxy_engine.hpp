@@ -32,13 +32,14 @@ class ProxyEngine : public RmaEngine {
   }
 
  protected:
+  network::RemoteAddress on_network(Remote remote) const {
+    return network_.proxy().remote(remote.pe, remote.local);
+  }
+
   const Teams& teams_;
   Network& network_;
 
  private:
-  network::RemoteAddress on_network(Remote remote) const {
-    return network_.proxy().remote(remote.pe, remote.local);
-  }
   /// `signal` may be null.
   void start_put(const Call& call, Remote to, const void* from, size_t bytes,
                  const RemoteSignal* signal, Mode mode);

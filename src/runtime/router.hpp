@@ -27,17 +27,13 @@ class Router final : public Engine {
   }
   void put_signal(const Call& call, Remote to, const void* from, size_t bytes,
                   const RemoteSignal& signal, Mode mode) override {
-    RmaEngine& for_data = engine_for(to.pe);
-    RmaEngine& for_signal = engine_for(to.pe, signal.update().op);
-    if (&for_data == &for_signal) return for_data.put_signal(call, to, from, bytes, signal, mode);
-    if (bytes != 0) for_data.put(call, to, from, bytes, Mode::blocking);
-    for_signal.update(call, signal.update(), signal.word);
+    engine_for(to.pe).put_signal(call, to, from, bytes, signal, mode);
   }
   uint64_t atomic(const Call& call, const Atomic& atomic, Remote word) override {
-    return engine_for(word.pe, atomic.op).atomic(call, atomic, word);
+    return engine_for(word.pe).atomic(call, atomic, word);
   }
   void update(const Call& call, const Atomic& atomic, Remote word) override {
-    engine_for(word.pe, atomic.op).update(call, atomic, word);
+    engine_for(word.pe).update(call, atomic, word);
   }
   void fence(const Call& call) override {
     mapped_.fence(call);
@@ -61,11 +57,7 @@ class Router final : public Engine {
   }
 
  private:
-  RmaEngine& engine_for(int pe, AtomicOp op = AtomicOp::set) const {
-    const Path& path = paths_[pe];
-    const bool direct = is_load_or_store(op) ? path.mapped : path.atomics != AtomicAgent::proxy;
-    return direct ? mapped_ : *proxied_;
-  }
+  RmaEngine& engine_for(int pe) const { return paths_[pe].mapped ? mapped_ : *proxied_; }
 
   const PathTable& paths_;
   const Teams& teams_;

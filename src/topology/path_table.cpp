@@ -28,7 +28,11 @@ void PathTable::pack_into(DeviceState& state) const {
     if (word.mapped == 0) word.first_distance = paths_[pe].distance;
     word.mapped |= 1U << pe % 32;
   }
-  state.native_atomics = island_atomics() == AtomicAgent::native ? 1 : 0;
+  state.native_atomics = all_mapped() && island_atomics() == AtomicAgent::native ? 1 : 0;
+  state.run_first = run_.first;
+  state.run_count = run_.count;
+  state.island_rank = island_rank();
+  state.island_size = static_cast<int>(island_.size());
 }
 
 std::vector<int> leaders_by_node(std::span<const int> node_of, int island_size) {
@@ -58,9 +62,15 @@ std::vector<int> leaders_by_access(int count, const std::function<bool(int, int)
   return leaders;
 }
 
-AtomicAgent gpu_atomic_agent(bool all_mapped, bool all_have_native_atomics) {
-  if (!all_mapped) return AtomicAgent::proxy;
-  return all_have_native_atomics ? AtomicAgent::native : AtomicAgent::locks;
+AtomicAgent island_atomic_agent(std::span<const int> leaders, int member,
+                                const std::function<bool(int, int)>& has_atomics) {
+  const auto is_member = [&](int index) { return leaders[index] == leaders[member]; };
+  for (int from = 0; from < std::ssize(leaders); ++from) {
+    for (int to = 0; to < std::ssize(leaders); ++to) {
+      if (is_member(from) && is_member(to) && !has_atomics(from, to)) return AtomicAgent::locks;
+    }
+  }
+  return AtomicAgent::native;
 }
 
 }  // namespace oneside

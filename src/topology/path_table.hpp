@@ -8,10 +8,9 @@
 
 namespace oneside {
 
-/// Who makes the read-modify-writes of a PE's words. Those of GPUs, CPUs and NICs are not atomic
-/// with each other, so a word has one agent.
+/// Who makes one PE's read-modify-writes of another's words.
 enum class AtomicAgent : uint8_t {
-  proxy,   ///< The owner's proxy.
+  proxy,   ///< The owner: its proxy, or on a GPU heap the kernel that its proxy launches.
   native,  ///< The caller, with its processor's own instructions.
   locks,   ///< The caller, with a load and a store under AtomicLocks.
 };
@@ -70,7 +69,8 @@ std::vector<int> leaders_by_node(std::span<const int> node_of, int island_size);
 /// the first island whose members it can all map, and be mapped by.
 std::vector<int> leaders_by_access(int count, const std::function<bool(int from, int to)>& can_map);
 
-/// For a GPU heap. The proxy is not atomic with a GPU, so where it serves one peer it serves all.
-AtomicAgent gpu_atomic_agent(bool all_mapped, bool all_have_native_atomics);
+/// For the GPUs of `member`'s island, with `leaders` as that gives them.
+AtomicAgent island_atomic_agent(std::span<const int> leaders, int member,
+                                const std::function<bool(int from, int to)>& has_atomics);
 
 }  // namespace oneside

@@ -5,7 +5,7 @@ set(providers
 
 oneside_layer(transport
   fallback.cpp gdrcopy.cpp local_memory_ops.cpp nic_selection.cpp provider.cpp regions.cpp
-  symmetric_memory.cpp
+  symmetric_memory.cpp update_batch.cpp
   am/am_memory.cpp am/am_receiver.cpp am/am_sender.cpp am/am_transport.cpp am/rma_initiator.cpp)
 target_link_libraries(oneside_transport PUBLIC oneside_topology)
 

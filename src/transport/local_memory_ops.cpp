@@ -1,5 +1,6 @@
 #include "transport/local_memory_ops.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "oneside/primitives/transfer.hpp"
@@ -11,46 +12,44 @@ namespace {
 constexpr size_t kScratchBytes = 2 * MiB;
 /// The CPU fills or empties one piece while the GPU copies another.
 constexpr size_t kPieceBytes = 256 * KiB;
+/// From here on, a kernel makes plain writes sooner than the copy engine.
+constexpr size_t kManyUpdates = 8;
 
 }  // namespace
 
-LocalMemoryOps::LocalMemoryOps(GpuCopyQueue* copies, GdrCopy* gdr)
-    : copies_(copies),
+LocalMemoryOps::LocalMemoryOps(const SymmetricMemory& memory, GdrCopy* gdr)
+    : copies_(memory.copies()),
+      batch_(memory.updates()),
       gdr_(gdr),
-      scratch_(copies != nullptr ? copies->allocate_pinned(kScratchBytes) : nullptr) {}
+      scratch_(copies_ != nullptr ? copies_->allocate_pinned(kScratchBytes) : nullptr) {}
 
 void LocalMemoryOps::copy(Location to, Location from, size_t bytes) {
   if (bytes == 0) return;
   if (!to.on_gpu && !from.on_gpu) return copy_bytes(to.address, from.address, bytes);
-  write_back();
+  if (to.on_gpu && bytes <= UpdateBatch::kMostPutBytes) {
+    if (!batch_->has_room(bytes)) apply_batch();
+    return batch_->put(to.address, from.address, bytes);
+  }
+  apply_batch();
   for (size_t at = 0; at < bytes; at += kPieceBytes) {
     const size_t now = lesser(kPieceBytes, bytes - at);
-    if (!to.on_gpu) {
-      read(to.address + at, from.address + at, now);
-    } else if (!from.on_gpu) {
-      write(to.address + at, from.address + at, now);
-    } else {
-      // The driver would copy within a GPU by a kernel, for which there may be no room.
-      char* const scratch = take_scratch(now);
-      enqueue(scratch, from.address + at, now, false);
-      copies_->finish();
-      enqueue(to.address + at, scratch, now, true);
-    }
+    to.on_gpu ? write(to.address + at, from.address + at, now)
+              : read(to.address + at, from.address + at, now);
   }
 }
 
 void LocalMemoryOps::copy_pinned(Location to, Location from, size_t bytes) {
-  write_back();
+  apply_batch();
   enqueue(to.address, from.address, bytes, to.on_gpu);
 }
 
 void LocalMemoryOps::fence() {
-  write_back();
-  flush_gdr();
+  if (batch_ != nullptr) batch_->fence();
   release_fence();
 }
 
 void LocalMemoryOps::follow_nic_writes() {
+  apply_batch();
   copies_->flush_nic_writes();
   // That does nothing where the GPU claims to keep order, which it does only among writes that take
   // one path, and the CPU's may not be the NIC's. Work that is submitted later is always in order.
@@ -88,25 +87,89 @@ char* LocalMemoryOps::take_scratch(size_t bytes) {
   return scratch_.get() + std::exchange(scratch_used_, scratch_used_ + round_up(bytes, 64));
 }
 
-uint64_t LocalMemoryOps::apply(const Atomic& atomic, Location word) {
-  if (!word.on_gpu) {
-    release_fence();
-    return oneside::apply(atomic, word.address);
+void LocalMemoryOps::apply(const Atomic& atomic, Location word, uint64_t* result) {
+  if (word.on_gpu) {
+    if (!batch_->has_room(0)) apply_batch();
+    return batch_->atomic(atomic, word.address, result);
   }
-  if (atomic.op == AtomicOp::set) {
-    fence();
-    copy(word, Location::on_host(&atomic.operand), atomic.width);
-    return 0;
+  release_fence();
+  const uint64_t before = oneside::apply(atomic, word.address);
+  if (result != nullptr) *result = before;
+}
+
+void LocalMemoryOps::apply_batch() {
+  if (batch_ == nullptr || batch_->updates().empty()) return;
+  if (!apply_batch_on_gpu()) {
+    if (batch_->has_read_modify_writes()) {
+      set_gates(1);
+      await_empty_gates();
+    }
+    for (Update& update : batch_->updates()) apply_on_cpu(update);
+    write_back();
+    if (batch_->has_read_modify_writes()) set_gates(0);
   }
-  if (!word_ || word_->address != word.address || word_->width != atomic.width) {
+  batch_->finish();
+}
+
+bool LocalMemoryOps::apply_batch_on_gpu() {
+  // The driver writes one or two bytes by a kernel, which from the proxy's context waits long.
+  if (!batch_->has_read_modify_writes() && batch_->updates().size() < kManyUpdates &&
+      (gdr_ != nullptr || !batch_->has_narrow_writes())) {
+    return false;
+  }
+  char ignored = 0;
+  if (behind_nic_) read(&ignored, batch_->updates().front().to, 1);
+  drain();
+  flush_gdr();
+  return batch_->apply_on_gpu();
+}
+
+void LocalMemoryOps::apply_on_cpu(Update& update) {
+  if (update.op == AtomicOp::set) {
+    write_back();
+    if (update.fenced || !update.is_put) flush_gdr();
+    const uint64_t place = update.is_word() ? address_of(&update.operand) : update.operand;
+    update.expected = 0;
+    return write(update.to, reinterpret_cast<const char*>(place), update.bytes);
+  }
+  if (!word_ || word_->address != update.to || word_->width != update.bytes) {
+    write_back();
     uint64_t value = 0;
-    copy(Location::on_host(&value), word, atomic.width);
+    read(reinterpret_cast<char*>(&value), update.to, update.bytes);
     drain();
-    word_ = {word.address, atomic.width, value, false};
+    word_ = {update.to, static_cast<uint8_t>(update.bytes), value, false};
   }
-  const uint64_t before = oneside::apply(atomic, &word_->value);
-  word_->changed = word_->changed || word_->value != before;
-  return before;
+  update.expected = oneside::apply(update.atomic(), &word_->value);
+  word_->changed = word_->changed || word_->value != update.expected;
+}
+
+void LocalMemoryOps::set_gates(uint32_t closed) {
+  // The gates are on other GPUs too, where CUDA does not keep a queue's copies in order.
+  drain();
+  flush_gdr();
+  for (AtomicGate* const gate : batch_->gates()) {
+    write(reinterpret_cast<char*>(&gate->closed), reinterpret_cast<const char*>(&closed),
+          sizeof closed);
+  }
+}
+
+void LocalMemoryOps::await_empty_gates() {
+  struct Seen {
+    uint32_t inside;
+    uint32_t closed;
+  };
+  std::vector<Seen> seen(batch_->gates().size());
+  const auto is_empty = [](Seen gate) { return gate.closed != 0 && gate.inside == 0; };
+  // A thread that comes to a closed gate counts for a moment, so each need be found empty only
+  // once.
+  while (!std::ranges::all_of(seen, is_empty)) {
+    for (size_t i = 0; i < seen.size(); ++i) {
+      if (is_empty(seen[i])) continue;
+      read(reinterpret_cast<char*>(&seen[i]), reinterpret_cast<char*>(batch_->gates()[i]),
+           sizeof(Seen));
+    }
+    drain();
+  }
 }
 
 void LocalMemoryOps::write_back() {
@@ -129,7 +192,7 @@ void LocalMemoryOps::hold(std::shared_ptr<void> thing) {
 }
 
 void LocalMemoryOps::finish() {
-  write_back();
+  apply_batch();
   drain();
   flush_gdr();
   held_.clear();

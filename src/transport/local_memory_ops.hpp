@@ -9,29 +9,31 @@
 
 namespace oneside::network {
 
-/// Copies and atomics by the CPU on host and GPU memory alike, for one thread at a time. They take
-/// effect in the order of the calls, but for writes with no fence() between them. Waiting for a GPU
-/// costs microseconds, so what touches one is certain only after finish().
+/// Copies and atomics on host and GPU memory alike, for one thread at a time. They take effect in
+/// the order of the calls, but for what an UpdateBatch may reorder. Waiting for a GPU costs
+/// microseconds, so what touches one is certain only after finish().
+///
+/// A GPU's small writes and its atomics are collected, and a kernel applies them. If that finds no
+/// room, or they are only a few writes, the CPU does.
 ///
 /// GPU memory has three writers, and CUDA orders none after another by itself:
 ///
 ///   After a write by    what follows it waits for
 ///   the copy engine     the end of the copy, unless it is a later copy
 ///   GDRCopy             a read from the same mapping, and then GpuCopyQueue::flush_nic_writes()
-///   the NIC             GpuCopyQueue::flush_nic_writes(), and if it is GDRCopy's, the end of a
-///   later copy
+///   the NIC             GpuCopyQueue::flush_nic_writes(), and unless it is a copy, the end of one
 class LocalMemoryOps {
  public:
-  /// Both are null in a job with no GPU.
-  explicit LocalMemoryOps(GpuCopyQueue* copies, GdrCopy* gdr = nullptr);
+  /// `gdr` may be null.
+  LocalMemoryOps(const SymmetricMemory& memory, GdrCopy* gdr);
 
-  /// The two must not overlap. Host memory is read at once.
+  /// One of them is on the host, and is read at once. They must not overlap.
   void copy(Location to, Location from, size_t bytes);
   /// Between GPU memory and the GpuCopyQueue's pinned memory, which is not read at once.
   void copy_pinned(Location to, Location from, size_t bytes);
 
-  /// Returns what the word held. On a GPU this is atomic only among this LocalMemoryOps's own.
-  uint64_t apply(const Atomic& atomic, Location word);
+  /// `result`, unless it is null, gets what the word held.
+  void apply(const Atomic& atomic, Location word, uint64_t* result);
 
   /// Whoever sees a later write sees the earlier ones.
   void fence();
@@ -57,6 +59,11 @@ class LocalMemoryOps {
     bool changed;
   };
 
+  void apply_batch();
+  bool apply_batch_on_gpu();
+  void apply_on_cpu(Update& update);
+  void set_gates(uint32_t closed);
+  void await_empty_gates();
   void write(char* to, const char* from, size_t bytes);
   void read(char* to, const char* from, size_t bytes);
   void enqueue(char* to, const char* from, size_t bytes, bool to_gpu);
@@ -67,6 +74,7 @@ class LocalMemoryOps {
   void drain();
 
   GpuCopyQueue* copies_;
+  UpdateBatch* batch_;
   GdrCopy* gdr_;
   std::shared_ptr<char> scratch_;
   size_t scratch_used_ = 0;

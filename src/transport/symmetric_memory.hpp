@@ -5,6 +5,7 @@
 #include "transport/gpu_copy_queue.hpp"
 #include "transport/regions.hpp"
 #include "transport/remote_address.hpp"
+#include "transport/update_batch.hpp"
 
 namespace oneside::network {
 
@@ -22,11 +23,16 @@ struct Location {
 /// This PE's symmetric memory of one kind: how peers name it, and which parts they may touch.
 class SymmetricMemory {
  public:
-  /// With `copies`, it is a GPU's.
-  explicit SymmetricMemory(std::unique_ptr<GpuCopyQueue> copies) : copies_(std::move(copies)) {}
+  SymmetricMemory() = default;
+  /// A GPU's.
+  SymmetricMemory(std::unique_ptr<GpuCopyQueue> copies, std::unique_ptr<UpdateKernel> kernel)
+      : copies_(std::move(copies)), kernel_(std::move(kernel)) {
+    updates_.emplace(*kernel_);
+  }
 
-  /// Null for host memory.
+  // Both are null for host memory.
   GpuCopyQueue* copies() const { return copies_.get(); }
+  UpdateBatch* updates() const { return updates_ ? &*updates_ : nullptr; }
 
   /// Where a segment starts, and how far it could ever reach.
   void set_segment(Segment segment, Extent span) { segments_[static_cast<int>(segment)] = span; }
@@ -43,6 +49,8 @@ class SymmetricMemory {
 
  private:
   std::unique_ptr<GpuCopyQueue> copies_;
+  std::unique_ptr<UpdateKernel> kernel_;
+  mutable std::optional<UpdateBatch> updates_;
   std::array<Extent, kSegments> segments_{};
   Regions exposed_;
 };

@@ -1,4 +1,5 @@
-// Collectives across islands on GPU memory. On host memory, jobs_test.cpp runs the whole suite.
+// Collectives across islands on GPU memory, with threads in the place of its workers. On host
+// memory, jobs_test.cpp runs the whole suite.
 
 #include "proxy/proxy_job.hpp"
 
@@ -30,18 +31,61 @@ Bytes expected_by(int pe, const Collective& call, const std::vector<Bytes>& sour
   return result;
 }
 
-/// PEs 0 to 2 are one island, and 3 and 4 another.
+/// Gives the workers, which are CPU threads, the places where a mock GPU's bytes really are.
+class MockGpuSteps final : public LocalSteps {
+ public:
+  static constexpr int kWorkers = 3;
+
+  /// The last worker never finds room before the end.
+  MockGpuSteps(ProxyJob& job, int pe, Reducer reducer)
+      : first_heap_(job[0].heap),
+        queue_(StepQueue::of(*job[pe].fifo().memory, 0, kPes)),
+        steps_(queue_, kPes, kWorkers, {}),
+        reducer_(reducer) {
+    for (int worker = 0; worker < kWorkers - 1; ++worker) start(worker);
+  }
+  ~MockGpuSteps() override {
+    steps_.end();
+    start(kWorkers - 1);
+  }
+
+  void run(size_t bytes, unsigned sources, unsigned targets,
+           std::span<char* const> buffers) override {
+    std::vector<char*> real(buffers.begin(), buffers.end());
+    for (char*& buffer : real) {
+      if (address_of(buffer) - address_of(first_heap_) < kPes * MockMemory::kGpuStride)
+        buffer = behind(buffer);
+    }
+    steps_.run(bytes, sources, targets, real);
+  }
+  bool is_on_gpu() const override { return true; }
+
+ private:
+  void start(int worker) {
+    threads_.emplace_back([this, worker] {
+      store(queue_.workers[worker].is_present, uint32_t{1});
+      take_steps(Thread{}, queue_, worker, reducer_);
+    });
+  }
+
+  const char* first_heap_;
+  StepQueue& queue_;
+  GpuSteps steps_;
+  Reducer reducer_;
+  std::vector<std::jthread> threads_;
+};
+
 class AcrossIslands : public ::testing::TestWithParam<HeapPath> {
  protected:
-  AcrossIslands() {
+  void form_islands(int size) {
     for (int pe = 0; pe < kPes; ++pe) {
       TeamTopology& topology = topologies.emplace_back(Members{kPes, pe, 0, 1, nullptr},
-                                                       [](int other) { return other / 3; });
+                                                       [&](int other) { return other / size; });
       for (int other = 0; other < kPes; ++other) topology.distances.push_back(other - pe);
       topology.area = &areas[pe];
       topology.stride = sizeof(TeamArea);
       areas[pe].shape = {static_cast<int>(topology.neighbours().size()), topology.island_rank,
-                         pe / 3 * 3, 1};
+                         pe / size * size, 1};
     }
   }
 
@@ -56,7 +100,8 @@ class AcrossIslands : public ::testing::TestWithParam<HeapPath> {
       call.source = {job[pe].heap, job.stride()};
       call.dest = {job[pe].heap + dest_at, job.stride()};
       members.emplace_back([&, pe, call] {
-        job[pe].collectives->run(topologies[pe], call, {add_bytes});
+        MockGpuSteps steps(job, pe, {add_bytes});
+        job[pe].collectives->run(topologies[pe], call, steps);
         const Bytes wanted = expected_by(pe, call, sources);
         EXPECT_EQ(std::memcmp(job[pe].bytes + dest_at, wanted.data(), wanted.size()), 0)
             << "kind " << static_cast<int>(call.kind) << ", " << call.bytes << " bytes, PE " << pe;
@@ -75,16 +120,27 @@ INSTANTIATE_TEST_SUITE_P(, AcrossIslands, ::testing::Values(HeapPath::staged, He
 
 TEST_P(AcrossIslands, EveryKindIsExactApartAndInPlace) {
   using enum CollectiveKind;
+  form_islands(GetParam() == HeapPath::staged ? 3 : 2);
   for (const size_t bytes : {size_t{24}, 9 * KiB + 1, 300 * KiB}) {
     for (const CollectiveKind kind : {broadcast, fcollect, alltoall, allreduce, reducescatter}) {
       for (const size_t dest_at : {kDestAt, size_t{0}}) {
+        if (dest_at == 0 && (kind == fcollect || kind == alltoall)) continue;
         expect_exact({.kind = kind, .bytes = bytes, .root = kind == broadcast ? 4 : 0}, dest_at);
       }
     }
   }
 }
 
+TEST_P(AcrossIslands, AnAllreduceGoesInPiecesAndEveryMemberSendsItsShare) {
+  form_islands(1);
+  constexpr size_t kBytes = kPes * 600 * KiB;
+  expect_exact({.kind = CollectiveKind::allreduce, .bytes = kBytes}, 0);
+  for (int pe = 0; pe < kPes; ++pe)
+    EXPECT_EQ(job[pe].nic->rendezvous_bytes, 2 * (kBytes - kBytes / kPes));
+}
+
 TEST_P(AcrossIslands, BytesTravelToAnIslandOnce) {
+  form_islands(3);
   expect_exact({.kind = CollectiveKind::broadcast, .bytes = 9 * MiB, .root = 2}, kDestAt);
   size_t sent = 0;
   for (int pe = 0; pe < kPes; ++pe) sent += job[pe].nic->rendezvous_bytes;

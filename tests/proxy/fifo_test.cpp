@@ -9,7 +9,7 @@ namespace {
 using namespace network;
 using ::testing::HasSubstr;
 
-constexpr uint8_t kCarriedBack = Request::kInline | Request::kAwaited;
+constexpr uint8_t kCarriedBack = Request::kCarried | Request::kAwaited;
 
 /// Request numbers go round in the middle of each test.
 class Fifo : public ::testing::TestWithParam<HeapPath> {
@@ -56,8 +56,8 @@ TEST_P(Fifo, ManyThreadsOverfillItAndLoseNothing) {
   constexpr uint64_t kEach = FifoMemory::kSlots / 2;
   in_threads(kThreads, [&](Threads group) {
     for (uint64_t i = 1 + group.rank() * kEach; i <= (1 + group.rank()) * kEach; ++i) {
-      me.fifo().send(Thread{}, transfer(RequestKind::put, Request::kInline, 8 * i, &i, 8));
-      me.fifo().post_and_wait(add(0, i % 500 == 0 ? Request::kAwaited : 0));
+      me.fifo().transfer(Thread{}, transfer(RequestKind::put, Request::kCarried, 8 * i, &i, 8));
+      me.fifo().post(add(0, i % 500 == 0 ? Request::kAwaited : 0));
     }
     me.fifo().quiet();
     EXPECT_EQ(peer.word((1 + group.rank()) * kEach), (1 + group.rank()) * kEach);
@@ -68,17 +68,19 @@ TEST_P(Fifo, ManyThreadsOverfillItAndLoseNothing) {
 
 TEST_P(Fifo, AGroupCarriesAnySizeBothWaysAndTheSignalComesLast) {
   uint64_t round = 0;
-  for (const size_t size : {0, 1, 7, 128, 129, 1000, 20001}) {
+  for (const size_t size :
+       {0, 1, 7, 1023, 1024, 16384, 16385, 128 << 10, (128 << 10) + 5, 9000001}) {
     const Bytes data = noise(size + 1, size);
     Bytes back(size + 2);
-    Request put = transfer(RequestKind::put, Request::kInline, 11, data.data() + 1, size);
+    Request put = transfer(RequestKind::put, Request::kCarried, 11, data.data() + 1, size);
     put.word = address_of(me.heap);
     put.operand = ++round;
-    in_threads(3, [&](Threads group) { me.fifo().send(group, put); });
+    in_threads(3, [&](Threads group) { me.fifo().transfer(group, put); });
     ASSERT_TRUE(eventually([&] { return load(peer.word(0)) == round; }));
     EXPECT_EQ(std::memcmp(peer.bytes + 11, data.data() + 1, size), 0) << size;
     in_threads(3, [&](Threads group) {
-      me.fifo().receive(group, transfer(RequestKind::get, kCarriedBack, 11, back.data() + 1, size));
+      me.fifo().transfer(group,
+                         transfer(RequestKind::get, kCarriedBack, 11, back.data() + 1, size));
     });
     EXPECT_EQ(std::memcmp(back.data() + 1, data.data() + 1, size), 0) << size;
     EXPECT_EQ(back.back(), 0);
@@ -90,12 +92,12 @@ TEST_P(Fifo, ABlockingPutFreesItsSourceAndAFenceOrdersTheNext) {
   for (int round = 1; round <= 10; ++round) {
     std::memset(me.bytes, round, kSize);
     std::memset(me.bytes + MiB, -round, kSize);
-    me.fifo().send(Thread{}, transfer(RequestKind::put, 0, 0, me.heap, kSize));
+    me.fifo().transfer(Thread{}, transfer(RequestKind::put, 0, 0, me.heap, kSize));
     me.fifo().fence();
-    me.fifo().send(Thread{},
-                   transfer(RequestKind::put, Request::kAwaited, 0, me.heap + MiB, kSize));
+    me.fifo().transfer(Thread{},
+                       transfer(RequestKind::put, Request::kAwaited, 0, me.heap + MiB, kSize));
     std::memset(me.bytes + MiB, 0, kSize);
-    me.fifo().receive(Thread{}, transfer(RequestKind::get, 0, 0, me.heap + 2 * MiB, kSize));
+    me.fifo().transfer(Thread{}, transfer(RequestKind::get, 0, 0, me.heap + 2 * MiB, kSize));
     me.proxy->quiet({});  // The host's quiet covers what kernels have posted.
     ASSERT_EQ(std::count(me.bytes + 2 * MiB, me.bytes + 2 * MiB + kSize, static_cast<char>(-round)),
               kSize);
@@ -112,31 +114,38 @@ TEST_P(Fifo, StridedElementsGoThereAndBack) {
   EXPECT_THAT(back, ::testing::ElementsAre(5, 3, 1));
 }
 
-TEST_P(Fifo, ACollectiveThatWaitsDoesNotHoldUpOtherThreads) {
-  const Bytes source = noise(300, 1);
-  const Collective call{CollectiveKind::broadcast, source.size(), {}, {}, 3};
-  std::atomic<bool> released = false;
-  WorkerPool crew([](std::function<void()> body) { return std::thread(std::move(body)); }, {});
-  me.on_collective = [&](FifoConsumer::PostedCollective posted) {
-    crew.start([&, posted = std::move(posted)] {
-      EXPECT_EQ(std::tuple(posted.team, posted.call.code(), posted.call.bytes, posted.source),
-                std::tuple(5, call.code(), call.bytes, source));
-      EXPECT_TRUE(eventually([&] { return released.load(); }));
-    });
-  };
-  const std::jthread member([&] {
-    me.fifo().send(Thread{},
-                   {RequestKind::collective, AtomicOp::fetch, 0, Request::kInline, 5, 0,
-                    address_of(source.data()), source.size(), 0, call.bytes, call.code()});
-    EXPECT_TRUE(released);
+TEST_P(Fifo, AQuietAsksTheProxyOnlyIfSomethingIsOutstanding) {
+  const auto posted = [&] { return load(me.fifo().counters->last_stamp); };
+  me.fifo().post(add(0, Request::kAwaited));
+  const uint64_t before = posted();
+  me.fifo().quiet();
+  EXPECT_EQ(posted(), before);
+
+  me.fifo().post(add(0, 0));
+  in_threads(4, [&](Threads) {
+    me.fifo().quiet();
+    EXPECT_EQ(load(peer.word(0)), 2);
   });
-  for (uint32_t i = 0; i < 2 * FifoMemory::kSlots; ++i) me.fifo().post_and_wait(add(0, 0));
-  EXPECT_EQ(me.fifo().post_and_wait(add(0, Request::kAwaited)), 2 * FifoMemory::kSlots);
-  released = true;
+  EXPECT_EQ(posted(), before + 2);
+}
+
+TEST_P(Fifo, ACollectiveThatWaitsTakesNoSlot) {
+  const Collective call{CollectiveKind::broadcast, 300, {}, {}, 3};
+  std::atomic<bool> has_come = false;
+  me.on_collective = [&](const FifoConsumer::PostedCollective& posted) {
+    EXPECT_EQ(std::tuple(posted.team, posted.call.code(), posted.call.bytes, posted.workers),
+              std::tuple(5, call.code(), call.bytes, 2));
+    has_come = true;
+  };
+  me.fifo().post(
+      {RequestKind::collective, AtomicOp::fetch, 0, 0, 5, 0, 0, 2, 0, call.bytes, call.code()});
+  for (uint32_t i = 0; i < 2 * FifoMemory::kSlots; ++i) me.fifo().post(add(0, 0));
+  EXPECT_EQ(me.fifo().post(add(0, Request::kAwaited)), 2 * FifoMemory::kSlots);
+  EXPECT_TRUE(has_come);
 }
 
 TEST_P(Fifo, AnAddressThatIsNotSymmetricIsNamed) {
-  me.fifo().post_and_wait(add(ProxyJob::kHeapBytes, 0));
+  me.fifo().post(add(ProxyJob::kHeapBytes, 0));
   EXPECT_THAT(job.next_failure(), HasSubstr("as memory of PE 1, but they are not symmetric"));
 }
 

@@ -36,11 +36,6 @@ void connect_gdrapi(MockMemory& memory) {
 
 }  // namespace
 
-FifoMemory* ProxyJob::Pe::fifo_start() {
-  return reinterpret_cast<FifoMemory*>(
-      round_up(address_of(fifo_memory.data()), alignof(FifoMemory)));
-}
-
 void ProxyJob::Pe::perform(const std::function<void(Operations&, const Done&)>& start) const {
   Pending pending;
   proxy->submit([&](Operations& operations) { start(operations, pending.done()); });
@@ -61,20 +56,21 @@ ProxyJob::ProxyJob(int n_pes, HeapPath path, uint32_t first_request) : memory_(n
   for (const auto& nic : nics) nic->connect(addresses);
   for (int number = 0; number < n_pes; ++number) {
     Pe& pe = pes_[number];
-    const auto make_copies = [&] {
-      return on_host ? nullptr : std::make_unique<MockCopyQueue>(memory_, number, pe.counts);
-    };
     pe.bytes = behind(memory_.of(number));
     pe.heap = on_host ? pe.bytes : memory_.of(number);
     pe.nic = nics[number].get();
     pe.writes = &memory_.writes_to(pe.bytes);
-    pe.fifo_memory.resize((FifoMemory::bytes(8) + alignof(FifoMemory)) / sizeof(uint64_t));
-    pe.counters = {first_request, first_request};
-    pe.fifo_start()->retired = first_request;
-    std::ranges::fill(pe.fifo_start()->stamps, first_request);
+    const size_t fifo_bytes = sizeof(FifoMemory) + 8 * StepQueue::bytes(n_pes);
+    pe.fifo_memory = Mapping(create_memory_file("fifo", fifo_bytes), fifo_bytes);
+    const FifoProducer fifo = pe.fifo();
+    fifo.counters->last_stamp = fifo.counters->known_retired = fifo.memory->retired = first_request;
+    std::ranges::fill(fifo.memory->stamps, first_request);
 
     Proxy::Setup setup;
-    setup.memory = std::make_unique<SymmetricMemory>(make_copies());
+    setup.memory = on_host ? std::make_unique<SymmetricMemory>()
+                           : std::make_unique<SymmetricMemory>(
+                                 std::make_unique<MockCopyQueue>(memory_, number, pe.counts),
+                                 std::make_unique<MockUpdateKernel>(memory_, number, pe.kernel));
     if (has_gdrcopy) setup.gdr = std::make_unique<GdrCopy>(mock_gdrapi());
     const bool direct = path == HeapPath::direct || path == HeapPath::direct_with_gdrcopy;
     setup.transport = open_am_transport(
@@ -95,11 +91,14 @@ ProxyJob::ProxyJob(int n_pes, HeapPath path, uint32_t first_request) : memory_(n
       const std::lock_guard lock(mutex_);
       failures_.emplace_back(error.what());
     };
-    setup.fifo = pe.fifo_start();
+    setup.fifo = fifo.memory;
+    setup.gpu_ring = pe.heap + (fifo.counters->gpu_ring() - pe.bytes);
     setup.start_collective = [&pe](auto posted) { pe.on_collective(std::move(posted)); };
     pe.proxy = std::make_unique<Proxy>(std::move(setup));
     pe.proxy->set_segment(Segment::heap, {pe.heap, 2 * kHeapBytes});
-    pe.collectives = std::make_unique<Collectives>(*pe.proxy, make_copies());
+    pe.collectives = std::make_unique<Collectives>(
+        *pe.proxy, std::shared_ptr<char>(new char[Collectives::kAllScratchBytes],
+                                         std::default_delete<char[]>()));
   }
   // In two regions, as a heap that has grown.
   for (const auto& [offset, bytes] :

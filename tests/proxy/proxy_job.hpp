@@ -4,9 +4,11 @@
 
 #include "collectives/across_islands.hpp"
 #include "oneside/primitives/fifo_producer.hpp"
+#include "platform/mapping.hpp"
 #include "proxy/worker_pool.hpp"
 #include "transport/am/wire.hpp"
 #include "transport/mock_channel.hpp"
+#include "transport/mock_update_kernel.hpp"
 
 namespace oneside::testing {
 
@@ -20,22 +22,25 @@ std::string name_of(const ::testing::TestParamInfo<HeapPath>& info);
 class ProxyJob {
  public:
   static constexpr size_t kHeapBytes = 32 * MiB;
+  static constexpr size_t kCountersAt = 48 * MiB;
   static constexpr network::Key kKey{1, 2, 3};
 
   struct Pe {
     char* heap = nullptr;   ///< As the proxy knows it.
     char* bytes = nullptr;  ///< As a test reads and writes it.
-    std::vector<uint64_t> fifo_memory;
-    FifoCounters counters{};
+    Mapping fifo_memory;
     MockCopyQueue::Counts counts;
+    MockUpdateKernel::State kernel;
     MockChannel* nic = nullptr;
     RemoteWrites* writes = nullptr;
-    std::unique_ptr<network::Proxy> proxy;
     std::unique_ptr<network::Collectives> collectives;
+    std::unique_ptr<network::Proxy> proxy;
     network::FifoConsumer::StartCollective on_collective;
 
-    FifoMemory* fifo_start();
-    FifoProducer fifo() { return {fifo_start(), &counters}; }
+    FifoProducer fifo() const {
+      return {reinterpret_cast<FifoMemory*>(fifo_memory.data()),
+              reinterpret_cast<FifoCounters*>(bytes + kCountersAt)};
+    }
     uint64_t& word(size_t index) const { return reinterpret_cast<uint64_t*>(bytes)[index]; }
 
     /// Calls `start(operations, done)`, and waits for all that hold `done`.

@@ -63,7 +63,7 @@ TEST_P(Proxies, ASignalFollowsItsDataAndAFenceOrdersLargePuts) {
   }
 }
 
-TEST_P(Proxies, NoGpuSeesAFlagBeforeItsData) {
+void expect_no_flag_before_its_data(ProxyJob& job) {
   // Each size goes by another of GDRCopy, the copy engine and the NIC.
   constexpr std::array kSizes{size_t{16}, size_t{4 * KiB}, size_t{20 * KiB}, size_t{100 * KiB}};
   enum Flag { kSet, kAdd, kFencedPut, kFencedLargePut, kFlags };
@@ -98,6 +98,13 @@ TEST_P(Proxies, NoGpuSeesAFlagBeforeItsData) {
   }
   EXPECT_EQ(job[1].writes->across_paths, 0);
   job[1].proxy->halt();
+}
+
+TEST_P(Proxies, NoGpuSeesAFlagBeforeItsData) { expect_no_flag_before_its_data(job); }
+
+TEST_P(Proxies, NorDoesOneThatHasNoRoomForAKernel) {
+  job[1].kernel.has_room = false;
+  expect_no_flag_before_its_data(job);
 }
 
 TEST_P(Proxies, EveryTicketIsDrawnOnceAlsoByTheOwner) {
@@ -262,14 +269,14 @@ TEST(Registrations, ThatATransferStillUsesAreDroppedByTheCaller) {
   EXPECT_EQ(ProgramContext::calls, calls + 1);
 }
 
-/// The copies that a small put, an atomic and a get make at their target.
+/// The copies that a small put, a store and a get make at their target.
 int copies_for_small_accesses() {
   ProxyJob job(2, HeapPath::staged_with_gdrcopy);
   const uint64_t five = 5;
   uint64_t seen = 0;
   job[0].perform([&](Operations& operations, const Done& done) {
     operations.put(job.remote(1, 6 * MiB), Payload::copy_of(&five, 8));
-    operations.atomic({AtomicOp::add, 8, 2}, job.remote(1, 6 * MiB));
+    operations.atomic({AtomicOp::set, 4, 7}, job.remote(1, 6 * MiB));
     operations.get(Location::on_host(&seen), job.remote(1, 6 * MiB), 8, done);
   });
   EXPECT_EQ(seen, 7);
@@ -279,7 +286,7 @@ int copies_for_small_accesses() {
 TEST(Paths, SmallAccessesUseGdrCopyWhileItHasRoom) {
   EXPECT_EQ(copies_for_small_accesses(), 0);
   ::setenv("MOCK_GDR", "no-room", 1);
-  EXPECT_EQ(copies_for_small_accesses(), 4);
+  EXPECT_EQ(copies_for_small_accesses(), 3);
   ::setenv("MOCK_GDR", "no-driver", 1);
   EXPECT_THAT([] { GdrCopy{mock_gdrapi()}; },
               ::testing::ThrowsMessage<Error>(HasSubstr("/dev/gdrdrv")));

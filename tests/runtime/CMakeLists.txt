@@ -9,7 +9,8 @@ target_compile_definitions(runtime_test PRIVATE
 oneside_discover_tests(runtime 300)
 
 if(ONESIDE_WITH_CUDA)
-  add_executable(network_gpu_pe gpu/kernels.cu gpu/progress_test.cpp)
+  add_executable(network_gpu_pe
+    gpu/contention.cu gpu/contention_test.cpp gpu/kernels.cu gpu/progress_test.cpp)
   target_link_libraries(network_gpu_pe PRIVATE nvshmem_job)
   add_dependencies(runtime_test network_gpu_pe mock_driver)
 endif()

@@ -50,7 +50,7 @@ TEST_F(InfoPaths, FollowWhatTheDriverSaysOfPeers) {
   EXPECT_THAT(info("MOCK_PEERS=nvlink").out, HasSubstr("maps PEs 0-1; atomics are native"));
   for (const char* apart : {"MOCK_PEERS=none", "ONESIDE_ASSUME=no-peer-access:1-0"}) {
     EXPECT_THAT(info(apart).out, ContainsRegex("Mapped +only some GPUs have peer access\n.*"
-                                               "PE 1 +maps PE 1; atomics are by the proxies"));
+                                               "PE 1 +maps PE 1; atomics are native"));
   }
 }
 

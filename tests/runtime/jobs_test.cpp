@@ -217,7 +217,14 @@ TEST_F(GpuNetworkJob, TheDeviceMayBeReset) {
 }
 
 TEST_F(GpuNetworkJob, SoIsAShareOfOneAndAFloodLosesNothing) {
-  expect_tests_to_pass(2, 1, "network_gpu_pe", "*");
+  expect_tests_to_pass(2, 1, "network_gpu_pe", "-Contention.*");
+}
+
+TEST_F(GpuNetworkJob, NearAndFarAtomicsContendForOneWord) {
+  for (const char* const environment : {"", "ONESIDE_MPS=0", "ONESIDE_ASSUME=no-peer-atomics",
+                                        "ONESIDE_ASSUME=exclusive-process"}) {
+    expect_tests_to_pass(4, 2, "network_gpu_pe", "Contention.*", environment);
+  }
 }
 
 }  // namespace

@@ -56,7 +56,7 @@ TEST(PathTable, KernelsGetItAsBits) {
   std::vector<int> nodes(70);
   for (int pe = 0; pe < 70; ++pe) nodes[pe] = pe % 16;
   DeviceState state{};
-  PathTable(35, leaders_by_node(nodes, 0), AtomicAgent::proxy).pack_into(state);
+  PathTable(35, leaders_by_node(nodes, 0), AtomicAgent::native).pack_into(state);
   const auto word = [&](int i) {
     return std::pair(state.paths[i].mapped, state.paths[i].first_distance);
   };
@@ -64,12 +64,15 @@ TEST(PathTable, KernelsGetItAsBits) {
   EXPECT_EQ(word(1), std::pair(1U << 3 | 1U << 19, 0));
   EXPECT_EQ(word(2), std::pair(1U << 3, 2));
   EXPECT_EQ(state.native_atomics, 0);
+  EXPECT_EQ(std::tuple(state.run_first, state.run_count, state.island_rank, state.island_size),
+            std::tuple(35, 1, 2, 5));
 }
 
-TEST(PathTable, AGpusWordsHaveOneAgent) {
-  EXPECT_EQ(gpu_atomic_agent(true, true), AtomicAgent::native);
-  EXPECT_EQ(gpu_atomic_agent(true, false), AtomicAgent::locks);
-  EXPECT_EQ(gpu_atomic_agent(false, true), AtomicAgent::proxy);
+TEST(PathTable, AnIslandTakesLocksOnlyIfAPairOfItsOwnLacksAtomics) {
+  const std::vector leaders{0, 0, 2, 2};
+  const auto has_atomics = [](int from, int to) { return from == to || from + to == 1; };
+  EXPECT_EQ(island_atomic_agent(leaders, 1, has_atomics), AtomicAgent::native);
+  EXPECT_EQ(island_atomic_agent(leaders, 2, has_atomics), AtomicAgent::locks);
 }
 
 TEST(Hardware, AssumptionsOnlyTakeAway) {

@@ -125,16 +125,16 @@ TEST(StoppedPeer, AKernelThatWaitsForItsAnswerOrForRoomShowsAsWaiting) {
     job[1].nic->is_stopped = true;
     std::jthread kernel([&] {
       for (uint64_t i = 0; i < count; ++i) {
-        job[0].fifo().post_and_wait({RequestKind::atomic, AtomicOp::add, 8,
-                                     Request::flags_for(false, awaited), 1, 0, 0, 0,
-                                     address_of(job[0].heap), 1, 0});
+        job[0].fifo().post({RequestKind::atomic, AtomicOp::add, 8,
+                            Request::flags_for(false, awaited), 1, 0, 0, 0,
+                            address_of(job[0].heap + i % 2 * 8), 1, 0});
       }
       job[0].fifo().quiet();
     });
     EXPECT_TRUE(eventually([&] { return job.shows_wait_in(kCall); }));
     job[1].nic->is_stopped = false;
     kernel.join();
-    EXPECT_EQ(job[1].word(0), count);
+    EXPECT_EQ(job[1].word(0) + job[1].word(1), count);
     EXPECT_TRUE(eventually([&] { return !job.shows_wait_in(kCall); }));
   }
 }

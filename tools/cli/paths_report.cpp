@@ -27,11 +27,11 @@ std::vector<PathTable> tables_for(const Settings& settings, const std::vector<Gp
   const std::vector<int> leaders = leaders_by_access(count, [&](int from, int to) {
     return on_host[from] == on_host[to] && facts[from * count + to].access;
   });
-  const AtomicAgent atomics = gpu_atomic_agent(std::ranges::count(leaders, 0) == count,
-                                               std::ranges::all_of(facts, &PeerFacts::atomics));
+  const auto has_atomics = [&](int from, int to) { return facts[from * count + to].atomics; };
   std::vector<PathTable> tables;
   tables.reserve(count);
-  for (int pe = 0; pe < count; ++pe) tables.emplace_back(pe, leaders, atomics);
+  for (int pe = 0; pe < count; ++pe)
+    tables.emplace_back(pe, leaders, island_atomic_agent(leaders, pe, has_atomics));
   return tables;
 }
 
@@ -46,10 +46,9 @@ std::string who_is_mapped(const Settings& settings, const std::vector<PathTable>
 }
 
 std::string island_in_words(const PathTable& paths) {
-  constexpr std::array kAgents{"by the proxies", "native", "made under locks"};
   return fmt::format("maps {}; atomics are {}",
                      name_pes({paths.island().begin(), paths.island().end()}),
-                     kAgents.at(static_cast<size_t>(paths.island_atomics())));
+                     paths.island_atomics() == AtomicAgent::locks ? "made under locks" : "native");
 }
 
 /// The first that this node has. Sets `words` to its version, or to why there is none.

@@ -3,7 +3,7 @@
 #include "oneside/nvshmem/device_check.cuh"
 #include "oneside/nvshmem/device_job.cuh"
 #include "oneside/nvshmem/device_network.cuh"
-#include "oneside/primitives/atomic_locks.hpp"
+#include "oneside/primitives/gpu/island_atomic.hpp"
 #include "oneside/primitives/wait.hpp"
 
 // What the API's names forward to in a kernel, but for the collectives. src/api/nvshmem/calls.hpp
@@ -55,38 +55,37 @@ ONESIDE_INLINE AtomicOp signal_operation(int op) {
   return op == NVSHMEM_SIGNAL_ADD ? AtomicOp::add : AtomicOp::set;
 }
 
-/// An atomic that the GPU cannot make by itself.
-ONESIDE_OUTLINE uint64_t emulated_atomic(Atomic operation, const void* word, int pe, bool fetches) {
-  proxied::require_pe(pe);
-  if (has_atomic_locks()) return atomic_locks().apply(operation, route_to(pe).at(word));
-  return proxied::atomic(operation, word, pe, fetches);
+/// One that has no shortcut_to() its PE.
+ONESIDE_OUTLINE uint64_t routed_atomic(Atomic operation, const void* word, int pe, bool fetches) {
+  const Route route = route_to(pe);
+  if (!route.direct) return proxied::atomic(operation, word, pe, fetches);
+  ONESIDE_IF_CHECKING(
+      if (is_load_or_store(operation.op)) return checked::atomic(operation, route.at(word), pe);
+      flush_delayed(checked::state(), route.at(word)));
+  return apply_in_island(operation, route.at(word), route.distance);
 }
 
 template <class Group>
 ONESIDE_INLINE void put_signal(Group group, void* dest, const void* source, size_t count,
                                size_t width, uint64_t* word, uint64_t value, int op, int pe,
                                Mode mode) {
-  const AtomicOp update = signal_operation(op);
-  const bool add = update == AtomicOp::add;
-  size_t bytes = count * width;
+  const bool add = signal_operation(op) == AtomicOp::add;
+  const size_t bytes = count * width;
   ONESIDE_IF_CHECKING(checked::check_word(word, sizeof *word);
                       checked::check_buffers(group, dest, source, bytes));
-  if (const Route route = route_to(pe); route.direct) {
-    const Signal signal{route.at(word), value, add};
-    const bool sends = !add || oneside_device_state.native_atomics != 0;
-    ONESIDE_IF_CHECKING(
-        if (sends) return checked::put(group, route.at(dest), source, bytes, mode, signal));
-    transfer<FromLocal>(group, route.at(dest), source, bytes);
-    if (sends) return send_after_transfer(group, signal);
-    if (has_atomic_locks()) {
-      if (group.rank() == 0) atomic_locks().apply({update, sizeof *word, value}, signal.word);
-      return group.sync();
-    }
-    // Only the signal is left, so the buffers need no registers during the transfer.
-    bytes = 0;
-    source = dest = word;
+  const Route route = route_to(pe);
+  if (!route.direct) return proxied::put(group, dest, source, bytes, pe, mode, {word, value, add});
+  const Signal signal{route.at(word), value, add};
+  const bool is_plain = !add || oneside_device_state.native_atomics != 0;
+  ONESIDE_IF_CHECKING(
+      if (is_plain) return checked::put(group, route.at(dest), source, bytes, mode, signal));
+  transfer<FromLocal>(group, route.at(dest), source, bytes);
+  if (is_plain) return send_after_transfer(group, signal);
+  if (group.rank() == 0) {
+    release_fence();
+    apply_in_island({AtomicOp::add, sizeof *word, value}, signal.word, route.distance);
   }
-  proxied::put(group, dest, source, bytes, pe, mode, {word, value, add});
+  group.sync();
 }
 
 ONESIDE_INLINE uint64_t signal_fetch(Thread, const uint64_t* word) {
@@ -98,11 +97,8 @@ ONESIDE_INLINE uint64_t signal_fetch(Thread, const uint64_t* word) {
 ONESIDE_INLINE uint64_t atomic(Thread, const Atomic& operation, const void* word, int pe,
                                bool fetches = true) {
   ONESIDE_IF_CHECKING(checked::check_word(word, operation.width));
-  const Route route = route_to(pe, !is_load_or_store(operation.op));
-  if (!route.direct) {
-    ONESIDE_IF_CHECKING(if (route_to(pe).direct) flush_delayed(checked::state(), route.at(word)));
-    return emulated_atomic(operation, word, pe, fetches);
-  }
+  const Route route = shortcut_to(pe, operation.op);
+  if (!route.direct) return routed_atomic(operation, word, pe, fetches);
   ONESIDE_IF_CHECKING(return checked::atomic(operation, route.at(word), pe));
   return apply(operation, route.at(word));
 }
@@ -120,13 +116,13 @@ ONESIDE_INLINE void signal_op(Thread thread, uint64_t* word, uint64_t value, int
 
 ONESIDE_INLINE void fence(Thread) {
   ONESIDE_IF_CHECKING(flush_delayed(checked::state()));
-  if (proxied::has_fifo()) proxied::fifo().fence();
+  if (has_fifo()) fifo().fence();
   complete_stores();
 }
 
 ONESIDE_INLINE void quiet(Thread) {
   ONESIDE_IF_CHECKING(flush_delayed(checked::state()));
-  if (proxied::has_fifo()) proxied::fifo().quiet();
+  if (has_fifo()) fifo().quiet();
   complete_stores();
 }
 

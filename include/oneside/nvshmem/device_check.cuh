@@ -85,10 +85,6 @@ ONESIDE_INLINE void get_strided(Group group, const Strided& s) {
               {const_cast<void*>(s.from), s.to, s.from_stride, s.to_stride, s.count, s.width});
 }
 
-ONESIDE_INLINE Atomic update_of(const Signal& signal) {
-  return {signal.add ? AtomicOp::add : AtomicOp::set, sizeof signal.value, signal.value};
-}
-
 /// Moves all but the last few bytes at once; those, and then `signal`, may be held back.
 template <class Source, class Group>
 ONESIDE_INLINE void transfer_late(Group group, void* to, const void* from, size_t bytes,
@@ -99,7 +95,7 @@ ONESIDE_INLINE void transfer_late(Group group, void* to, const void* from, size_
     if (signal.word != nullptr && tail == 0) release_fence();
     post(state(),
          {static_cast<char*>(to) + bytes - tail, static_cast<const char*>(from) + bytes - tail,
-          tail, update_of(signal), signal.word},
+          tail, signal.update(), signal.word},
          source_stays);
   }
   group.sync();

@@ -15,10 +15,10 @@ ONESIDE_INLINE int barrier(Group group, nvshmem_team_t number) {
   ONESIDE_IF_CHECKING(checked::enter_collective(group, number, call));
   const Team team = team_of(group, number);
   if (team.spans_islands()) {
-    proxied::collective(group, number, team.members, call);
+    barrier_across_islands(group, number, call);
   } else {
-    if (proxied::has_fifo()) {
-      if (group.rank() == 0) proxied::fifo().quiet();
+    if (has_fifo()) {
+      if (group.rank() == 0) fifo().quiet();
       group.sync();
     }
     barrier(group, team, call);
@@ -48,8 +48,9 @@ ONESIDE_INLINE void run_on_team(Group group, nvshmem_team_t number, Collective c
     raise_fault(found ? FaultKind::overlap : FaultKind::not_symmetric, static_cast<int>(call.kind));
   }
   call.buffers = digest_of_buffers(call, dest, source);
-  if (team.spans_islands()) return proxied::collective(group, number, team.members, call);
-  run_collective(group, team, call, reducer);
+  if (!team.spans_islands()) return run_collective(group, team, call, reducer);
+  if (group.rank() == 0) post_collective(number, call, 1);
+  take_steps(group, step_queue_of(number), 0, reducer);
 }
 
 template <CollectiveKind Kind, class Group>

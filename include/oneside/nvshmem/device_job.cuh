@@ -73,16 +73,24 @@ struct Route {
   }
 };
 
-/// The route of a load or a store, or with `updates`, of a read-modify-write. None is direct to a
-/// PE that does not exist.
-ONESIDE_INLINE Route route_to(int pe, bool updates = false) {
+/// None is direct to a PE that does not exist.
+ONESIDE_INLINE Route route_to(int pe) {
   const DeviceState& job = oneside_device_state;
   const auto bit = static_cast<unsigned>(pe) % 32;
   const auto word = job.paths[static_cast<unsigned>(pe) / 32 % DeviceState::kPathWords];
-  const bool direct = is_below(pe, job.n_pes) && (word.mapped >> bit & 1) != 0 &&
-                      (!updates || job.native_atomics != 0);
+  const bool direct = is_below(pe, job.n_pes) && (word.mapped >> bit & 1) != 0;
   return {__builtin_expect(direct, true) != 0,
           word.first_distance + __popc(word.mapped & ((1U << bit) - 1))};
+}
+
+/// For single words, which the table's lookup would slow by a tenth: the route of the usual case,
+/// in which `op` is one instruction and the distance a subtraction. If not that, route_to()
+/// decides.
+ONESIDE_INLINE Route shortcut_to(int pe, AtomicOp op) {
+  const DeviceState& job = oneside_device_state;
+  const bool direct = is_below(pe - job.run_first, job.run_count) &&
+                      (is_load_or_store(op) || job.native_atomics != 0);
+  return {__builtin_expect(direct, true) != 0, pe - job.my_pe};
 }
 
 ONESIDE_INLINE TeamArea* area_of(nvshmem_team_t team) {

@@ -105,18 +105,4 @@ struct AtomicLocks {
   }
 };
 
-#if ONESIDE_ON_GPU
-/// Whether the job's GPUs need locks.
-ONESIDE_INLINE bool has_atomic_locks() { return oneside_device_state.atomic_locks != nullptr; }
-
-ONESIDE_INLINE AtomicLocks atomic_locks() {
-  const DeviceState& job = oneside_device_state;
-  AtomicLocks locks{job.atomic_locks, job.stride, job.my_pe, job.n_pes};
-  // Or the compiler works out their products ahead of the program's loop, in its registers.
-  asm volatile("" : "+l"(locks.memory), "+l"(locks.stride), "+r"(locks.rank), "+r"(locks.size));
-  __builtin_assume(__isGlobal(locks.memory));
-  return locks;
-}
-#endif
-
 }  // namespace oneside

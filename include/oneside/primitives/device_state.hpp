@@ -4,6 +4,7 @@
 
 namespace oneside {
 
+struct AtomicGate;
 struct CheckState;
 struct CopyOffer;
 struct FifoCounters;
@@ -11,7 +12,7 @@ struct FifoMemory;
 
 /// Programs carry the layouts and the protocols of these headers in their kernels. Raise this with
 /// any change that a kernel built before it could not work beside.
-inline constexpr int kDeviceAbi = 2;
+inline constexpr int kDeviceAbi = 3;
 
 /// All that a kernel knows of its job. Outside a job it is zero, but for `abi`.
 struct DeviceState {
@@ -21,16 +22,20 @@ struct DeviceState {
     uint32_t mapped;
     int first_distance;  ///< In strides, to the first of them that is mapped. The rest follow it.
   };
-  static constexpr unsigned kPathWords = 32;
+  static constexpr unsigned kPathWords = 512;
 
   int abi;  ///< The kDeviceAbi that the module was built with. It stays first in every version.
   int my_pe;
   int n_pes;
-  int native_atomics;  ///< Whether the mapped PEs take the GPU's own.
+  int native_atomics;  ///< Whether all PEs are mapped, and an atomic is one instruction.
   int64_t stride;      ///< Between the heaps of an island.
   char* heap;
   uint64_t heap_span;  ///< Covers all that the heap can grow to, and registered buffers.
-  char* teams;         ///< This PE's TeamAreas.
+  int run_first;       ///< The consecutive mapped PEs around this one.
+  int run_count;
+  int island_rank;
+  int island_size;
+  char* teams;  ///< This PE's TeamAreas.
   uint32_t team_bytes;
   int team_count;
   WaitTable* wait_table;
@@ -38,7 +43,8 @@ struct DeviceState {
   CheckState* check;  ///< Null unless the job runs with checks.
   FifoMemory* fifo;   ///< Null if every PE is mapped.
   FifoCounters* fifo_counters;
-  char* atomic_locks;     ///< Null unless all PEs are mapped, and some lack atomics between them.
+  char* atomic_locks;     ///< Null unless some GPUs of the island lack atomics between them.
+  AtomicGate* gates;      ///< By distance. Null if every PE is mapped.
   CopyOffer* copy_offer;  ///< Null unless the proxy shares the program's CUDA context.
   uint32_t* copy_claim;   ///< On the GPU: whether a thread is looking at that.
   uint32_t visit_shift;   ///< A waiting thread heeds the host 2 to this power times as often.

@@ -6,6 +6,67 @@
 
 namespace oneside {
 
+/// Threads that post one request together, and copy its payload. A group splits into such carriers,
+/// each of which can pass a value among its threads with no shared memory. This is a single thread.
+template <class Group>
+struct ThreadCarrier : Thread {
+  static constexpr uint32_t kPieceBytes = 128 << 10;
+
+  Group group;
+
+  ONESIDE_INLINE unsigned index() const { return group.rank(); }
+  ONESIDE_INLINE unsigned count() const { return group.size(); }
+  /// What the first thread has.
+  ONESIDE_INLINE uint64_t share(uint64_t value) const { return value; }
+};
+
+#if ONESIDE_ON_GPU
+template <class Group>
+struct WarpCarrier : Warp {
+  static constexpr uint32_t kPieceBytes = 128 << 10;
+
+  Group group;
+
+  ONESIDE_INLINE unsigned index() const { return group.rank() / kWarpSize; }
+  ONESIDE_INLINE unsigned count() const { return divide_up(group.size(), kWarpSize); }
+  ONESIDE_INLINE uint64_t share(uint64_t value) const { return __shfl_sync(~0U, value, 0); }
+};
+
+template <>
+ONESIDE_INLINE unsigned WarpCarrier<Warp>::count() const {
+  return 1;
+}
+
+template <class Group>
+ONESIDE_INLINE WarpCarrier<Group> carrier_of(Group group) {
+  return {{}, group};
+}
+ONESIDE_INLINE ThreadCarrier<Thread> carrier_of(Thread) { return {}; }
+#else
+template <class Group>
+ThreadCarrier<Group> carrier_of(Group group) {
+  return {{}, group};
+}
+#endif
+
+/// Copies a payload, whose two places are aligned alike. It is in every kernel that communicates,
+/// so it is short rather than quick.
+template <class Carrier>
+ONESIDE_INLINE void carry(Carrier carrier, char* to, const char* from, int bytes) {
+  const auto lead = static_cast<int>(address_of(from) % 16);
+  ONESIDE_NO_UNROLL
+  for (int at = 16 * carrier.rank() - lead; at < bytes; at += 16 * carrier.size()) {
+    at = opaque(at);
+    if (at >= 0 && at + 16 <= bytes) {
+      memcpy(__builtin_assume_aligned(to + at, 16), __builtin_assume_aligned(from + at, 16), 16);
+      continue;
+    }
+    ONESIDE_NO_UNROLL
+    for (int byte = at < 0 ? 0 : at; byte < lesser(at + 16, bytes); byte = opaque(byte + 1))
+      to[byte] = from[byte];
+  }
+}
+
 /// The writing end of the FIFO. Any number of threads may call at once. The proxy takes one
 /// thread's requests in their order, and sees what the thread had stored or synchronised with.
 ///
@@ -15,36 +76,28 @@ struct FifoProducer {
   FifoMemory* memory;
   FifoCounters* counters;
 
-  /// Posts anything but a get. A collective returns when it is over. With Request::kInline the
-  /// source is free on return, and may be memory that the proxy cannot reach.
+  /// Posts a put or a get. With Request::kCarried the local buffer may be memory that the proxy
+  /// cannot reach; a put's is then free on return, and a get must also be awaited.
   ///
-  /// As in receive(), the group has synchronised just before the call, and has again on return.
+  /// The group has synchronised just before the call, and has again on return.
   template <class Group>
-  ONESIDE_INLINE void send(Group group, const Request& request) const {
+  ONESIDE_INLINE void transfer(Group group, const Request& request) const {
+    const auto carrier = carrier_of(group);
+    constexpr uint32_t kPiece = decltype(carrier)::kPieceBytes;
     // The last piece has a round to itself, so that its signal follows all the others.
     ONESIDE_NO_UNROLL
-    for (Request rest = request;;) {
-      const auto early = static_cast<unsigned>(lesser<uint64_t>(last_piece(rest), group.size()));
-      const unsigned index = group.rank();
-      if (index < early || index == 0) {
-        const uint64_t stamp = claim();  // First, so that the piece takes no registers in its wait.
-        send_piece(stamp, piece_of(rest, index, index == early));
+    for (uint32_t first = opaque(0U);;) {
+      const auto last = static_cast<uint32_t>(
+          request.has(Request::kCarried) && request.bytes != 0 ? (request.bytes - 1) / kPiece : 0);
+      const uint32_t mine = first + carrier.index();
+      if (mine < last || carrier.index() == 0) {
+        const uint64_t stamp = claim(carrier, piece_of<kPiece>(request, mine));
+        move(carrier, stamp, piece_of<kPiece>(request, opaque(mine)));
       }
       group.sync();
-      if (early == 0) return;
-      rest = without(rest, early);
+      if (first == last) return;
+      first = lesser(first + carrier.count(), last);
     }
-  }
-
-  /// Posts a get. One that is carried must also be awaited.
-  template <class Group>
-  ONESIDE_INLINE void receive(Group group, const Request& request) const {
-    const uint64_t last = last_piece(request);
-    ONESIDE_NO_UNROLL
-    for (uint64_t index = group.rank(); index <= last; index += group.size()) {
-      receive_piece(piece_of(request, index, index == last));
-    }
-    group.sync();
   }
 
   /// A put or a get in which each element is carried by itself.
@@ -66,22 +119,20 @@ struct FifoProducer {
                             0,
                             0,
                             0};
-      gets ? receive_piece(element) : send_piece(claim(), element);
+      move(carrier_of(Thread{}), claim(element), element);
     }
     group.sync();
   }
 
-  /// As send(), for an atomic or a quiet. An awaited atomic returns what its word held.
-  ONESIDE_INLINE uint64_t post_and_wait(const Request& request) const {
-    const uint64_t stamp = claim();
-    const auto number = static_cast<uint32_t>(stamp);
-    FifoMemory::Slot& slot = slot_of(number);
-    fill(slot, request, number);
+  /// Posts a request that has no buffer to carry. An awaited atomic returns what its word held.
+  ONESIDE_INLINE uint64_t post(const Request& request) const {
+    const uint64_t stamp = claim(request);
+    FifoMemory::Slot& slot = fill(stamp, request);
     publish(stamp);
     if (!request.has(Request::kAwaited)) return 0;
-    await(slot.answered, number);
-    const uint64_t result = load(slot.payload[0]);
-    store(slot.collected, number);
+    await(slot, stamp);
+    const uint64_t result = load(slot.request.expected);
+    store(slot.collected, static_cast<uint32_t>(stamp));
     return result;
   }
 
@@ -90,84 +141,94 @@ struct FifoProducer {
     apply({AtomicOp::add, 8, uint64_t{1} << 32}, &counters->last_stamp);
   }
 
-  /// Returns when every earlier request has been completed at its target.
+  /// Returns when every earlier request has been completed at its target; a fence must follow. One
+  /// thread at a time asks the proxy, and none if nothing has been posted since.
   ONESIDE_INLINE void quiet() const {
-    post_and_wait({RequestKind::quiet, AtomicOp::fetch, 0, Request::kAwaited, 0, 0, 0, 0, 0, 0, 0});
+    WordPair& counts = counters->posted_and_complete;
+    const WordPair before = load_pair(&counts);
+    if (before.second >= before.first) return;
+    ONESIDE_NO_UNROLL
+    for (Waiter waiter; load(counts.second) < before.first; waiter.rest()) {
+      if (!oneside::claim(counters->quiet_owner)) continue;
+      acquire_fence();
+      const uint64_t posted = acquire_word(&counts.first, 8);
+      if (load(counts.second) < before.first) {
+        post({RequestKind::quiet, AtomicOp::fetch, 0, Request::kAwaited, 0, 0, 0, 0, 0, 0, 0});
+        release_fence();
+        store(counts.second, posted);
+        release_fence();
+      }
+      store(counters->quiet_owner, uint32_t{0});
+    }
   }
 
  private:
-  ONESIDE_INLINE FifoMemory::Slot& slot_of(uint32_t number) const {
-    return memory->slots[number % FifoMemory::kSlots];
-  }
-
-  static ONESIDE_INLINE uint64_t last_piece(const Request& request) {
-    const bool cut = request.has(Request::kInline) && request.bytes != 0;
-    return cut ? (request.bytes - 1) / FifoMemory::kPayloadBytes : 0;
-  }
-
-  /// What is left of `request` after that many pieces.
-  static ONESIDE_INLINE Request without(Request request, uint64_t pieces) {
-    const uint64_t at = pieces * FifoMemory::kPayloadBytes;
-    if (request.kind != RequestKind::collective) request.remote += at;
-    request.local += at;
-    request.bytes -= at;
+  template <uint32_t PieceBytes>
+  static ONESIDE_INLINE Request piece_of(Request request, uint64_t index) {
+    request.remote += index * PieceBytes;
+    request.local += index * PieceBytes;
+    request.bytes -= index * PieceBytes;
+    if (request.has(Request::kCarried) && request.bytes > PieceBytes) {
+      request.bytes = PieceBytes;
+      request.word = 0;
+    }
     return request;
   }
 
-  static ONESIDE_INLINE Request piece_of(const Request& request, uint64_t index, bool is_last) {
-    Request piece = without(request, index);
-    if (!is_last) {
-      piece.bytes = FifoMemory::kPayloadBytes;
-      piece.flags |= Request::kContinued;
+  template <class Carrier>
+  ONESIDE_INLINE void move(Carrier carrier, uint64_t stamp, const Request& request) const {
+    const bool leads = carrier.rank() == 0;
+    if (leads) fill(stamp, request);
+    char* const payload = memory->payload_of(request, stamp, counters->gpu_ring());
+    auto* const local = reinterpret_cast<char*>(request.local);
+    const int carried = request.has(Request::kCarried) ? request.bytes : 0;
+    if (request.kind == RequestKind::put) {
+      carry(carrier, payload, local, carried);
+      carrier.sync();
     }
-    return piece;
-  }
-
-  ONESIDE_INLINE void send_piece(uint64_t stamp, const Request& request) const {
-    const auto number = static_cast<uint32_t>(stamp);
-    FifoMemory::Slot& slot = slot_of(number);
-    const bool ends_collective =
-        request.kind == RequestKind::collective && !request.has(Request::kContinued);
-    fill(slot, request, number);
-    if (request.has(Request::kInline)) pack(slot, request);
-    if (ends_collective) store(memory->collective_done(request.target), number - 1);
-    publish(stamp);
-    if (ends_collective) {
-      await(memory->collective_done(request.target), number);
-    } else if (request.has(Request::kAwaited)) {
-      await(slot.answered, number);
-      store(slot.collected, number);
-    }
-  }
-
-  ONESIDE_INLINE void receive_piece(const Request& request) const {
-    const uint64_t stamp = claim();
-    const auto number = static_cast<uint32_t>(stamp);
-    FifoMemory::Slot& slot = slot_of(number);
-    fill(slot, request, number);
-    publish(stamp);
+    if (leads) publish(stamp);
     if (!request.has(Request::kAwaited)) return;
-    await(slot.answered, number);
-    if (request.has(Request::kInline)) unpack(slot, request);
-    store(slot.collected, number);
+    FifoMemory::Slot& slot = memory->slots[stamp % FifoMemory::kSlots];
+    if (leads) await(slot, stamp);
+    if (request.kind == RequestKind::get) {
+      carrier.sync();
+      carry(carrier, local, payload, carried);
+      carrier.sync();
+    }
+    if (leads) store(slot.collected, static_cast<uint32_t>(stamp));
   }
 
-  /// Takes the next number, and waits until its slot is free. Only the first in line asks the
-  /// proxy: a few hundred threads that poll across PCIe delay every copy by half a millisecond.
-  ONESIDE_INLINE uint64_t claim() const {
-    const uint64_t stamp = apply({AtomicOp::add, 8, 1}, &counters->last_stamp) + 1;
+  /// Takes the next slots, and waits until they are free. Only the first in line asks the proxy: a
+  /// few hundred threads that poll across PCIe delay every copy by half a millisecond.
+  ONESIDE_INLINE uint64_t claim(const Request& request) const {
+    const uint32_t slots = FifoMemory::slots_of(request);
+    const uint64_t stamp = apply({AtomicOp::add, 8, slots}, &counters->last_stamp) + 1;
     ONESIDE_NO_UNROLL
     for (Waiter waiter;; waiter.rest()) {
       const uint32_t ahead = static_cast<uint32_t>(stamp) - load(counters->known_retired);
-      if (ahead <= FifoMemory::kSlots) return stamp;
-      if (ahead == FifoMemory::kSlots + 1) store(counters->known_retired, load(memory->retired));
+      if (ahead + slots <= FifoMemory::kSlots + 1) break;
+      if (ahead <= FifoMemory::kSlots + 1) store(counters->known_retired, load(memory->retired));
     }
+    // After the claim, so that a quiet that counts this request comes behind it.
+    if (needs_quiet(request)) apply({AtomicOp::add, 8, 1}, &counters->posted_and_complete.first);
+    return stamp;
   }
 
-  static ONESIDE_INLINE void fill(FifoMemory::Slot& slot, const Request& request, uint32_t number) {
-    slot.request = request;
+  template <class Carrier>
+  ONESIDE_INLINE uint64_t claim(Carrier carrier, const Request& request) const {
+    return carrier.share(carrier.rank() == 0 ? claim(request) : 0);
+  }
+
+  static ONESIDE_INLINE bool needs_quiet(const Request& request) {
+    return request.kind == RequestKind::put ||
+           (request.kind != RequestKind::collective && !request.has(Request::kAwaited));
+  }
+
+  ONESIDE_INLINE FifoMemory::Slot& fill(uint64_t stamp, const Request& request) const {
+    FifoMemory::Slot& slot = memory->slots[stamp % FifoMemory::kSlots];
     // Numbers go round, so what an earlier request left here could pass for this one's answer.
-    if (request.has(Request::kAwaited)) slot.answered = slot.collected = number - 1;
+    const auto earlier = static_cast<uint32_t>(stamp - 1);
+    return slot = {request, earlier, earlier};
   }
 
   ONESIDE_INLINE void publish(uint64_t stamp) const {
@@ -175,32 +236,10 @@ struct FifoProducer {
     store(memory->stamps[stamp % FifoMemory::kSlots], stamp);
   }
 
-  static ONESIDE_INLINE void await(const uint32_t& word, uint32_t number) {
+  static ONESIDE_INLINE void await(const FifoMemory::Slot& slot, uint32_t number) {
     ONESIDE_NO_UNROLL
-    for (Waiter waiter; poll_word(&word, sizeof word) != number;) waiter.rest();
+    for (Waiter waiter; poll_word(&slot.answered, sizeof number) != number;) waiter.rest();
     end_polling();
-  }
-
-  // Each access to the slot crosses PCIe, so these two make them whole words.
-
-  static ONESIDE_INLINE void pack(FifoMemory::Slot& slot, const Request& request) {
-    const auto* const from = reinterpret_cast<const uint8_t*>(request.local);
-    uint64_t word = 0;
-    ONESIDE_NO_UNROLL
-    for (unsigned at = static_cast<unsigned>(request.bytes); at-- > 0;) {
-      word = word << 8 | from[at];
-      if (at % 8 == 0) slot.payload[at / 8] = word;
-    }
-  }
-
-  static ONESIDE_INLINE void unpack(const FifoMemory::Slot& slot, const Request& request) {
-    auto* const to = reinterpret_cast<uint8_t*>(request.local);
-    uint64_t word = 0;
-    ONESIDE_NO_UNROLL
-    for (unsigned at = 0; at < static_cast<unsigned>(request.bytes); ++at, word >>= 8) {
-      if (at % 8 == 0) word = load(slot.payload[at / 8]);
-      to[at] = static_cast<uint8_t>(word);
-    }
   }
 };
 

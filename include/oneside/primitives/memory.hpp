@@ -135,6 +135,7 @@ inline uint64_t load_word(const void* from, unsigned width) { return acquire_wor
 
 inline uint64_t poll_word(const void* from, unsigned width) { return acquire_word(from, width); }
 inline void end_polling() {}
+inline void acquire_fence() {}
 
 inline void store_word(void* to, uint64_t bits, unsigned width) {
   with_word_type(width, [=](auto zero) {

@@ -48,6 +48,18 @@ ONESIDE_INLINE uint64_t address_of(const void* pointer) {
   return reinterpret_cast<uint64_t>(pointer);
 }
 
+/// `value`, though a GPU's compiler cannot tell. What a seldom-used path works out from it is then
+/// neither hoisted out of the program's loop nor kept through a wait, where it would hold
+/// registers.
+template <class T>
+ONESIDE_INLINE T opaque(T value) {
+#if ONESIDE_ON_GPU
+  if constexpr (sizeof(T) == 8) asm volatile("" : "+l"(value));
+  if constexpr (sizeof(T) == 4) asm volatile("" : "+r"(value));
+#endif
+  return value;
+}
+
 /// A value of up to eight bytes as an integer, and back. Types end here: below, a value is its bits
 /// and its width.
 template <class T>

@@ -48,22 +48,18 @@ struct Signal {
   void* word;
   uint64_t value;
   bool add;  ///< Otherwise it sets.
-};
 
-ONESIDE_INLINE void send(const Signal& signal) {
-  if (signal.add) {
-    apply({AtomicOp::add, 8, signal.value}, signal.word);
-  } else {
-    store_word(signal.word, signal.value, 8);
+  ONESIDE_INLINE Atomic update() const {
+    return {add ? AtomicOp::add : AtomicOp::set, sizeof value, value};
   }
-}
+};
 
 /// Follows a transfer(): whoever acquires the signal sees the data.
 template <class Group>
 ONESIDE_INLINE void send_after_transfer(Group group, const Signal& signal) {
   if (group.rank() == 0) {
     release_fence();
-    send(signal);
+    apply(signal.update(), signal.word);
   }
   group.sync();  // So that any thread's next fence covers the signal.
 }

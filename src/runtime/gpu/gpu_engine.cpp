@@ -5,9 +5,11 @@
 
 #include <algorithm>
 
+#include "oneside/primitives/atomic_gate.hpp"
 #include "oneside/primitives/atomic_locks.hpp"
 #include "oneside/primitives/check_state.hpp"
 #include "oneside/primitives/run_collective.hpp"
+#include "oneside/primitives/step_queue.hpp"
 #include "platform/error.hpp"
 #include "platform/log.hpp"
 #include "runtime/gpu/kernel_launch.hpp"
@@ -24,29 +26,29 @@ constexpr unsigned kWarp = 32;
 /// 32 KiB of data in all: beyond that, two barriers cost less than doubling the bytes.
 constexpr uint32_t kInboxPackets = 2048;
 constexpr size_t kTeamBytes = TeamArea::bytes(kInboxPackets);
-constexpr size_t kWaitTableBytes =
-    round_up(sizeof(WaitTable), 64 * KiB);  ///< Whole pages of any size.
 
-/// The library's own GPU memory begins with this. Then come the teams, and any AtomicLocks and
-/// CheckState.
-struct OwnHeader {
+struct alignas(TeamArea) OwnHeader {
   WaitTableClaims claims;
   uint32_t copy_claim;
-  alignas(TeamArea) FifoCounters fifo_counters;
 };
 
-size_t locks_offset(const Teams& teams) {
-  return sizeof(OwnHeader) + teams.capacity() * kTeamBytes;
-}
+/// Where the parts of the library's own GPU memory begin. Those that a job does not need are empty.
+struct OwnLayout {
+  OwnLayout(const PathTable& paths, const Teams& all_teams, const Settings& settings) {
+    const auto take = [&](bool is_needed, size_t bytes) {
+      return std::exchange(end, end + (is_needed ? round_up(bytes, 128) : 0));
+    };
+    const int pes = static_cast<int>(paths.island().size());
+    teams = take(true, all_teams.capacity() * kTeamBytes);
+    locks = take(paths.island_atomics() == AtomicAgent::locks, AtomicLocks::bytes(pes));
+    gates = take(!paths.all_mapped(), pes * sizeof(AtomicGate));
+    fifo = take(!paths.all_mapped(), sizeof(FifoCounters) + FifoMemory::kGpuRingBytes);
+    check = take(settings.check, CheckState::bytes(all_teams.capacity()));
+  }
 
-size_t check_offset(const PathTable& paths, const Teams& teams) {
-  const bool has_locks = paths.island_atomics() == AtomicAgent::locks;
-  return locks_offset(teams) + (has_locks ? AtomicLocks::bytes(paths.island().size()) : 0);
-}
-
-size_t own_bytes(const PathTable& paths, const Teams& teams, const Settings& settings) {
-  return check_offset(paths, teams) + (settings.check ? CheckState::bytes(teams.capacity()) : 0);
-}
+  size_t end = sizeof(OwnHeader);
+  size_t teams, locks, gates, fifo, check;
+};
 
 }  // namespace
 
@@ -56,11 +58,11 @@ GpuEngine::GpuEngine(Bootstrap& bootstrap, Teams& teams, const Settings& setting
       paths_(find_gpu_paths(bootstrap, settings, device_.handle())),
       most_blocks_(settings.max_blocks != 0 ? settings.max_blocks : device_.sm_count()),
       arena_(std::make_shared<GpuArena>(bootstrap, paths_, device_.context(), device_.handle(),
-                                        own_bytes(paths_, teams, settings))),
-      kernels_(device_.has_tried_share()),
-      wait_table_(create_memory_file("oneside-wait-table", kWaitTableBytes), kWaitTableBytes),
+                                        OwnLayout(paths_, teams, settings).end)),
+      kernels_(device_.has_tried_share() && !getenv("X_NOPAIRS")),
       deferred_(create_stream()) {
   const Arena::Layout& layout = arena_->layout();
+  const OwnLayout own(paths_, teams, settings);
   auto* const header = reinterpret_cast<OwnHeader*>(arena_->own());
   state_.my_pe = bootstrap.pe();
   state_.n_pes = bootstrap.n_pes();
@@ -68,18 +70,18 @@ GpuEngine::GpuEngine(Bootstrap& bootstrap, Teams& teams, const Settings& setting
   state_.stride = static_cast<int64_t>(layout.stride);
   state_.heap = layout.base;
   state_.heap_span = 2 * layout.capacity;
-  state_.teams = arena_->own() + sizeof(OwnHeader);
+  state_.teams = arena_->own() + own.teams;
   state_.team_bytes = kTeamBytes;
   state_.team_count = teams.capacity();
-  wait_table_pin_ = pin(wait_table_.data(), wait_table_.size());
-  state_.wait_table = &wait_table();
+  wait_table_ = allocate_pinned(sizeof(WaitTable));
+  state_.wait_table = reinterpret_cast<WaitTable*>(wait_table_.get());
   state_.claims = &header->claims;
   if (!paths_.all_mapped()) {
-    const size_t bytes = round_up(FifoMemory::bytes(teams.capacity()), 64 * KiB);
-    fifo_ = Mapping(create_memory_file("oneside-fifo", bytes), bytes);
-    fifo_pin_ = pin(fifo_.data(), fifo_.size());
-    state_.fifo = fifo();
-    state_.fifo_counters = &header->fifo_counters;
+    fifo_ = allocate_pinned(sizeof(FifoMemory) +
+                            teams.capacity() * StepQueue::bytes(state_.island_size));
+    state_.fifo = reinterpret_cast<FifoMemory*>(fifo_.get());
+    state_.fifo_counters = reinterpret_cast<FifoCounters*>(arena_->own() + own.fifo);
+    state_.gates = reinterpret_cast<AtomicGate*>(arena_->own() + own.gates) + state_.island_rank;
     if (Hardware(settings.assume).may_allow_second_context())
       proxy_context_ = create_copy_context(device_);
     if (!proxy_context_) {
@@ -88,13 +90,12 @@ GpuEngine::GpuEngine(Bootstrap& bootstrap, Teams& teams, const Settings& setting
       state_.copy_claim = &header->copy_claim;
       state_.visit_shift = 4;
     }
-  } else if (paths_.island_atomics() == AtomicAgent::locks) {
-    state_.atomic_locks = arena_->own() + locks_offset(teams);
   }
-  if (settings.check)
-    state_.check = reinterpret_cast<CheckState*>(arena_->own() + check_offset(paths_, teams));
+  if (paths_.island_atomics() == AtomicAgent::locks)
+    state_.atomic_locks = arena_->own() + own.locks;
+  if (settings.check) state_.check = reinterpret_cast<CheckState*>(arena_->own() + own.check);
 
-  zero(arena_->own(), own_bytes(paths_, teams, settings));
+  zero(arena_->own(), own.end);
   set_up_module(kernels_.module(), true);
   teams_.bind_gpu(paths_, [this](int team) { mirror_team(team); });
   module_registry().open([this](ModuleRegistry::FindState find_state) {
@@ -167,6 +168,14 @@ void GpuEngine::drain() {
   }
 }
 
+std::vector<AtomicGate*> GpuEngine::gates_to_me() const {
+  std::vector<AtomicGate*> gates;
+  const Symmetric mine{reinterpret_cast<char*>(state_.gates), state_.stride};
+  for (const int pe : paths_.island())
+    gates.push_back(reinterpret_cast<AtomicGate*>(mine.at(paths_[pe].distance)));
+  return gates;
+}
+
 TeamArea* GpuEngine::area(int team) const {
   return reinterpret_cast<TeamArea*>(state_.teams + team * kTeamBytes);
 }
@@ -193,7 +202,10 @@ unsigned GpuEngine::blocks_for(const Collective& collective, int members) const 
                          : collective.reduces()                       ? collective.bytes
                                                                       : collective.bytes * members;
   const size_t useful = divide_up<size_t>(touched + 1, sizeof(Vector) * kKernelThreads);
-  const auto blocks = static_cast<unsigned>(std::min<size_t>(useful, most_blocks_));
+  static const int x_mult = getenv("X_MULT") ? atoi(getenv("X_MULT")) : 1;
+  static const bool x_all = getenv("X_ALL") != nullptr;
+  const auto blocks = static_cast<unsigned>(std::min<size_t>(useful, most_blocks_ * x_mult));
+  if (x_all) return blocks;
   if (collective.reduces() || most_blocks_ < static_cast<unsigned>(members)) return blocks;
   // A multiple of the members serves them all at once.
   return std::max<unsigned>(members, blocks - blocks % members);
@@ -221,12 +233,14 @@ void GpuEngine::launch_phase(Kernel kernel, CUstream stream, const CollectiveLau
 }
 
 void GpuEngine::collective(const Call& call, int team, const Collective& collective) {
-  if (!collective.moves_data()) return barrier(call, team, collective);
+  const bool spans_islands = teams_.spans_heap_islands(team);
+  if (!collective.moves_data() && !spans_islands) return barrier(call, team, collective);
   const Members members = teams_.members(team);
   submit(call, Mode::blocking, [&](CUstream stream) {
     Collective reachable = collective;
     const bool reads_source =
-        collective.kind != CollectiveKind::broadcast || collective.root == members.rank;
+        collective.moves_data() &&
+        (collective.kind != CollectiveKind::broadcast || collective.root == members.rank);
     if (reads_source && !kernels_reach(collective.source.local)) {
       if (collective.scatters()) {
         fail(Errc::invalid_argument,
@@ -239,6 +253,14 @@ void GpuEngine::collective(const Call& call, int team, const Collective& collect
     }
     const Kernel kernel =
         collective.reduces() ? kernels_.reduce(collective.reduction) : kernels_.move;
+    if (spans_islands) {
+      // They wait for as long as the network takes, so they leave half of the SMs alone.
+      const auto blocks = static_cast<unsigned>(
+          std::min<size_t>({1 + collective.bytes / (4 * StepQueue::kLeastPartBytes),
+                            divide_up(most_blocks_, 2U), StepQueue::kMostWorkers}));
+      return launch(kernel, blocks, collective.moves_data() ? kKernelThreads : kWarp, stream,
+                    CollectiveLaunch{area(team), reachable, kAcrossIslands, blocks, nullptr, team});
+    }
     if (fits_ll(collective, members.size, kInboxPackets)) {
       const size_t packets = divide_up(collective.bytes, sizeof(Vector)) * members.size;
       const auto threads = std::min<size_t>(round_up(packets, kWarp) + kWarp, kKernelThreads);

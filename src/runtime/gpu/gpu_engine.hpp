@@ -7,7 +7,6 @@
 #include "oneside/primitives/copy_offer.hpp"
 #include "oneside/primitives/device_state.hpp"
 #include "oneside/primitives/fifo.hpp"
-#include "platform/mapping.hpp"
 #include "runtime/engine.hpp"
 #include "runtime/gpu/device.hpp"
 #include "runtime/gpu/kernels.hpp"
@@ -30,9 +29,7 @@ class GpuEngine final : public MappedEngine, public GpuView {
   std::shared_ptr<Arena> arena() const { return arena_; }
   const Device& device() const { return device_; }
   const PathTable& paths() const { return paths_; }
-  WaitTable& wait_table() const override {
-    return *reinterpret_cast<WaitTable*>(wait_table_.data());
-  }
+  WaitTable& wait_table() const override { return *state_.wait_table; }
   /// The team whose area on the GPU holds `address`, or kNoTeam.
   int owner_of(const void* address) const;
 
@@ -42,6 +39,9 @@ class GpuEngine final : public MappedEngine, public GpuView {
 
   /// Lets kernels reach pageable memory for as long as the result lives; null if they already can.
   std::shared_ptr<void> pin(void* address, size_t bytes);
+
+  /// Zeros that kernels reach. They are not the driver's, and so outlast cudaDeviceReset.
+  std::shared_ptr<char> allocate_pinned(size_t bytes);
 
   /// On the GPU; null unless the job runs with checks.
   CheckState* check_state() const { return state_.check; }
@@ -55,7 +55,10 @@ class GpuEngine final : public MappedEngine, public GpuView {
   const Kernels& kernels() const { return kernels_; }
 
   /// Where kernels post to the proxy; null if every PE is mapped.
-  FifoMemory* fifo() const { return reinterpret_cast<FifoMemory*>(fifo_.data()); }
+  FifoMemory* fifo() const { return state_.fifo; }
+  char* gpu_ring() const { return state_.fifo_counters->gpu_ring(); }
+  /// On each GPU of the island, the gate to this PE's words.
+  std::vector<AtomicGate*> gates_to_me() const;
   /// Enqueue kernels that post there, in the order of the stream.
   void post(const Call& call, const Request& request);
   void post(const Call& call, RequestKind kind, const Strided& strided, int pe);
@@ -95,7 +98,8 @@ class GpuEngine final : public MappedEngine, public GpuView {
   /// Completes the host calls that did not block.
   void finish_deferred();
   static void enqueue_copy(CUstream stream, void* to, const void* from, size_t bytes);
-  void enqueue_update(const Call& call, CUstream stream, const Atomic& atomic, void* word) const;
+  void enqueue_update(const Call& call, CUstream stream, const Atomic& atomic, Remote word) const;
+  bool is_in_heaps(const void* address) const;
   bool write_and_wait(const StreamPool::Lease& lease, const Atomic& set, void* word) const;
   void barrier(const Call& call, int team, const Collective& collective);
   void launch_phase(Kernel kernel, CUstream stream, const CollectiveLaunch& phase) const;
@@ -113,11 +117,8 @@ class GpuEngine final : public MappedEngine, public GpuView {
   std::shared_ptr<GpuArena> arena_;
   Kernels kernels_;
   StreamPool streams_;
-  /// Not the driver's memory: the watchdog reads it even after the program has reset the device.
-  Mapping wait_table_;
-  std::shared_ptr<void> wait_table_pin_;
-  Mapping fifo_;
-  std::shared_ptr<void> fifo_pin_;
+  std::shared_ptr<char> wait_table_;
+  std::shared_ptr<char> fifo_;
   std::shared_ptr<CUctx_st> proxy_context_;
   std::shared_ptr<CopyOffer> copy_offer_;
   DeviceState state_{};

@@ -4,30 +4,36 @@
 #include "platform/log.hpp"
 #include "runtime/gpu/gpu_proxy_engine.hpp"
 #include "runtime/gpu/shared_context_copy_queue.hpp"
+#include "runtime/gpu/update_launcher.hpp"
 #include "runtime/job.hpp"
 
 namespace oneside {
 
 std::unique_ptr<Network> open_gpu_network(Job& job, GpuEngine& gpu) {
   const Device& device = gpu.device();
-  std::unique_ptr<network::GpuCopyQueue> queues[2];
+  Network::Gpu parts{rdma_facts_of(device.handle()),
+                     nullptr,
+                     nullptr,
+                     gpu.fifo(),
+                     gpu.gpu_ring(),
+                     static_cast<int64_t>(gpu.arena()->layout().stride)};
   all_or_none(job.bootstrap(), [&] {
+    std::unique_ptr<network::GpuCopyQueue> copies;
     if (gpu.proxy_context()) {
-      for (auto& queue : queues)
-        queue = std::make_unique<ProxyCopyQueue>(gpu.proxy_context(), device);
-      return;
+      copies = std::make_unique<ProxyCopyQueue>(gpu.proxy_context(), device);
+    } else {
+      copies = std::make_unique<SharedContextCopyQueue>(gpu);
+      if (job.settings().debug) {
+        say(fmt::format(
+            "PE {}: the GPU allows no second CUDA context, so the proxy shares the first",
+            job.my_pe()));
+      }
     }
-    const auto copies = std::make_shared<SharedContextCopies>(gpu);
-    for (auto& queue : queues) queue = std::make_unique<SharedContextCopyQueue>(copies, device);
-    if (job.settings().debug) {
-      say(fmt::format("PE {}: the GPU allows no second CUDA context, so the proxy shares the first",
-                      job.my_pe()));
-    }
+    parts.memory = std::make_unique<network::SymmetricMemory>(
+        std::move(copies), std::make_unique<UpdateLauncher>(gpu));
+    parts.scratch = gpu.allocate_pinned(network::Collectives::kAllScratchBytes);
   });
-  return std::make_unique<Network>(
-      job, gpu.paths(),
-      Network::Gpu{rdma_facts_of(device.handle()), std::move(queues[0]), std::move(queues[1]),
-                   gpu.fifo(), static_cast<int64_t>(gpu.arena()->layout().stride)});
+  return std::make_unique<Network>(job, gpu.paths(), std::move(parts));
 }
 
 }  // namespace oneside

@@ -1,26 +1,38 @@
 #include "runtime/gpu/gpu_proxy_engine.hpp"
 
+#include <deque>
+
 namespace oneside {
 namespace {
 
-/// Calls `move(buffer, offset, size)` for each piece of `bytes`, with host memory for it.
-template <class Move>
-void through_host(size_t bytes, Move move) {
-  network::Bytes piece(std::min(bytes, 4 * MiB));
-  for (size_t at = 0; at < bytes; at += piece.size())
-    move(piece.data(), at, std::min(piece.size(), bytes - at));
-}
+constexpr size_t kBounceBytes = MiB;
+constexpr size_t kBounceBuffers = 4;
 
 }  // namespace
+
+GpuProxyEngine::GpuProxyEngine(const Teams& teams, GpuEngine& gpu, Network& network)
+    : ProxyEngine(teams, network), gpu_(gpu) {
+  const std::shared_ptr<char> memory = gpu.allocate_pinned(kBounceBuffers * kBounceBytes);
+  bounce_.reset(new BounceBuffers{memory, {memory.get(), kBounceBuffers, kBounceBytes}});
+}
+
+std::shared_ptr<char> GpuProxyEngine::take_bounce_buffer(const Call& call, bool waits) {
+  BufferPool::Lease lease;
+  poll_until([&](uint64_t&) { return (lease = bounce_->pool.try_acquire()) || !waits; },
+             [&] { return network_.awaiting(call.name); });
+  if (!lease) return nullptr;
+  return {lease.release(),
+          [bounce = bounce_](char* buffer) { BufferPool::Release{&bounce->pool}(buffer); }};
+}
 
 void GpuProxyEngine::post_transfer(const Call& call, RequestKind kind, Remote remote,
                                    const void* local, size_t bytes, const RemoteSignal& signal) {
   network::Proxy& proxy = network_.proxy();
-  const bool inlined =
-      bytes == 0 || (proxy.locate(local).on_gpu && (bytes <= FifoMemory::kPayloadBytes ||
+  const bool carried =
+      bytes == 0 || (proxy.locate(local).on_gpu && (bytes <= FifoMemory::kMostHostBytes ||
                                                     !proxy.serves(remote.pe, local, bytes)));
   gpu_.post(call, {kind, signal.update().op, sizeof signal.value,
-                   Request::flags_for(inlined, kind == RequestKind::get || !inlined), remote.pe,
+                   Request::flags_for(carried, kind == RequestKind::get || !carried), remote.pe,
                    address_of(remote.local), address_of(local), bytes,
                    address_of(signal.word.local), signal.value, 0});
 }
@@ -43,20 +55,46 @@ void GpuProxyEngine::put(const Call& call, Remote to, const void* from, size_t b
   if (call.on_stream) return post_transfer(call, RequestKind::put, to, from, bytes);
   if (network_.proxy().serves(to.pe, from, bytes))
     return ProxyEngine::put(call, to, from, bytes, mode);
-  through_host(bytes, [&](char* piece, size_t at, size_t size) {
-    gpu_.copy(call, piece, static_cast<const char*>(from) + at, size, Mode::blocking);
-    ProxyEngine::put(call, to + at, piece, size, Mode::blocking);
-  });
+  for (size_t at = 0; at < bytes; at += kBounceBytes) {
+    const size_t now = std::min(kBounceBytes, bytes - at);
+    const std::shared_ptr<char> buffer = take_bounce_buffer(call, true);
+    gpu_.copy(call, buffer.get(), static_cast<const char*>(from) + at, now, Mode::blocking);
+    network_.proxy().submit(
+        [&](network::Operations& operations) {
+          operations.put(on_network(to + at), {network::Location::on_host(buffer.get()), now},
+                         network::when_done([buffer] {}));
+        },
+        network::Proxy::FlushPolicy::now, call.name);
+  }
 }
 
 void GpuProxyEngine::get(const Call& call, void* to, Remote from, size_t bytes, Mode mode) {
   if (call.on_stream) return post_transfer(call, RequestKind::get, from, to, bytes);
   if (network_.proxy().serves(from.pe, to, bytes))
     return ProxyEngine::get(call, to, from, bytes, mode);
-  through_host(bytes, [&](char* piece, size_t at, size_t size) {
-    ProxyEngine::get(call, piece, from + at, size, Mode::blocking);
-    gpu_.copy(call, static_cast<char*>(to) + at, piece, size, Mode::blocking);
-  });
+  struct Fetch {
+    std::shared_ptr<char> buffer;
+    network::Pending arrival = {};
+  };
+  std::deque<Fetch> under_way;
+  for (size_t asked = 0, copied = 0; copied < bytes; copied += kBounceBytes) {
+    for (; asked < bytes; asked += kBounceBytes) {
+      const std::shared_ptr<char> buffer = take_bounce_buffer(call, under_way.empty());
+      if (!buffer) break;
+      const network::Done& arrival = under_way.emplace_back(Fetch{buffer}).arrival.done();
+      network_.proxy().submit(
+          [&](network::Operations& operations) {
+            operations.get(network::Location::on_host(buffer.get()), on_network(from + asked),
+                           std::min(kBounceBytes, bytes - asked),
+                           network::when_done([buffer, arrival] {}));
+          },
+          network::Proxy::FlushPolicy::now, call.name);
+    }
+    under_way.front().arrival.wait(network_.awaiting(call.name));
+    gpu_.copy(call, static_cast<char*>(to) + copied, under_way.front().buffer.get(),
+              std::min(kBounceBytes, bytes - copied), Mode::blocking);
+    under_way.pop_front();
+  }
 }
 
 void GpuProxyEngine::put_strided(const Call& call, Remote to, Strided s) {
@@ -86,13 +124,9 @@ void GpuProxyEngine::put_signal(const Call& call, Remote to, const void* from, s
   update(call, signal.update(), signal.word);
 }
 
-// Later calls to a mapped PE do not pass through the proxy and could overtake an atomic, so these
-// two wait for it.
-
 uint64_t GpuProxyEngine::atomic(const Call& call, const Atomic& atomic, Remote word) {
   if (call.on_stream && atomic.op != AtomicOp::fetch) {
-    gpu_.post(call, {RequestKind::atomic, atomic.op, atomic.width,
-                     Request::flags_for(false, word.mapped != nullptr), word.pe, 0, 0, 0,
+    gpu_.post(call, {RequestKind::atomic, atomic.op, atomic.width, 0, word.pe, 0, 0, 0,
                      address_of(word.local), atomic.operand, atomic.expected});
     return 0;
   }
@@ -104,37 +138,20 @@ uint64_t GpuProxyEngine::atomic(const Call& call, const Atomic& atomic, Remote w
 }
 
 void GpuProxyEngine::update(const Call& call, const Atomic& operation, Remote word) {
-  if (word.mapped == nullptr && !call.on_stream) return ProxyEngine::update(call, operation, word);
+  if (!call.on_stream) return ProxyEngine::update(call, operation, word);
   atomic(call, operation, word);
 }
 
 void GpuProxyEngine::quiet(const Call& call) {
   if (!call.on_stream) return ProxyEngine::quiet(call);
-  gpu_.post(call, {RequestKind::quiet, AtomicOp::fetch, 0, Request::kAwaited, 0, 0, 0, 0, 0, 0, 0});
+  // Kernels know only of what kernels have posted.
+  const uint8_t flags = Request::flags_for(false, network_.proxy().has_unflushed_calls());
+  gpu_.post(call, {RequestKind::quiet, AtomicOp::fetch, 0, flags, 0, 0, 0, 0, 0, 0, 0});
 }
 
 void GpuProxyEngine::collective(const Call& call, int team, const Collective& collective) {
-  const Members members = teams_.members(team);
-  const char* const source = collective.source.local;
-  const size_t bytes = collective.bytes * (collective.scatters() ? members.size : 1);
-  // The proxy's threads read a source only in the heap or in host memory.
-  const bool is_foreign =
-      collective.moves_data() && collective.source.stride == 0 &&
-      (collective.kind != CollectiveKind::broadcast || collective.root == members.rank) &&
-      network_.proxy().locate(source).on_gpu;
-  if (call.on_stream) {
-    return gpu_.post(
-        call, {RequestKind::collective, AtomicOp::fetch, 0, Request::flags_for(is_foreign, false),
-               team, address_of(collective.dest.local), address_of(source), is_foreign ? bytes : 0,
-               address_of(call.name), collective.bytes, collective.code()});
-  }
-  Collective reachable = collective;
-  network::Bytes copied(is_foreign ? bytes : 0);
-  if (is_foreign) {
-    gpu_.copy(call, copied.data(), source, bytes, Mode::blocking);
-    reachable.source.local = copied.data();
-  }
-  network_.run(teams_.gpu_topology(team), reachable);
+  if (call.on_stream || collective.moves_data()) return gpu_.collective(call, team, collective);
+  network_.run(teams_.gpu_topology(team), collective);
 }
 
 }  // namespace oneside

@@ -11,12 +11,11 @@ std::unique_ptr<Network> open_gpu_network(Job& job, GpuEngine& gpu);
 /// What a GPU's heap adds to a ProxyEngine:
 ///
 /// - A stream call launches a kernel that posts to the FIFO, so graphs can capture it.
-/// - It also gets the read-modify-writes of mapped PEs, whose other calls bypass the proxy.
-/// - GPU memory that the proxy does not serve is copied by the caller, or inlined by the kernel.
+/// - So does a collective that moves data, and that kernel then does the copying and the reducing.
+/// - GPU memory that the proxy does not serve is copied by the caller, or carried by the kernel.
 class GpuProxyEngine final : public ProxyEngine {
  public:
-  GpuProxyEngine(const Teams& teams, GpuEngine& gpu, Network& network)
-      : ProxyEngine(teams, network), gpu_(gpu) {}
+  GpuProxyEngine(const Teams& teams, GpuEngine& gpu, Network& network);
 
   void put(const Call& call, Remote to, const void* from, size_t bytes, Mode mode) override;
   void get(const Call& call, void* to, Remote from, size_t bytes, Mode mode) override;
@@ -33,8 +32,17 @@ class GpuProxyEngine final : public ProxyEngine {
   void post_transfer(const Call& call, RequestKind kind, Remote remote, const void* local,
                      size_t bytes, const RemoteSignal& signal = {});
   void post_strided(const Call& call, RequestKind kind, Remote remote, Strided strided);
+  /// Null if none is free, unless it `waits`.
+  std::shared_ptr<char> take_bounce_buffer(const Call& call, bool waits);
+
+  /// For host calls, pinned. The proxy may hold a buffer for longer than the engine lives.
+  struct BounceBuffers {
+    std::shared_ptr<char> memory;
+    BufferPool pool;
+  };
 
   GpuEngine& gpu_;
+  std::shared_ptr<BounceBuffers> bounce_;
 };
 
 }  // namespace oneside

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "platform/error.hpp"
+#include "platform/mapping.hpp"
 #include "runtime/gpu/gpu_engine.hpp"
 #include "runtime/gpu/kernel_launch.hpp"
 
@@ -24,12 +25,14 @@ void GpuEngine::enqueue_copy(CUstream stream, void* to, const void* from, size_t
   check_cuda(cuda().cuMemcpyAsync(device_address(to), device_address(from), bytes, stream), "copy");
 }
 
-bool GpuEngine::kernels_reach(const void* address) const {
+bool GpuEngine::is_in_heaps(const void* address) const {
   const uint64_t first_heap = address_of(state_.heap) - paths_.island_rank() * state_.stride;
-  if (address_of(address) - first_heap <
-      (paths_.island().size() - 1) * state_.stride + state_.heap_span) {
-    return true;
-  }
+  return address_of(address) - first_heap <
+         (paths_.island().size() - 1) * state_.stride + state_.heap_span;
+}
+
+bool GpuEngine::kernels_reach(const void* address) const {
+  if (is_in_heaps(address)) return true;
   CUpointer_attribute which = CU_POINTER_ATTRIBUTE_DEVICE_POINTER;
   CUdeviceptr on_device = 0;
   void* result = &on_device;
@@ -46,8 +49,25 @@ std::shared_ptr<void> GpuEngine::pin(void* address, size_t bytes) {
   return own(address, cuda().cuMemHostUnregister);
 }
 
+std::shared_ptr<char> GpuEngine::allocate_pinned(size_t bytes) {
+  bytes = round_up(bytes, 64 * KiB);  // Whole pages of any size.
+  const auto both = std::make_shared<std::pair<Mapping, std::shared_ptr<void>>>(
+      Mapping(create_memory_file("oneside-pinned", bytes), bytes), nullptr);
+  both->second = pin(both->first.data(), bytes);
+  return {both, both->first.data()};
+}
+
 void GpuEngine::copy(const Call& call, void* to, const void* from, size_t bytes, Mode mode) {
-  submit(call, mode, [&](CUstream stream) { enqueue_copy(stream, to, from, bytes); });
+  // Among PEs that all share a GPU, the driver copies with a kernel too, and it is slower on few
+  // SMs.
+  const bool by_kernel = call.on_stream && bytes >= 16 * MiB && device_.has_tried_share() &&
+                         device_.sharers() >= std::ssize(paths_.island()) && is_in_heaps(to) &&
+                         is_in_heaps(from) && !getenv("X_NOCOPY");
+  submit(call, mode, [&](CUstream stream) {
+    if (!by_kernel) return enqueue_copy(stream, to, from, bytes);
+    launch(kernels_.copy, bytes / (256 * KiB), kKernelThreads, stream,
+           CopyLaunch{static_cast<char*>(to), static_cast<const char*>(from), bytes});
+  });
 }
 
 void GpuEngine::copy_strided(const Call& call, const Strided& s) {
@@ -78,11 +98,12 @@ void GpuEngine::copy_strided(const Call& call, const Strided& s) {
 }
 
 void GpuEngine::enqueue_update(const Call& call, CUstream stream, const Atomic& atomic,
-                               void* word) const {
+                               Remote word) const {
   // The driver takes a copy of pageable memory at once; a graph would keep only its address.
   if (atomic.op == AtomicOp::set && !call.on_stream)
-    return enqueue_copy(stream, word, &atomic.operand, atomic.width);
-  launch(kernels_.atomic, 1, 1, stream, AtomicLaunch{atomic, word, nullptr});
+    return enqueue_copy(stream, word.mapped, &atomic.operand, atomic.width);
+  launch(kernels_.atomic, 1, 1, stream,
+         AtomicLaunch{atomic, word.mapped, paths_[word.pe].distance, nullptr});
 }
 
 void GpuEngine::put_signal(const Call& call, Remote dest, const void* from, size_t bytes,
@@ -92,7 +113,7 @@ void GpuEngine::put_signal(const Call& call, Remote dest, const void* from, size
   submit(call, mode, [&](CUstream stream) {
     if (call.on_stream && bytes <= kOneBlockBytes && (bytes == 0 || kernels_reach(from))) {
       return launch(kernels_.put_signal, 1, threads_for(bytes / sizeof(Vector)), stream,
-                    PutSignalLaunch{to, from, bytes, signal});
+                    PutSignalLaunch{to, from, bytes, signal, paths_[dest.pe].distance});
     }
     if (bytes != 0) enqueue_copy(stream, to, from, bytes);
     if (!call.on_stream && !signal.add) {
@@ -101,7 +122,7 @@ void GpuEngine::put_signal(const Call& call, Remote dest, const void* from, size
       if (cuda().cuStreamBatchMemOp(stream, 1, &write, 0) == CUDA_SUCCESS) return;
       finish(stream);
     }
-    enqueue_update(call, stream, remote_signal.update(), signal.word);
+    enqueue_update(call, stream, signal.update(), remote_signal.word);
   });
 }
 
@@ -123,7 +144,7 @@ uint64_t GpuEngine::atomic(const Call& call, const Atomic& atomic, Remote target
   void* const word = target.mapped;
   const ContextScope scope(device_.context());
   if (call.on_stream && atomic.op != AtomicOp::fetch) {
-    enqueue_update(call, static_cast<CUstream>(call.stream), atomic, word);
+    enqueue_update(call, static_cast<CUstream>(call.stream), atomic, target);
     return 0;
   }
   const StreamPool::Lease lease(streams_);
@@ -133,9 +154,10 @@ uint64_t GpuEngine::atomic(const Call& call, const Atomic& atomic, Remote target
     enqueue_copy(stream, &lease.word(), word, atomic.width);
   } else if (atomic.op == AtomicOp::set) {
     if (write_and_wait(lease, atomic, word)) return 0;
-    enqueue_update(call, stream, atomic, word);
+    enqueue_update(call, stream, atomic, target);
   } else {
-    launch(kernels_.atomic, 1, 1, stream, AtomicLaunch{atomic, word, &lease.word()});
+    launch(kernels_.atomic, 1, 1, stream,
+           AtomicLaunch{atomic, word, paths_[target.pe].distance, &lease.word()});
   }
   finish(stream);
   return lease.word();
@@ -195,10 +217,12 @@ void GpuEngine::finish_deferred() {
 }
 
 void GpuEngine::post(const Call& call, const Request& request) {
-  const size_t pieces =
-      request.has(Request::kInline) ? request.bytes / FifoMemory::kPayloadBytes : 0;
-  submit(call, Mode::blocking,
-         [&](CUstream stream) { launch(kernels_.post, 1, threads_for(pieces), stream, request); });
+  const size_t pieces = request.has(Request::kCarried)
+                            ? divide_up<size_t>(request.bytes, FifoMemory::kMostGpuBytes)
+                            : 1;
+  submit(call, Mode::blocking, [&](CUstream stream) {
+    launch(kernels_.post, 1, threads_for(32 * pieces), stream, request);
+  });
 }
 
 void GpuEngine::post(const Call& call, RequestKind kind, const Strided& strided, int pe) {

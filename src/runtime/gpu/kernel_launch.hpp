@@ -3,6 +3,7 @@
 #include "oneside/primitives/collective.hpp"
 #include "oneside/primitives/fifo.hpp"
 #include "oneside/primitives/transfer.hpp"
+#include "oneside/primitives/update_queue.hpp"
 
 // The arguments of the library's kernels; each kernel takes one of these, a Request, a Strided or a
 // WaitSet.
@@ -17,7 +18,14 @@ struct NoArguments {};
 struct AtomicLaunch {
   Atomic atomic;
   void* word;
+  int distance;
   uint64_t* result;  ///< May be null.
+};
+
+struct CopyLaunch {
+  char* to;
+  const char* from;
+  size_t bytes;
 };
 
 struct PutSignalLaunch {
@@ -25,6 +33,7 @@ struct PutSignalLaunch {
   const void* from;
   size_t bytes;
   Signal signal;
+  int distance;
 };
 
 struct StridedPost {
@@ -33,14 +42,21 @@ struct StridedPost {
   int pe;
 };
 
+struct UpdateLaunch {
+  UpdateQueue* queue;
+  uint32_t number;
+};
+
 inline constexpr int kLLCollective = -1;
+inline constexpr int kAcrossIslands = -2;
 
 struct CollectiveLaunch {
   TeamArea* area;
   Collective call;
-  int phase;                 ///< Of a large collective, or kLLCollective.
+  int phase;                 ///< Of a large collective, or one of those two.
   unsigned blocks = 1;       ///< That share its work.
   uint32_t* done = nullptr;  ///< In pinned memory; set at the end of a call that moves no data.
+  int team = 0;              ///< For kAcrossIslands.
 };
 
 }  // namespace oneside

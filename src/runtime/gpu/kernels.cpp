@@ -56,6 +56,8 @@ Kernels::Kernels(bool in_pairs) : module_(load_module()) {
   flush_delayed = find("oneside_flush_delayed");
   post = find_waiting("oneside_post");
   post_strided = find_waiting("oneside_post_strided");
+  update = find("oneside_update");
+  copy = find("oneside_copy");
 #define ONESIDE_FIND(name, T, op) \
   reduce_[{Element::name, Operator::op}] = find_waiting("oneside_reduce_" #name "_" #op);
   ONESIDE_REDUCTIONS(ONESIDE_FIND)

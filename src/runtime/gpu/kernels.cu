@@ -1,7 +1,5 @@
 // The kernels behind host and stream calls: each runs one primitive.
 
-#include "oneside/primitives/atomic_locks.hpp"
-#include "oneside/primitives/fifo_producer.hpp"
 #include "oneside/primitives/run_collective.hpp"
 #include "oneside/primitives/wait.hpp"
 #include "runtime/gpu/kernel_launch.hpp"
@@ -9,6 +7,7 @@
 // Only the device pass is used, but nvcc makes both.
 #ifdef __CUDA_ARCH__
 #include "oneside/primitives/gpu/delay_queue.hpp"
+#include "runtime/gpu/proxy_kernels.cuh"
 
 namespace oneside {
 
@@ -19,27 +18,6 @@ template <>
 inline constexpr bool kShiftsResults<FullBlock> = true;
 
 namespace {
-
-/// Loads a word of each cache line of `Bytes` at `data`, and mixes them.
-template <size_t Bytes>
-__device__ __forceinline__ uint32_t touch(const void* data) {
-  const auto* const words = static_cast<const uint32_t*>(data);
-  uint32_t mixed = 0;
-  if constexpr (Bytes >= sizeof(uint32_t)) {
-    for (size_t at = 0; at < Bytes / sizeof(uint32_t); at += 16) mixed ^= words[at];
-    mixed += words[Bytes / sizeof(uint32_t) - 1];
-  }
-  return mixed;
-}
-
-/// Loads the constants before the wait for the kernel ahead, so that any misses in their cache
-/// overlap, and do not follow that wait one after another.
-template <class Launch>
-__device__ __forceinline__ void warm_constants(const Launch& launch) {
-  const uint32_t mixed =
-      touch<sizeof(Launch)>(&launch) ^ touch<offsetof(DeviceState, paths)>(&oneside_device_state);
-  if (mixed == 0x9e3779b9U) __nanosleep(0);  // Any use that the compiler cannot drop.
-}
 
 /// Every kernel here begins with this, since it may start before the one ahead of it has ended.
 __device__ __forceinline__ void await_predecessor() {
@@ -88,19 +66,16 @@ struct Blocks {
 template <class AnyReducer>
 __device__ __forceinline__ void run_launch(const CollectiveLaunch& launch, AnyReducer reducer) {
   if (is_spare(launch.blocks)) return;
+  if (launch.phase == kAcrossIslands) return work_across_islands(launch, reducer);
   const Team team(launch.area, oneside_device_state.stride);
   if (launch.phase == kLLCollective) return run_ll(Block{}, team, launch.call, reducer);
   run_phase(FullBlock{}, Blocks{launch.blocks}, team, launch.call, reducer, launch.phase);
 }
 
-__device__ __forceinline__ uint64_t release_and_apply(const Atomic& atomic, void* word) {
-  if (has_atomic_locks() && !is_load_or_store(atomic.op)) return atomic_locks().apply(atomic, word);
+__device__ __forceinline__ uint64_t release_and_apply(const Atomic& atomic, void* word,
+                                                      int distance) {
   release_fence();
-  return apply(atomic, word);
-}
-
-__device__ FifoProducer fifo() {
-  return {oneside_device_state.fifo, oneside_device_state.fifo_counters};
+  return apply_in_island(atomic, word, distance);
 }
 
 /// Keeps what `post` posts in the stream's order at its target. The kernels on either side may be
@@ -120,7 +95,6 @@ __device__ __forceinline__ void in_stream_order(Post post) {
   __device__ __forceinline__ void name##_body(Launch const& launch); \
   extern "C" __global__ void __launch_bounds__(kKernelThreads, 2)    \
       name(__grid_constant__ Launch const launch) {                  \
-    warm_constants(launch);                                          \
     await_predecessor();                                             \
     name##_body(launch);                                             \
   }                                                                  \
@@ -130,15 +104,14 @@ __device__ __forceinline__ void in_stream_order(Post post) {
 // Only a fence at system scope carries that on to a peer, so one comes before every signal.
 
 ONESIDE_KERNEL(oneside_atomic, AtomicLaunch) {
-  const uint64_t before = release_and_apply(launch.atomic, launch.word);
+  const uint64_t before = release_and_apply(launch.atomic, launch.word, launch.distance);
   if (launch.result != nullptr) *launch.result = before;
 }
 
 ONESIDE_KERNEL(oneside_put_signal, PutSignalLaunch) {
-  const Signal& signal = launch.signal;
   transfer<FromLocal>(Block{}, launch.to, launch.from, launch.bytes);
-  if (threadIdx.x != 0) return;
-  release_and_apply({signal.add ? AtomicOp::add : AtomicOp::set, 8, signal.value}, signal.word);
+  if (threadIdx.x == 0)
+    release_and_apply(launch.signal.update(), launch.signal.word, launch.distance);
 }
 
 ONESIDE_KERNEL(oneside_quiet, NoArguments) { complete_stores(); }
@@ -177,14 +150,20 @@ ONESIDE_KERNEL(oneside_await_members, CollectiveLaunch) {
 ONESIDE_KERNEL(oneside_flush_delayed, CheckState*) { flush_delayed(*launch); }
 
 ONESIDE_KERNEL(oneside_post, Request) {
-  in_stream_order([&] {
-    if (launch.kind == RequestKind::get) return fifo().receive(Block{}, launch);
-    fifo().send(Block{}, launch);
-  });
+  in_stream_order([&] { post_request(launch); });
 }
 
 ONESIDE_KERNEL(oneside_post_strided, StridedPost) {
   in_stream_order([&] { fifo().transfer(Block{}, launch.kind, launch.strided, launch.pe); });
+}
+
+ONESIDE_KERNEL(oneside_update, UpdateLaunch) { serve_updates(launch); }
+
+/// A put's or a get's copy, where the driver's would use SMs too, and fewer bytes in flight on
+/// each.
+ONESIDE_KERNEL(oneside_copy, CopyLaunch) {
+  const Span mine = part_of(launch.bytes, blockIdx.x, gridDim.x);
+  copy<FromLocal>(Block{}, launch.to + mine.begin, launch.from + mine.begin, mine.size);
 }
 
 ONESIDE_KERNEL(oneside_move, CollectiveLaunch) { run_launch(launch, NoReducer{}); }

@@ -41,6 +41,8 @@ class Kernels {
   Kernel flush_delayed;
   Kernel post;
   Kernel post_strided;
+  Kernel update;
+  Kernel copy;
 
  private:
   CUmodule module_;

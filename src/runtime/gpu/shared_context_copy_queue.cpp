@@ -36,8 +36,9 @@ void enqueue_stores(CUstream stream, std::span<const CUstreamBatchMemOpParams> s
 
 }  // namespace
 
-SharedContextCopies::SharedContextCopies(const GpuEngine& gpu)
-    : gpu_(gpu),
+SharedContextCopyQueue::SharedContextCopyQueue(const GpuEngine& gpu)
+    : ProxyCopyQueue({gpu.device().context(), [](CUcontext) {}}, gpu.device()),
+      gpu_(gpu),
       offer_(*gpu.copy_offer()),
       for_kernels_(allocate_piece()),
       for_engine_(allocate_piece()),
@@ -45,40 +46,39 @@ SharedContextCopies::SharedContextCopies(const GpuEngine& gpu)
       reads_(gpu.device()),
       stores_(gpu.device()) {}
 
-SharedContextCopies::DriverCall::~DriverCall() {
+SharedContextCopyQueue::DriverCall::~DriverCall() {
   if (call_.valid()) call_.wait();
 }
 
-bool SharedContextCopies::DriverCall::is_idle() {
+bool SharedContextCopyQueue::DriverCall::is_idle() {
   if (!call_.valid()) return true;
   if (call_.wait_for(0s) != std::future_status::ready) return false;
   call_.get();
   return true;
 }
 
-void SharedContextCopies::DriverCall::start(std::function<void(CUstream)> enqueue) {
+void SharedContextCopyQueue::DriverCall::start(std::function<void(CUstream)> enqueue) {
   call_ = start_background_task([this, enqueue = std::move(enqueue)] {
     const ContextScope scope(device_.context());
     const RelaxedCapture relaxed;
     enqueue(stream());
-    finish(stream());
+    oneside::finish(stream());
   });
 }
 
-void SharedContextCopies::post(char* to, const char* from, size_t bytes) {
+void SharedContextCopyQueue::post(char* to, const char* from, size_t bytes) {
   number_ = std::max(number_ + 1, 1U);
   offer_.post(number_, to, from, bytes);
 }
 
 /// Returns whether the copy was made.
-bool SharedContextCopies::withdraw() {
+bool SharedContextCopyQueue::withdraw() {
   offer_.withdraw();
   while (!offer_.is_withdrawn(number_)) std::this_thread::yield();
   return offer_.is_done(number_);
 }
 
-void SharedContextCopies::read(char* to, const char* from, size_t bytes) {
-  const std::lock_guard lock(mutex_);
+void SharedContextCopyQueue::copy_from_gpu(char* to, const char* from, size_t bytes) {
   for (size_t at = 0; at < bytes; at += kPieceBytes) {
     const size_t now = std::min(kPieceBytes, bytes - at);
     // Whole words, so that none is torn. They lie in the same pages.
@@ -88,7 +88,7 @@ void SharedContextCopies::read(char* to, const char* from, size_t bytes) {
 }
 
 /// Returns where the words have come to.
-const char* SharedContextCopies::read_words(const char* from, size_t bytes) {
+const char* SharedContextCopyQueue::read_words(const char* from, size_t bytes) {
   const Deadline engine_is_late = Deadline::after(reads_.is_idle() ? kEngineTime : 0ms);
   bool enqueued = false;
   bool sent = false;
@@ -106,8 +106,7 @@ const char* SharedContextCopies::read_words(const char* from, size_t bytes) {
   return sent && withdraw() ? for_kernels_.get() : for_engine_.get();
 }
 
-void SharedContextCopies::write(char* to, const char* from, size_t bytes) {
-  const std::lock_guard lock(mutex_);
+void SharedContextCopyQueue::copy_to_gpu(char* to, const char* from, size_t bytes) {
   for (size_t at = 0, now = 0; at < bytes; at += now) {
     // The widest word that is aligned and fits, so that none is torn.
     const size_t width = std::min(size_t{1} << std::countr_zero(address_of(to + at) | kWord),
@@ -118,7 +117,7 @@ void SharedContextCopies::write(char* to, const char* from, size_t bytes) {
 }
 
 /// Returns false, with nothing written, if no kernel has come and a stream can store the words.
-bool SharedContextCopies::write_by_kernel(char* to, const char* from, size_t bytes) {
+bool SharedContextCopyQueue::write_by_kernel(char* to, const char* from, size_t bytes) {
   memcpy(for_kernels_.get(), from, bytes);
   post(to, for_kernels_.get(), bytes);
   const Deadline kernels_are_late = bytes < 4 ? Deadline() : Deadline::after(kOfferTime);
@@ -138,7 +137,7 @@ bool SharedContextCopies::write_by_kernel(char* to, const char* from, size_t byt
   return withdraw();
 }
 
-void SharedContextCopies::store_words(char* to, const char* from, size_t bytes) {
+void SharedContextCopyQueue::store_words(char* to, const char* from, size_t bytes) {
   const ContextScope scope(gpu_.device().context());
   const RelaxedCapture relaxed;
   const size_t width = std::min(bytes, kWord);
@@ -151,7 +150,7 @@ void SharedContextCopies::store_words(char* to, const char* from, size_t bytes) 
     }
     enqueue_stores(stores_.stream(), batch);
   }
-  finish(stores_.stream());
+  oneside::finish(stores_.stream());
 }
 
 }  // namespace oneside

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <future>
-#include <mutex>
 
 #include "runtime/gpu/gpu_engine.hpp"
 #include "runtime/gpu/proxy_copy_queue.hpp"
@@ -16,13 +15,14 @@ namespace oneside {
 /// threads that wait in Oneside. A write that no kernel takes falls to a stream's stores of single
 /// words, which need no SM and which only the module load blocks.
 ///
-/// Each copy is done on return. Any thread may call.
-class SharedContextCopies {
+/// Each copy is done on return.
+class SharedContextCopyQueue final : public ProxyCopyQueue {
  public:
-  explicit SharedContextCopies(const GpuEngine& gpu);
+  explicit SharedContextCopyQueue(const GpuEngine& gpu);
 
-  void read(char* to, const char* from, size_t bytes);
-  void write(char* to, const char* from, size_t bytes);
+  void copy_from_gpu(char* to, const char* from, size_t bytes) override;
+  void copy_to_gpu(char* to, const char* from, size_t bytes) override;
+  void finish() override {}
 
  private:
   /// A stream, and one call at a time that uses it from another thread.
@@ -57,25 +57,6 @@ class SharedContextCopies {
   DriverCall launches_;
   DriverCall reads_;
   DriverCall stores_;
-  std::mutex mutex_;
-};
-
-/// A GpuCopyQueue that makes those. Several may share them.
-class SharedContextCopyQueue final : public ProxyCopyQueue {
- public:
-  SharedContextCopyQueue(std::shared_ptr<SharedContextCopies> copies, const Device& device)
-      : ProxyCopyQueue({device.context(), [](CUcontext) {}}, device), copies_(std::move(copies)) {}
-
-  void copy_to_gpu(char* to, const char* pinned, size_t bytes) override {
-    copies_->write(to, pinned, bytes);
-  }
-  void copy_from_gpu(char* pinned, const char* from, size_t bytes) override {
-    copies_->read(pinned, from, bytes);
-  }
-  void finish() override {}
-
- private:
-  std::shared_ptr<SharedContextCopies> copies_;
 };
 
 }  // namespace oneside

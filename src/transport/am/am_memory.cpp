@@ -24,7 +24,7 @@ AmMemory::AmMemory(MessageChannel& channel, const SymmetricMemory& symmetric, Gd
       incoming_(staging_ ? staging_.get() + kPoolBytes : nullptr, staging_ ? kStagingBuffers : 0,
                 kMostRendezvousBytes),
       registrations_(kMostRegisteredBytes),
-      memory_ops_(symmetric.copies(), gdr) {
+      memory_ops_(symmetric, gdr) {
   if (staging_) attach(*register_memory({staging_.get(), 2 * kPoolBytes}, false));
 }
 

@@ -71,6 +71,12 @@ bool AmReceiver::work(Transport::Listener& listener) {
     source->active = !source->waiting.empty();
   }
   std::erase_if(active_, [](const Source* source) { return !source->active; });
+  if (!fetches_.empty()) to_.memory.memory_ops().finish();
+  for (; !fetches_.empty(); fetches_.pop_front()) {
+    const Fetch& fetch = fetches_.front();
+    to_.sender.add(fetch.pe, {.kind = OpKind::reply, .token = fetch.token},
+                   Payload::copy_of(&fetch.result, sizeof fetch.result));
+  }
   for (auto& [pe, message] : std::exchange(delivered_, {}))
     listener.received(pe, std::move(message));
   return worked;
@@ -145,11 +151,11 @@ void AmReceiver::apply_atomic(int pe, const OpHeader& op) {
       (updates && width < 4) || op.offset % width != 0) {
     refuse(pe, "its atomic is misaligned or of no known kind");
   }
-  const uint64_t before = to_.memory.memory_ops().apply({op.op, op.width, op.operand, op.expected},
-                                                        exposed(pe, op.offset, width));
-  if (op.token == 0) return;
-  to_.sender.add(pe, {.kind = OpKind::reply, .token = op.token},
-                 Payload::copy_of(&before, sizeof before));
+  const Location word = exposed(pe, op.offset, width);
+  if (op.fenced != 0) to_.memory.memory_ops().fence();
+  to_.memory.memory_ops().apply(
+      {op.op, op.width, op.operand, op.expected}, word,
+      op.token != 0 ? &fetches_.emplace_back(Fetch{pe, op.token, 0}).result : nullptr);
 }
 
 void AmReceiver::post(int pe, const OpHeader& op, Bytes bytes) {

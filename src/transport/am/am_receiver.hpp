@@ -52,6 +52,13 @@ class AmReceiver {
     Bytes message;
   };
 
+  /// An atomic that is answered once its batch has been applied.
+  struct Fetch {
+    int pe;
+    uint64_t token;
+    uint64_t result;
+  };
+
   bool take_if_credit(int pe, const Bytes& message);
   bool take_next(Source& source);
   void carry_out(int pe, const OpHeader& op, const char* bytes);
@@ -68,6 +75,7 @@ class AmReceiver {
   size_t least_credit_;
   std::unordered_map<int, Source> sources_;
   std::vector<std::pair<int, Message>> delivered_;
+  std::deque<Fetch> fetches_;
   std::vector<Source*> active_;
   std::vector<std::shared_ptr<PendingReceive>> received_;
 };

@@ -1,5 +1,7 @@
 #include "transport/am/am_sender.hpp"
 
+#include <cstring>
+
 namespace oneside::network {
 namespace {
 
@@ -103,10 +105,31 @@ bool AmSender::make_room(Peer& peer, size_t bytes) {
   return true;
 }
 
+bool AmSender::merge(Peer& peer, const OpHeader& op) {
+  if (peer.message.size() == sizeof(MessageHeader) || op.fenced != 0 || op.token != 0) return false;
+  OpHeader last;
+  std::memcpy(&last, peer.message.data() + peer.last_op, sizeof last);
+  if (last.kind != op.kind || last.token != 0) return false;
+  if (op.kind == OpKind::put && last.bytes % 8 == 0 && op.offset == last.offset + last.bytes &&
+      last.bytes + op.bytes <= kMostEagerBytes) {
+    last.bytes += op.bytes;
+  } else if (op.kind == OpKind::atomic && op.op == AtomicOp::add && last.op == op.op &&
+             last.width == op.width && last.offset == op.offset) {
+    last.operand += op.operand;
+  } else {
+    return false;
+  }
+  std::memcpy(peer.message.data() + peer.last_op, &last, sizeof last);
+  return true;
+}
+
 void AmSender::pack(Peer& peer, Item& item) {
   const size_t padded = round_up(item.payload.bytes, 8);
   item.op.bytes = item.payload.bytes;
-  append(peer.message, item.op);
+  if (!merge(peer, item.op)) {
+    peer.last_op = peer.message.size();
+    append(peer.message, item.op);
+  }
   const size_t at = peer.message.size();
   peer.message.resize(at + padded);
   memory_.memory_ops().copy(Location::on_host(peer.message.data() + at), item.payload.from,

@@ -55,6 +55,7 @@ class AmSender {
     std::deque<Item> requests;
     std::deque<Item> replies;
     Bytes message;  ///< Being filled. Its room is reserved, so that copies into it may come late.
+    size_t last_op = 0;  ///< In that.
     std::vector<Done> until_sent;
     uint32_t sequence = 0;
     size_t charged = 0;  ///< Of the window.
@@ -69,6 +70,8 @@ class AmSender {
 
   bool take_next(Peer& peer, std::deque<Item>& queue);
   bool make_room(Peer& peer, size_t bytes);
+  /// Makes a put or an add part of the message's last operation, if it carries on from that.
+  static bool merge(Peer& peer, const OpHeader& op);
   void pack(Peer& peer, Item& item);
   bool send_piece(Peer& peer, Item& item);
   void begin_message(Peer& peer, Bytes& message);

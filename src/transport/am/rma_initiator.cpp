@@ -9,16 +9,18 @@ uint64_t RmaInitiator::expect(int pe, Location to, size_t bytes, Done done) {
   return last_token_;
 }
 
+uint8_t RmaInitiator::take_fence(Channel channel, int pe) {
+  Order& order = order_of(channel);
+  if (order.fences == 0) return 0;
+  return std::exchange(order.fences_at_last_write[pe], order.fences) != order.fences ? 1 : 0;
+}
+
 void RmaInitiator::put(Channel channel, RemoteAddress to, Payload payload, Done done) {
   if (payload.bytes == 0) return;
-  Order& order = order_of(channel);
-  OpHeader op{.kind = OpKind::put, .offset = to.offset};
-  if (order.fences != 0) {
-    op.fenced =
-        std::exchange(order.fences_at_last_put[to.pe], order.fences) != order.fences ? 1 : 0;
-  }
-  order.unflushed[to.pe].since_flush = true;
-  sender_.add(to.pe, op, std::move(payload), std::move(done));
+  order_of(channel).unflushed[to.pe].since_flush = true;
+  sender_.add(to.pe,
+              {.kind = OpKind::put, .fenced = take_fence(channel, to.pe), .offset = to.offset},
+              std::move(payload), std::move(done));
 }
 
 void RmaInitiator::get(Channel channel, Location to, RemoteAddress from, size_t bytes, Done done) {
@@ -35,6 +37,7 @@ void RmaInitiator::atomic(Channel channel, const Atomic& atomic, RemoteAddress w
   OpHeader op{.kind = OpKind::atomic,
               .op = atomic.op,
               .width = atomic.width,
+              .fenced = take_fence(channel, word.pe),
               .offset = word.offset,
               .operand = atomic.operand,
               .expected = atomic.expected};

@@ -45,11 +45,13 @@ class RmaInitiator {
 
   struct Order {
     uint64_t fences = 0;
-    std::unordered_map<int, uint64_t> fences_at_last_put;
+    std::unordered_map<int, uint64_t> fences_at_last_write;
     std::unordered_map<int, Unflushed> unflushed;
   };
 
   Order& order_of(Channel channel) { return orders_[static_cast<int>(channel)]; }
+  /// Whether `pe` has yet to hear of a fence.
+  uint8_t take_fence(Channel channel, int pe);
   uint64_t expect(int pe, Location to, size_t bytes, Done done);
 
   AmSender& sender_;

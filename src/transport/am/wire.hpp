@@ -6,7 +6,7 @@
 
 namespace oneside::network {
 
-inline constexpr uint32_t kWireVersion = 2;
+inline constexpr uint32_t kWireVersion = 3;
 
 inline constexpr size_t kMostEagerBytes = 32 * KiB;
 inline constexpr size_t kMostMessageBytes = 2 * kMostEagerBytes;
@@ -46,7 +46,7 @@ struct OpHeader {
   OpKind kind;
   AtomicOp op = AtomicOp::fetch;
   uint8_t width = 0;
-  /// Whether a put must be seen after the writes before it. Other kinds always are.
+  /// Whether a fence lies before a put or an atomic.
   uint8_t fenced = 0;
   uint32_t bytes = 0;
   SegmentOffset offset = 0;

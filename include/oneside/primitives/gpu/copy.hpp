@@ -33,14 +33,6 @@ struct FromSymmetric {
   static ONESIDE_INLINE void expect(const Vector* /*from*/) {}
 };
 
-/// Zero, though the compiler cannot tell. Adding it to the arguments of a long path keeps that
-/// path's arithmetic from being hoisted out of the caller's loop, where it would hold registers.
-ONESIDE_INLINE size_t unknown_zero() {
-  size_t zero = 0;
-  asm volatile("" : "+l"(zero));
-  return zero;
-}
-
 /// Calls `act` with a zero of the widest word that divides `bits`.
 template <class Act>
 ONESIDE_INLINE void with_widest_word(unsigned bits, Act act) {
@@ -208,7 +200,7 @@ ONESIDE_INLINE void copy(Group group, void* to, const void* from, size_t bytes) 
   } else if (alignment % 8 == 0 && bytes <= 8 * group.size()) {
     copy_one_each<Source, uint64_t>(group, to, from, bytes);
   } else {
-    const size_t zero = unknown_zero();
+    const size_t zero = opaque(size_t{0});
     copy_long<Source>(group, static_cast<char*>(to) + zero, static_cast<const char*>(from) + zero,
                       bytes + zero, alignment % 16 == 0);
   }

@@ -1,0 +1,147 @@
+#pragma once
+
+#include "oneside/primitives/gpu/island_atomic.hpp"
+#include "oneside/primitives/gpu/proxy_link.hpp"
+#include "runtime/gpu/kernel_launch.hpp"
+
+// The bodies of the library's kernels that work with the proxy.
+
+namespace oneside {
+
+/// The block of a stream's put or get. It has the registers for a real copy, and so larger pieces.
+struct PostingBlock : Block {};
+
+struct BulkCarrier : WarpCarrier<Block> {
+  static constexpr uint32_t kPieceBytes = FifoMemory::kMostGpuBytes;
+};
+
+ONESIDE_INLINE BulkCarrier carrier_of(PostingBlock) { return {}; }
+
+ONESIDE_INLINE void carry(BulkCarrier, char* to, const char* from, int bytes) {
+  copy<FromLocal>(Warp{}, to, from, bytes);
+}
+
+ONESIDE_INLINE void post_request(const Request& request) {
+  if (request.kind == RequestKind::put || request.kind == RequestKind::get)
+    return fifo().transfer(PostingBlock{}, request);
+  if (threadIdx.x != 0) return;
+  if (request.kind == RequestKind::quiet && !request.has(Request::kAwaited)) {
+    fifo().quiet();
+  } else {
+    fifo().post(request);
+  }
+  if (request.kind == RequestKind::quiet) complete_stores();
+}
+
+/// A block of a stream's collective. It has the registers to keep several loads in flight.
+struct WorkerBlock : Block {};
+
+template <class AnyReducer>
+ONESIDE_INLINE void combine_buffers(WorkerBlock, AnyReducer reducer, StepQueue::Step step,
+                                    char* const* buffers, Span span) {
+  if (!step.is_aligned) return combine_buffers(Block{}, reducer, step, buffers, span);
+  constexpr int kPitch = sizeof(Vector) * kKernelThreads;
+  ONESIDE_NO_UNROLL
+  for (size_t at = sizeof(Vector) * threadIdx.x; at < span.size; at += kInFlight * kPitch) {
+    const auto for_each_row = [&](char* buffer, auto act) {
+      ONESIDE_UNROLL
+      for (unsigned row = 0; row < kInFlight; ++row) {
+        if (at + row * kPitch < span.size)
+          act(row, *reinterpret_cast<Vector*>(buffer + span.begin + at + row * kPitch));
+      }
+    };
+    Vector total[kInFlight] = {};
+    ONESIDE_NO_UNROLL
+    for (unsigned i = 0; i < step.sources; ++i) {
+      Vector next[kInFlight] = {};
+      for_each_row(buffers[i], [&](unsigned row, const Vector& source) { next[row] = source; });
+      ONESIDE_UNROLL
+      for (unsigned row = 0; row < kInFlight; ++row)
+        total[row] = i == 0 ? next[row] : combine(reducer, total[row], next[row]);
+    }
+    ONESIDE_NO_UNROLL
+    for (unsigned i = 0; i < step.targets; ++i) {
+      for_each_row(buffers[step.sources + i],
+                   [&](unsigned row, Vector& target) { target = total[row]; });
+    }
+  }
+}
+
+/// Whichever block starts first posts the collective.
+template <class AnyReducer>
+ONESIDE_INLINE void work_across_islands(const CollectiveLaunch& launch, AnyReducer reducer) {
+  __shared__ unsigned worker;
+  StepQueue& queue = step_queue_of(launch.team);
+  if (threadIdx.x == 0) {
+    worker = launch.blocks == 1 ? 0 : atomicInc(&launch.area->groups_done, launch.blocks - 1);
+    if (worker == 0) post_collective(launch.team, launch.call, launch.blocks);
+    if (worker != 0) store(queue.workers[worker].is_present, uint32_t{1});
+  }
+  __syncthreads();
+  take_steps(WorkerBlock{}, queue, worker, reducer);
+}
+
+/// Each thread has one of a window's updates, or none.
+ONESIDE_INLINE void apply_window(Update* place) {
+  Update mine{};
+  if (place != nullptr) {
+    const Vector halves[] = {load_vector(reinterpret_cast<Vector*>(place)),
+                             load_vector(reinterpret_cast<Vector*>(place) + 1)};
+    memcpy(&mine, halves, sizeof mine);
+  }
+  bool is_pending = place != nullptr;
+  bool follows_writes = false;
+  for (unsigned phase = 0; __syncthreads_or(is_pending) != 0; ++phase) {
+    const bool is_due = is_pending && mine.phase == phase;
+    if (__syncthreads_or(is_due) == 0) continue;
+    if (__any_sync(~0U, is_due) != 0 && follows_writes) release_fence();
+    follows_writes = true;
+    is_pending = is_pending && !is_due;
+    const bool is_copy = mine.is_put && !mine.is_word();
+    if (is_due && !is_copy) {
+      const uint64_t before = apply_among_gpus(mine.atomic(), mine.to);
+      if (mine.fetches) store(place->expected, before);
+    }
+    for (unsigned copies = __ballot_sync(~0U, is_due && is_copy); copies != 0;
+         copies &= copies - 1) {
+      const auto of_lane = [&](uint64_t value) {
+        return __shfl_sync(~0U, value, __ffs(copies) - 1);
+      };
+      copy<FromSymmetric>(Warp{}, reinterpret_cast<char*>(of_lane(address_of(mine.to))),
+                          reinterpret_cast<char*>(of_lane(mine.operand)), of_lane(mine.bytes));
+    }
+  }
+}
+
+/// It leaves soon, since cudaDeviceSynchronize and kernels that need a whole SM wait for it.
+ONESIDE_INLINE void serve_updates(const UpdateLaunch& launch) {
+  constexpr uint64_t kIdleNanoseconds = 60'000;  // A peer's next request usually comes within this.
+  constexpr uint64_t kLifeNanoseconds = 1'000'000;
+  constexpr unsigned kWarps = UpdateQueue::kWindow / kWarpSize;
+  UpdateQueue& queue = *launch.queue;
+  __shared__ uint64_t batch;
+  const uint64_t started = Waiter::clock();
+  if (threadIdx.x == 0) batch = queue.begin(launch.number);
+  while (true) {
+    if (threadIdx.x == 0) {
+      const uint64_t limit = lesser(Waiter::clock() + kIdleNanoseconds, started + kLifeNanoseconds);
+      const uint64_t last = batch;
+      do batch = queue.next(last);
+      while (batch == 0 && Waiter::clock() < limit);
+    }
+    __syncthreads();
+    const unsigned count = UpdateQueue::updates_in(batch);
+    if (count == 0) break;
+    // Neighbours go to different warps, so that a few large puts are copied side by side.
+    const unsigned index = threadIdx.x % kWarpSize * kWarps + threadIdx.x / kWarpSize;
+    for (unsigned first = 0; first < count; first += UpdateQueue::kWindow) {
+      if (first != 0) release_fence();
+      apply_window(first + index < count ? &queue.updates[first + index] : nullptr);
+    }
+    if (threadIdx.x == 0) queue.finish(batch);
+    if (__syncthreads_or(Waiter::clock() >= started + kLifeNanoseconds) != 0) break;
+  }
+  if (threadIdx.x == 0) queue.end(launch.number);
+}
+
+}  // namespace oneside

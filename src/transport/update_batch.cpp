@@ -1,0 +1,81 @@
+#include "transport/update_batch.hpp"
+
+#include <utility>
+
+#include "platform/deadline.hpp"
+
+namespace oneside::network {
+
+void UpdateBatch::put(char* to, const char* from, size_t bytes) {
+  // A word goes in the update itself, which spares the kernel a trip across PCIe.
+  Update update{to, 0, 0, static_cast<uint16_t>(bytes), 0, AtomicOp::set, true, false, false};
+  if (update.is_word()) {
+    memcpy(&update.operand, from, bytes);
+  } else {
+    char* const copy = queue_.bytes + bytes_ + address_of(to) % 16;
+    bytes_ += round_up(address_of(to) % 16 + bytes, 16);
+    update.operand = address_of(memcpy(copy, from, bytes));
+  }
+  add(update, false);
+}
+
+void UpdateBatch::atomic(const Atomic& atomic, char* word, uint64_t* result) {
+  add({word, atomic.operand, atomic.expected, atomic.width, 0, atomic.op, false, result != nullptr,
+       false},
+      conflicts(atomic, word));
+  last_atomics_[bucket_of(word)] = 2 * epoch_ + (atomic.op == AtomicOp::add ? 1 : 0);
+  has_read_modify_writes_ = has_read_modify_writes_ || !is_load_or_store(atomic.op);
+  if (result != nullptr) results_.emplace_back(&updates().back(), result);
+}
+
+size_t UpdateBatch::bucket_of(const char* word) {
+  return address_of(word) / 8 * 0x9e3779b97f4a7c15U >> (64 - 13);
+}
+
+/// Adds need no order among themselves.
+bool UpdateBatch::conflicts(const Atomic& atomic, const char* word) const {
+  const uint64_t last = last_atomics_[bucket_of(word)];
+  return last / 2 == epoch_ && (last % 2 == 0 || atomic.op != AtomicOp::add);
+}
+
+void UpdateBatch::add(Update update, bool needs_new_epoch) {
+  update.fenced = std::exchange(fenced_, false);
+  if (count_ % UpdateQueue::kWindow == 0) {
+    first_epoch_ = ++epoch_;
+  } else if (update.fenced || needs_new_epoch) {
+    ++epoch_;
+  }
+  update.phase = 2 * (epoch_ - first_epoch_) + (update.is_put ? 0 : 1);
+  has_narrow_writes_ = has_narrow_writes_ || (update.bytes < 4 && update.op == AtomicOp::set);
+  queue_.updates[count_++] = update;
+}
+
+bool UpdateBatch::apply_on_gpu() {
+  const uint64_t batch = ++batches_ << 16 | count_;
+  store(queue_.offered, batch);
+  // An earlier launch that has still not started is late already.
+  Deadline late = Deadline::after({});
+  for (Waiter waiter;; waiter.pause()) {
+    const bool has_ended = load(queue_.ended) == launches_;
+    if (load(queue_.applied) == batch) return true;
+    if (has_ended) {
+      kernel_.launch(++launches_);
+      late = Deadline::after(kernel_.patience());
+    } else if (load(queue_.started) != launches_) {
+      if (late.passed() && queue_.withdraw(launches_)) return false;
+    } else if (kernel_.has_failed()) {
+      fail(Errc::system,
+           "cannot apply a peer's update, since this PE's CUDA context has failed; look "
+           "for the error of one of its kernels");
+    }
+  }
+}
+
+void UpdateBatch::finish() {
+  for (const auto& [update, result] : results_) *result = update->expected;
+  results_.clear();
+  count_ = bytes_ = 0;
+  has_read_modify_writes_ = has_narrow_writes_ = false;
+}
+
+}  // namespace oneside::network
