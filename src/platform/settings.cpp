@@ -98,7 +98,12 @@ struct AssumptionList {
   static constexpr std::pair<std::string_view, bool Assumptions::*> names[] = {
       {"no-peer-access", &Assumptions::no_peer_access},
       {"no-peer-atomics", &Assumptions::no_peer_atomics},
-      {"exclusive-process", &Assumptions::exclusive_process}};
+      {"exclusive-process", &Assumptions::exclusive_process},
+      {"failing-mappings", &Assumptions::failing_mappings},
+      {"failing-nic", &Assumptions::failing_nic},
+      {"no-wake-up", &Assumptions::no_wake_up},
+      {"no-write-ordering", &Assumptions::no_write_ordering},
+      {"no-write-flush", &Assumptions::no_write_flush}};
   static constexpr std::string_view kApart = "no-peer-access:";
 
   static Assumptions parse(std::string_view text) {
@@ -117,10 +122,10 @@ struct AssumptionList {
       const auto* const found =
           std::ranges::find_if(names, [&](const auto& name) { return name.first == word; });
       if (found == std::end(names)) {
-        fail(Errc::invalid_argument,
-             "'{}' is not a valid assumption; list no-peer-access, no-peer-access:PE-PE, "
-             "no-peer-atomics or exclusive-process",
-             item);
+        std::string known;
+        for (const auto& name : names) known.append(name.first).append(", ");
+        fail(Errc::invalid_argument, "'{}' is not a valid assumption; list {}or {}PE-PE", item,
+             known, kApart);
       }
       assumed.*found->second = true;
     }
@@ -153,8 +158,7 @@ void for_each_setting(S& s, Visit&& visit) {
         "Most blocks in a host or stream collective; 0 is one for each SM");
   visit(s.mps, Switch{}, {"ONESIDE_MPS"}, "Let `oneside run` start MPS when PEs share a GPU");
   visit(s.assume, AssumptionList{}, {"ONESIDE_ASSUME"},
-        "Take the paths of lesser hardware: no-peer-access, no-peer-access:PE-PE, no-peer-atomics, "
-        "exclusive-process");
+        "Take the paths of lesser hardware, such as no-peer-access or no-peer-atomics");
 
   visit(s.file_pinned, Size{}, {"ONESIDE_FILE_PINNED"},
         "Most host memory that a process pins for file transfers; 8M or more");

@@ -24,6 +24,11 @@ struct Assumptions {
   std::vector<std::pair<int, int>> apart;  ///< Pairs of PEs that have none, the lower first.
   bool no_peer_atomics = false;            ///< As between GPUs on PCIe.
   bool exclusive_process = false;          ///< A GPU in that compute mode allows one CUDA context.
+  bool failing_mappings = false;           ///< This PE maps no peer, though the driver says it can.
+  bool failing_nic = false;                ///< This PE is planned a NIC that does not open.
+  bool no_wake_up = false;                 ///< As EFA, which cannot wake a sleeping proxy.
+  bool no_write_ordering = false;          ///< The GPU does not keep a NIC's writes in order.
+  bool no_write_flush = false;             ///< The host cannot flush those.
 };
 
 /// Everything that the environment can set. settings.cpp names and explains each field.
