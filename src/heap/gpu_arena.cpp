@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "heap/agreement.hpp"
+#include "topology/gpus.hpp"
 
 namespace oneside {
 namespace {
@@ -29,9 +30,7 @@ GpuArena::View::View(char* address, size_t bytes, CUmemGenericAllocationHandle m
   if (const CUresult result = cuda().cuMemSetAccess(address_, bytes, &access, 1);
       result != CUDA_SUCCESS) {
     cuda().cuMemUnmap(address_, bytes);
-    fail_cuda(result,
-              "reach a PE's GPU memory (`nvidia-smi topo -p2p w` shows which GPUs can, and "
-              "ONESIDE_ISLAND_SIZE keeps the others apart)");
+    fail_cuda(result, "reach a PE's GPU memory");
   }
 }
 
@@ -90,15 +89,19 @@ void GpuArena::reserve(size_t own_bytes, size_t memory) {
   }
 }
 
+bool GpuArena::can_share() const {
+  return device_attribute(device_,
+                          CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED) != 0;
+}
+
 CUmemAllocationProp GpuArena::properties() const {
   CUmemAllocationProp result{};
   result.type = CU_MEM_ALLOCATION_TYPE_PINNED;
-  result.requestedHandleTypes = kHandleType;
+  if (can_share()) result.requestedHandleTypes = kHandleType;
   result.location = {CU_MEM_LOCATION_TYPE_DEVICE, device_};
-  // Without this neither a NIC nor GDRCopy can reach the memory.
-  const int rdma =
-      device_attribute(device_, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED);
-  result.allocFlags.gpuDirectRDMACapable = !paths_.all_mapped() && rdma != 0 ? 1 : 0;
+  // Without this no NIC can reach the memory, whether for the proxy or for the program's MPI or
+  // NCCL, and neither can GDRCopy.
+  result.allocFlags.gpuDirectRDMACapable = rdma_facts_of(device_).rdma ? 1 : 0;
   return result;
 }
 
@@ -109,6 +112,7 @@ void GpuArena::share(char* address, size_t bytes, Obtain obtain) {
   Descriptor exported;
   all_or_none(bootstrap_, [&] {
     obtain(mine.value);
+    if (!can_share()) return;
     int fd = -1;
     check_cuda(cuda().cuMemExportToShareableHandle(&fd, mine.value, kHandleType, 0),
                "share GPU memory, which needs CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR");
@@ -124,7 +128,7 @@ void GpuArena::share(char* address, size_t bytes, Obtain obtain) {
         const intptr_t file = files[neighbours.rank_of(pe)].get();
         check_cuda(cuda().cuMemImportFromShareableHandle(
                        &theirs.value, reinterpret_cast<void*>(file), kHandleType),
-                   "open a PE's GPU memory (is its GPU in CUDA_VISIBLE_DEVICES?)");
+                   "open a PE's GPU memory");
       }
       chunk.views.emplace_back(address + paths_[pe].distance * static_cast<int64_t>(layout_.stride),
                                bytes, pe == paths_.my_pe() ? mine.value : theirs.value, device_);

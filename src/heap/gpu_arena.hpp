@@ -56,6 +56,8 @@ class GpuArena final : public Arena {
   /// Where registered buffers go: as many bytes as the heap's capacity.
   char* user_region() const { return layout_.base + layout_.capacity; }
   void reserve(size_t own_bytes, size_t memory);
+  /// If not, this PE is alone in its island.
+  bool can_share() const;
   CUmemAllocationProp properties() const;
   /// Maps the memory that `obtain` gives on each PE at `address` in that PE's addresses.
   template <class Obtain>

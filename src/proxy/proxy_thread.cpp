@@ -18,7 +18,7 @@ using Clock = std::chrono::steady_clock;
 constexpr auto kBriefSpin = 40us;
 /// While waiting threads do the work, the thread only looks this often whether they still do.
 constexpr auto kStandBack = 500us;
-/// A kernel cannot wake the thread, so with a FIFO this bounds its sleep.
+/// A kernel cannot wake the thread, nor can some NICs, so with either this bounds its sleep.
 constexpr std::chrono::nanoseconds kLongestNap = 1ms;
 constexpr std::chrono::nanoseconds kLongestSleep = 100ms;
 /// A kernel's wait is recorded after this, as a thread's own is.
@@ -108,10 +108,10 @@ void Proxy::serve() {
 }
 
 void Proxy::sleep(std::unique_lock<std::mutex>& lock, std::chrono::nanoseconds idle) {
-  const int traffic = stopping_ ? -1 : setup_.transport->prepare_to_sleep();
-  if (traffic < 0) return;
-  const std::chrono::nanoseconds limit =
-      fifo_ || !setup_.transport->is_idle() ? std::min(idle / 16, kLongestNap) : kLongestSleep;
+  const int traffic = stopping_ ? kBusy : setup_.transport->prepare_to_sleep();
+  if (traffic == kBusy) return;
+  const bool polls = fifo_ || traffic == kNoWakeUp || !setup_.transport->is_idle();
+  const std::chrono::nanoseconds limit = polls ? std::min(idle / 16, kLongestNap) : kLongestSleep;
   asleep_ = true;
   lock.unlock();
   pollfd events[] = {{bell_.get(), POLLIN, 0}, {traffic, POLLIN, 0}};

@@ -4,20 +4,19 @@
 
 #include "heap/agreement.hpp"
 #include "platform/error.hpp"
+#include "topology/hardware.hpp"
 
 namespace oneside {
 namespace {
 
 using network::NicSelection;
 
-/// Every PE's `mine`, in the order of the PEs.
-std::vector<std::string> gather_text(Bootstrap& bootstrap, const std::string& mine) {
-  std::vector<std::string> all;
-  for (const std::vector<std::byte>& blob :
-       bootstrap.allgather_blobs(std::as_bytes(std::span(mine)))) {
-    all.emplace_back(reinterpret_cast<const char*>(blob.data()), blob.size());
-  }
-  return all;
+/// Gives every member the leader's `text`.
+void broadcast_text(LocalGroup& group, std::string& text) {
+  size_t size = text.size();
+  group.broadcast_bytes(writable_bytes_of(size));
+  text.resize(size);
+  group.broadcast_bytes(std::as_writable_bytes(std::span(text)));
 }
 
 std::string interfaces_of(const Bootstrap& bootstrap) {
@@ -37,27 +36,31 @@ std::string interfaces_of(const Bootstrap& bootstrap) {
 
 NicSelection select_nic(Bootstrap& bootstrap, const Settings& settings,
                         const network::Provider& provider, const std::string& gpu_address) {
-  const LocalGroup& node = bootstrap.node();
-  const std::vector<std::string> addresses = gather_text(bootstrap, gpu_address);
+  LocalGroup& node = bootstrap.node();
+  std::array<char, 32> address{};
+  gpu_address.copy(address.data(), address.size() - 1);
+  const auto addresses = node.allgather(address);
   std::string table;  // A line of interfaces, and two for each PE of the node.
   all_or_none(bootstrap, [&] {
     // One PE looks at the node for all, since that takes tens of milliseconds.
-    if (node.rank() != 0) return;
+    if (!node.is_leader()) return;
     if (provider.needs_interfaces()) table = interfaces_of(bootstrap);
     table += "\n";
     std::vector<std::string> gpus;
-    for (const int pe : node.pes()) gpus.push_back(addresses[pe]);
+    gpus.reserve(addresses.size());
+    for (const auto& theirs : addresses) gpus.emplace_back(theirs.data());
     for (const NicSelection& selection : network::select_nics(settings, discover_topology(), gpus))
       table += fmt::format("{}\n{}\n", selection.nic, selection.why);
   });
-  std::istringstream lines(gather_text(bootstrap, table)[node.pes().front()]);
+  broadcast_text(node, table);
+  std::istringstream lines(table);
   NicSelection mine;
   std::getline(lines, mine.interfaces);
   for (int rank = 0; rank <= node.rank(); ++rank)
     std::getline(std::getline(lines, mine.nic), mine.why);
-  if (bootstrap.n_nodes() == 1 && provider.needs_interfaces()) {
-    return {"", "the job is on one node", mine.interfaces};
-  }
+  if (bootstrap.n_nodes() == 1 && provider.needs_interfaces())
+    mine = {"", "the job is on one node", mine.interfaces};
+  mine.nic = Hardware(settings.assume).nic_to_open(mine.nic);
   return mine;
 }
 

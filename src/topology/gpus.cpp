@@ -53,18 +53,22 @@ RdmaFacts rdma_facts_of(int device) {
   const auto has = [&](CUdevice_attribute which) { return device_attribute(device, which) != 0; };
   std::array<char, 32> address{};
   cuda().cuDeviceGetPCIBusId(address.data(), address.size() - 1, device);
-  const bool orders =
-      device_attribute(device, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WRITES_ORDERING) >=
-      CU_GPU_DIRECT_RDMA_WRITES_ORDERING_ALL_DEVICES;
+  const int order = device_attribute(device, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WRITES_ORDERING);
+  const WriteScope ordering =
+      order >= CU_GPU_DIRECT_RDMA_WRITES_ORDERING_ALL_DEVICES ? WriteScope::all_devices
+      : order >= CU_GPU_DIRECT_RDMA_WRITES_ORDERING_OWNER     ? WriteScope::owner
+                                                              : WriteScope::none;
   const bool flushes =
       (device_attribute(device, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_FLUSH_WRITES_OPTIONS) &
        CU_FLUSH_GPU_DIRECT_RDMA_WRITES_OPTION_HOST) != 0;
   std::error_code ignored;
-  return {address.data(), has(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED),
+  return {address.data(),
+          has(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED),
           has(CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED),
           std::filesystem::exists("/sys/module/nvidia_peermem", ignored) ||
               std::filesystem::exists("/sys/kernel/mm/memory_peers/nv_mem", ignored),
-          !orders && !flushes};
+          ordering,
+          flushes};
 }
 
 GpuSurvey survey_gpus() {

@@ -6,14 +6,23 @@
 
 namespace oneside {
 
+/// Whose kernels see a NIC's writes to a GPU in order.
+enum class WriteScope { none, owner, all_devices };
+
 /// What decides whether a NIC can reach a GPU's memory.
 struct RdmaFacts {
   std::string pci_address;
   bool rdma = false;     ///< Whether a NIC can reach memory that is allocated as the heap's is.
   bool dma_buf = false;  ///< Whether the driver can hand such memory over by DMA-BUF.
   bool peermem = false;  ///< Whether nvidia-peermem is loaded, which is the other way.
-  /// Whether nothing can make what a NIC or the CPU writes there visible to all GPUs in order.
-  bool unordered = false;
+  WriteScope ordering = WriteScope::all_devices;  ///< With no flush.
+  bool flushes = false;                           ///< Whether the host can flush such writes.
+  WriteScope readers = WriteScope::all_devices;   ///< Whose kernels read the heap.
+
+  /// Whether a flush must follow what a NIC or the CPU writes there.
+  bool needs_flush() const { return ordering < readers; }
+  /// Whether nothing can put those writes in order, so that they must not be made.
+  bool unordered() const { return needs_flush() && !flushes; }
 };
 
 struct Gpu {

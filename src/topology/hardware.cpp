@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "platform/error.hpp"
+
 #if ONESIDE_WITH_CUDA
 #include "platform/cuda_driver.hpp"
 #endif
@@ -30,8 +32,7 @@ std::optional<CUdevice> device_with(const Hardware::Uuid& uuid) {
 PeerFacts between_gpus(const Hardware::Uuid& from, const Hardware::Uuid& to) {
   const std::optional<CUdevice> source = device_with(from);
   const std::optional<CUdevice> target = device_with(to);
-  // The driver tells nothing of a GPU that is hidden from this process. Its memory can still be
-  // imported over NVLink, and where it cannot, that fails with the remedy.
+  // The memory of a GPU that is hidden from this process may still be mapped.
   if (!source || !target) return {true, false};
   const auto has = [&](CUdevice_P2PAttribute which) {
     int value = 0;
@@ -42,11 +43,67 @@ PeerFacts between_gpus(const Hardware::Uuid& from, const Hardware::Uuid& to) {
           has(CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED)};
 }
 
+/// The least memory that a heap on one GPU can have, and addresses for it.
+struct Granule {
+  static constexpr auto kHandleType = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
+
+  CUmemAllocationProp properties{};
+  size_t bytes = 0;
+  CUmemGenericAllocationHandle memory = 0;
+  CUdeviceptr address = 0;
+  bool mapped = false;
+
+  explicit Granule(const Hardware::Uuid& gpu) {
+    properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
+    properties.requestedHandleTypes = kHandleType;
+    properties.location = {CU_MEM_LOCATION_TYPE_DEVICE, device_with(gpu).value_or(0)};
+    check_cuda(
+        cuda().cuMemGetAllocationGranularity(&bytes, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM),
+        "share GPU memory");
+  }
+  Granule(const Granule&) = delete;
+  Granule& operator=(const Granule&) = delete;
+  // NOLINTNEXTLINE(bugprone-exception-escape): the driver is loaded by now.
+  ~Granule() {
+    if (mapped) cuda().cuMemUnmap(address, bytes);
+    if (address != 0) cuda().cuMemAddressFree(address, bytes);
+    if (memory != 0) cuda().cuMemRelease(memory);
+  }
+};
+
+/// The descriptor keeps the memory.
+Descriptor export_granule(const Hardware::Uuid& gpu) {
+  Granule granule(gpu);
+  check_cuda(cuda().cuMemCreate(&granule.memory, granule.bytes, &granule.properties, 0),
+             "allocate GPU memory");
+  int file = -1;
+  check_cuda(cuda().cuMemExportToShareableHandle(&file, granule.memory, Granule::kHandleType, 0),
+             "share GPU memory");
+  return Descriptor(file);
+}
+
+void map_granule(const Hardware::Uuid& gpu, intptr_t file) {
+  Granule granule(gpu);
+  check_cuda(cuda().cuMemImportFromShareableHandle(&granule.memory, reinterpret_cast<void*>(file),
+                                                   Granule::kHandleType),
+             "open its GPU memory");
+  check_cuda(cuda().cuMemAddressReserve(&granule.address, granule.bytes, 0, 0, 0),
+             "reserve GPU addresses");
+  check_cuda(cuda().cuMemMap(granule.address, granule.bytes, 0, granule.memory, 0),
+             "map its GPU memory");
+  granule.mapped = true;
+  const CUmemAccessDesc access{granule.properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+  check_cuda(cuda().cuMemSetAccess(granule.address, granule.bytes, &access, 1),
+             "reach its GPU memory");
+}
+
 }  // namespace
 #else
 Hardware::Uuid Hardware::uuid_of(int) { return {}; }
 
 static PeerFacts between_gpus(const Hardware::Uuid&, const Hardware::Uuid&) { return {}; }
+static Descriptor export_granule(const Hardware::Uuid&) { return {}; }
+static void map_granule(const Hardware::Uuid&, intptr_t) {}
 #endif
 
 PeerFacts Hardware::between(const Peer& from, const Peer& to) const {
@@ -59,6 +116,29 @@ PeerFacts Hardware::between(const Peer& from, const Peer& to) const {
     facts = {false, false};
   }
   return facts;
+}
+
+Descriptor Hardware::sample_of(const Peer& me) {
+  try {
+    return me.gpu ? export_granule(*me.gpu) : Descriptor();
+  } catch (const Error&) {
+    return {};  // The peers that try it say so.
+  }
+}
+
+void Hardware::try_mapping(const Peer& me, const Descriptor& sample) const {
+  if (me.gpu) {
+    if (!sample) fail(Errc::unsupported, "its GPU is full, or shares no memory");
+    map_granule(*me.gpu, sample.get());
+  }
+  if (assumed_.failing_mappings) fail(Errc::unsupported, "ONESIDE_ASSUME has failing-mappings");
+}
+
+RdmaFacts Hardware::rdma_facts(RdmaFacts reported, size_t island_size) const {
+  if (assumed_.no_write_ordering) reported.ordering = WriteScope::none;
+  if (assumed_.no_write_flush) reported.flushes = false;
+  reported.readers = island_size > 1 ? WriteScope::all_devices : WriteScope::owner;
+  return reported;
 }
 
 }  // namespace oneside

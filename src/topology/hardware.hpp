@@ -3,6 +3,7 @@
 #include <array>
 #include <optional>
 
+#include "platform/descriptor.hpp"
 #include "platform/settings.hpp"
 #include "topology/gpus.hpp"
 
@@ -32,12 +33,30 @@ class Hardware {
   /// Of a CUdevice.
   static Uuid uuid_of(int device);
 
-  /// `from` has its heap on the host, or on a GPU that this process sees.
+  /// `from` has its heap on the host, or on a GPU that this process sees. Access is only
+  /// likely until try_mapping() has shown it: the driver tells nothing of a GPU that is hidden from
+  /// this process, and may take two MIG slices for one GPU.
   PeerFacts between(const Peer& from, const Peer& to) const;
+  /// A little of the memory of this process's PE, for its peers to try. Empty for host memory, and
+  /// if the GPU shares none.
+  static Descriptor sample_of(const Peer& me);
+  /// Maps a peer's `sample` as a heap would be, and undoes that. Throws if it cannot.
+  void try_mapping(const Peer& me, const Descriptor& sample) const;
   /// Whether even PEs that share a GPU, or have their heaps on the host, may lack peer access.
-  bool limits_access() const { return assumed_.no_peer_access || !assumed_.apart.empty(); }
+  bool limits_access() const {
+    return assumed_.no_peer_access || !assumed_.apart.empty() || assumed_.failing_mappings;
+  }
   /// Whether to try making a second CUDA context on a GPU.
   bool may_allow_second_context() const { return !assumed_.exclusive_process; }
+
+  /// The `reported` facts as they hold for a heap in an island of so many PEs.
+  RdmaFacts rdma_facts(RdmaFacts reported, size_t island_size) const;
+  /// The `planned` one, or one that no node has.
+  std::string nic_to_open(const std::string& planned) const {
+    return assumed_.failing_nic ? "absent0:1" : planned;
+  }
+  /// Whether to rely on a NIC that claims to wake a sleeping proxy.
+  bool may_have_wake_up() const { return !assumed_.no_wake_up; }
 
  private:
   Assumptions assumed_;

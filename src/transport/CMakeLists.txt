@@ -6,7 +6,8 @@ set(providers
 oneside_layer(transport
   fallback.cpp gdrcopy.cpp local_memory_ops.cpp nic_selection.cpp provider.cpp regions.cpp
   symmetric_memory.cpp
-  am/am_memory.cpp am/am_receiver.cpp am/am_sender.cpp am/am_transport.cpp am/rma_initiator.cpp)
+  am/am_memory.cpp am/am_receiver.cpp am/am_sender.cpp am/am_transport.cpp am/rma_initiator.cpp
+  shm/inboxes.cpp shm/shm_channel.cpp shm/split_channel.cpp)
 target_link_libraries(oneside_transport PUBLIC oneside_topology)
 
 foreach(provider IN LISTS providers)

@@ -1,12 +1,7 @@
 #include "transport/fallback.hpp"
 
-#include <sys/epoll.h>
-
 #include <algorithm>
 #include <deque>
-
-#include "platform/descriptor.hpp"
-#include "platform/error.hpp"
 
 namespace oneside::network {
 namespace {
@@ -14,12 +9,9 @@ namespace {
 class TransportPair final : public Transport {
  public:
   TransportPair(std::unique_ptr<Transport> primary, std::unique_ptr<Transport> fallback)
-      : events_(::epoll_create1(EPOLL_CLOEXEC)),
-        own_(primary->capabilities()),
+      : own_(primary->capabilities()),
         primary_(std::move(primary)),
-        fallback_(std::move(fallback)) {
-    if (!events_) fail_errno("open the network");
-  }
+        fallback_(std::move(fallback)) {}
 
   Capabilities capabilities() const override {
     return {.atomics = true, .messages = true, .gpu_direct = own_.gpu_direct};
@@ -95,13 +87,7 @@ class TransportPair final : public Transport {
     return primary_->is_idle() && fallback_->is_idle() && held_back() == 0;
   }
   int prepare_to_sleep() override {
-    for (Transport* const transport : {primary_.get(), fallback_.get()}) {
-      const int traffic = transport->prepare_to_sleep();
-      if (traffic < 0) return -1;
-      epoll_event event{EPOLLIN, {}};
-      ::epoll_ctl(events_.get(), EPOLL_CTL_ADD, traffic, &event);  // Fails once it is there.
-    }
-    return events_.get();
+    return wake_ups_.either(primary_->prepare_to_sleep(), fallback_->prepare_to_sleep());
   }
   void close() override {
     primary_->close();
@@ -180,7 +166,7 @@ class TransportPair final : public Transport {
   }
 
   std::array<Queue, kChannels> queues_;
-  Descriptor events_;
+  WakeUpPair wake_ups_;
   Capabilities own_;
   std::unique_ptr<Transport> primary_;
   std::unique_ptr<Transport> fallback_;

@@ -37,20 +37,21 @@ GpuPath choose_gpu_path(const Settings& settings, const std::string& nic, const 
   };
   if (settings.gpu_direct == Choice::off) return staged("ONESIDE_GPU_DIRECT is 0");
   if (obstacle != nullptr) return staged(obstacle);
-  if (gpu.unordered) return staged(gpu.rdma ? kUnordered : kNoRdma);
+  if (gpu.unordered()) return staged(gpu.rdma ? kUnordered : kNoRdma);
   if (settings.gpu_direct == Choice::on)
     return {true, "GPU memory goes to the transport because ONESIDE_GPU_DIRECT is 1"};
   if (nic.empty()) return staged("there is no RDMA port in use");
   if (!gpu.rdma) return staged(kNoRdma);
   if (!gpu.dma_buf && !gpu.peermem) return staged("there is neither DMA-BUF nor nvidia-peermem");
-  return {true, fmt::format("GPU memory is registered with the NIC, which has {} for that",
-                            gpu.dma_buf ? "DMA-BUF" : "nvidia-peermem")};
+  return {true, fmt::format("GPU memory is registered with the NIC, which has {} for that{}",
+                            gpu.dma_buf ? "DMA-BUF" : "nvidia-peermem",
+                            gpu.needs_flush() ? ", and its writes are flushed" : "")};
 }
 
 std::string open_gdrcopy(const Settings& settings, const RdmaFacts& gpu,
                          std::unique_ptr<GdrCopy>& gdr) {
   try {
-    if (gpu.unordered) fail(Errc::unsupported, "{}", kUnordered);
+    if (gpu.unordered()) fail(Errc::unsupported, "{}", kUnordered);
     gdr = std::make_unique<GdrCopy>(settings.gdrcopy_library);
     return "small accesses use GDRCopy";
   } catch (const Error& error) {

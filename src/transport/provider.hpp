@@ -16,6 +16,8 @@ struct NicSelection {
   std::string interfaces = {};  ///< For TCP, as "eth0,eth1"; empty before the bootstrap.
 };
 
+class Inboxes;
+
 /// What a transport is opened with. It must not outlive `memory` or `gdr`.
 struct TransportConfig {
   const Settings& settings;
@@ -26,6 +28,8 @@ struct TransportConfig {
   SymmetricMemory& memory;
   GdrCopy* gdr;     ///< Null unless the CPU can load and store GPU memory.
   bool gpu_direct;  ///< Whether to let the NIC move GPU memory, if it can.
+  /// If not null, a quicker way for messages to the PEs of this node; see with_shared_memory().
+  std::shared_ptr<Inboxes> inboxes = nullptr;
 };
 
 /// A kind of transport. Each has a directory here that defines NAME_provider(), and a line in the

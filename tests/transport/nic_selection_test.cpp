@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "topology/hardware.hpp"
 #include "transport/ucx/ucx_tls.hpp"
 
 namespace oneside::network {
@@ -26,7 +27,7 @@ TEST(GpuPaths, AreDirectOnlyWhereEveryPartCanDoIt) {
       {Choice::automatic, "ibp0:1", {"", false, true, true}, true, false, "no GPUDirect RDMA"},
       {Choice::automatic,
        "ibp0:1",
-       {"", true, true, true, true},
+       {"", true, true, true, WriteScope::none},
        true,
        false,
        "neither order nor flush"},
@@ -43,6 +44,54 @@ TEST(GpuPaths, AreDirectOnlyWhereEveryPartCanDoIt) {
     EXPECT_EQ(path.direct, given.direct) << path.words;
     EXPECT_THAT(path.words, HasSubstr(given.words));
   }
+}
+
+TEST(GpuPaths, FlushWhatTheGpuDoesNotOrderForThoseWhoReadIt) {
+  using enum WriteScope;
+  struct Case {
+    WriteScope ordering;
+    bool flushes;
+    size_t island_size;
+    Assumptions assumed;
+    const char* ending;
+  };
+  const char* const plain = "for that";
+  const char* const flushed = "writes are flushed";
+  const char* const staged = "neither order nor flush other devices' writes";
+  Assumptions unordered;
+  unordered.no_write_ordering = true;
+  Assumptions unflushed;
+  unflushed.no_write_flush = true;
+  const Case cases[] = {{all_devices, true, 2, {}, plain},
+                        {all_devices, false, 2, {}, plain},
+                        {owner, true, 2, {}, flushed},
+                        {owner, false, 2, {}, staged},
+                        {owner, true, 1, {}, plain},
+                        {owner, false, 1, {}, plain},
+                        {none, true, 1, {}, flushed},
+                        {none, false, 1, {}, staged},
+                        {all_devices, true, 1, unordered, flushed},
+                        {owner, true, 2, unflushed, staged}};
+  for (const Case& given : cases) {
+    SCOPED_TRACE(&given - cases);
+    const RdmaFacts gpu =
+        Hardware(given.assumed)
+            .rdma_facts({"", true, true, false, given.ordering, given.flushes}, given.island_size);
+    const GpuPath path = choose_gpu_path({}, "ibp0:1", gpu);
+    EXPECT_THAT(path.words, ::testing::EndsWith(given.ending));
+    EXPECT_EQ(path.direct, given.ending != staged);
+    EXPECT_EQ(gpu.needs_flush(), given.ending != plain);
+    if (std::unique_ptr<GdrCopy> gdr; given.ending == staged) {
+      EXPECT_THAT(open_gdrcopy({}, gpu, gdr), HasSubstr(staged));
+    }
+  }
+}
+
+TEST(UcxTransports, OnEfaWakeNobody) {
+  EXPECT_TRUE(has_wake_up(" self/memory tcp/eth0 "));
+  EXPECT_TRUE(has_wake_up(" rc_mlx5/mlx5_0:1 ud_verbs/mlx5_0:1 tcp/eth0 "));
+  EXPECT_FALSE(has_wake_up(" srd/rdmap0:1 tcp/eth0 "));
+  EXPECT_FALSE(has_wake_up(" ud_verbs/rdmap0:1 tcp/eth0 "));
 }
 
 TEST(UcxTransports, LoseThoseThatWouldCallTheCudaDriver) {

@@ -62,7 +62,7 @@ class MessageChannel {
 
   /// Tells whether anything happened.
   virtual bool progress(Listener& listener) = 0;
-  /// A descriptor that will be readable when there is progress to make, or -1 if there is now.
+  /// A descriptor that will be readable when there is progress to make, or kBusy or kNoWakeUp.
   virtual int prepare_to_sleep() = 0;
 
   /// Drops the connections and releases every `keep`.

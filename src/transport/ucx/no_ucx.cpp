@@ -8,7 +8,7 @@ namespace {
 
 [[noreturn]] void fail_not_built() {
   fail(Errc::unsupported,
-       "this Oneside was built without UCX, which PEs that cannot map each other need; install "
+       "this Oneside was built without UCX, which PEs on different nodes need; install "
        "libucx-dev and build it again");
 }
 

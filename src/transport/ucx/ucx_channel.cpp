@@ -16,7 +16,7 @@ constexpr unsigned kMessageId = 1;
 class UcxChannel final : public MessageChannel {
  public:
   explicit UcxChannel(const UcxOptions& options)
-      : options_(options), ucx_(options.library), log_(ucx_), worker_(ucx_, options) {
+      : options_(options), ucx_(options.library), log_(ucx_), worker_(open_worker()) {
     ucp_am_handler_param_t handler{};
     handler.field_mask = UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_FLAGS |
                          UCP_AM_HANDLER_PARAM_FIELD_CB | UCP_AM_HANDLER_PARAM_FIELD_ARG;
@@ -44,7 +44,7 @@ class UcxChannel final : public MessageChannel {
       connection.rdma_domains = ucx_.rdma_domains_of(connection.endpoint);
     return (*connection.rdma_domains & registration_of(buffer)->gpu_domains) != 0;
   }
-  int prepare_to_sleep() override { return has_news() ? -1 : worker_.prepare_to_sleep(); }
+  int prepare_to_sleep() override { return has_news() ? kBusy : worker_.prepare_to_sleep(); }
 
   void send(int pe, Bytes message, Keep keep) override {
     const Extent body{message.data(), message.size()};
@@ -142,6 +142,18 @@ class UcxChannel final : public MessageChannel {
     void* data_;
     size_t bytes_;
   };
+
+  /// What UCX prints of a NIC that fails goes into the error, which the job says only once.
+  UcxWorker open_worker() {
+    if (!options_.insists_on_nic()) return {ucx_, options_};
+    const UcxLog::Scope scope(log_, UcxLog::Lines::all);
+    try {
+      return {ucx_, options_};
+    } catch (const Error& error) {
+      fail(error.code(), "the NIC {} of PE {} failed to open: {}", options_.nic, options_.my_pe,
+           log_.explain(error.what()));
+    }
+  }
 
   // UCX's callbacks only take note, so that nothing of the proxy's runs inside UCX.
 

@@ -60,11 +60,10 @@ UcxLibrary::UcxLibrary(const std::string& path) {
     skips_bridges = major > 1 || minor >= 16;
     enters_primary_context = major > 1 || minor >= 19;
   } catch (const Error& error) {
-    fail(
-        Errc::unsupported,
-        "{}; PEs that cannot map each other need UCX 1.13 or later, so install it (libucx0) or set "
-        "ONESIDE_UCX_LIBRARY",
-        error.what());
+    fail(Errc::unsupported,
+         "{}; PEs on different nodes need UCX 1.13 or later, so install it (libucx0) or set "
+         "ONESIDE_UCX_LIBRARY",
+         error.what());
   }
 }
 
@@ -121,10 +120,15 @@ std::string UcxLibrary::transports_in(const ucp_config_t* config) const {
   return "all";
 }
 
-bool UcxLibrary::has_tcp(ucp_context_h context) const {
+std::string UcxLibrary::resources_of(ucp_context_h context) const {
   // A device's line is "# resource 1 : md 1 dev 1 flags -- tcp/lo".
-  return printed([&](FILE* to) { ucp_context_print_info(context, to); }).find(" tcp/") !=
-         std::string::npos;
+  std::string resources = " ";
+  std::istringstream lines(printed([&](FILE* to) { ucp_context_print_info(context, to); }));
+  for (std::string line; std::getline(lines, line);) {
+    if (line.find(" resource ") != std::string::npos)
+      resources += line.substr(line.rfind(' ') + 1) + " ";
+  }
+  return resources;
 }
 
 std::string ucx_version(const std::string& library) { return UcxLibrary(library).version; }

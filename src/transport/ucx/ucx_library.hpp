@@ -67,7 +67,8 @@ struct UcxLibrary {
   /// Those that have accepted a registration.
   uint64_t domains_of(ucp_context_h context, ucp_mem_h registration) const;
 
-  bool has_tcp(ucp_context_h context) const;
+  /// The transports and devices of a context, between spaces: " rc_mlx5/mlx5_0:1 tcp/eth0 ".
+  std::string resources_of(ucp_context_h context) const;
 
   /// UCX_TLS, as the environment or UCX's own files set it.
   std::string transports_in(const ucp_config_t* config) const;

@@ -31,7 +31,10 @@ UcxLog::UcxLog(const UcxLibrary& ucx) {
   std::call_once(once, ucx.ucs_log_push_handler, on_line);
 }
 
-UcxLog::Scope::Scope(UcxLog& log) { holder = &log; }
+UcxLog::Scope::Scope(UcxLog& log, Lines lines) {
+  holder = &log;
+  log.lines_ = lines;
+}
 
 UcxLog::Scope::~Scope() { holder = nullptr; }
 
@@ -39,10 +42,11 @@ ucs_log_func_rc_t UcxLog::on_line(const char* file, unsigned /*line*/, const cha
                                   ucs_log_level_t level,
                                   const ucs_log_component_config_t* /*component*/,
                                   const char* format, va_list arguments) {
-  if (holder == nullptr || level != UCS_LOG_LEVEL_ERROR || !is_about_tcp(file) ||
-      holder->held_.size() > kMostHeldBytes) {
-    return UCS_LOG_FUNC_RC_CONTINUE;
-  }
+  if (holder == nullptr || holder->held_.size() > kMostHeldBytes) return UCS_LOG_FUNC_RC_CONTINUE;
+  const bool wanted = holder->lines_ == Lines::all
+                          ? level == UCS_LOG_LEVEL_ERROR || level == UCS_LOG_LEVEL_WARN
+                          : level == UCS_LOG_LEVEL_ERROR && is_about_tcp(file);
+  if (!wanted) return UCS_LOG_FUNC_RC_CONTINUE;
   std::array<char, 512> text{};
   std::vsnprintf(text.data(), text.size(), format, arguments);
   if (holder->held_.empty()) {
@@ -60,7 +64,7 @@ std::string UcxLog::explain(std::string status) {
 }
 
 void UcxLog::say_held() {
-  if (!held_.empty()) say(explain("UCX reports an error"));
+  if (!held_.empty()) say(explain("UCX reports"));
 }
 
 }  // namespace oneside::network

@@ -17,10 +17,13 @@ class UcxLog {
   UcxLog& operator=(const UcxLog&) = delete;
   ~UcxLog() { say_held(); }
 
+  /// `all` is every error and warning.
+  enum class Lines { tcp_errors, all };
+
   /// While it lives, the calling thread's lines are held.
   class Scope {
    public:
-    explicit Scope(UcxLog& log);
+    explicit Scope(UcxLog& log, Lines lines = Lines::tcp_errors);
     Scope(const Scope&) = delete;
     Scope& operator=(const Scope&) = delete;
     ~Scope();
@@ -41,6 +44,7 @@ class UcxLog {
                                    va_list arguments);
   void say_held();
 
+  Lines lines_ = Lines::tcp_errors;
   std::string held_;
   std::chrono::steady_clock::time_point due_;
 };

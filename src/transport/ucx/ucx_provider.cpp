@@ -3,8 +3,10 @@
 #include <cstdlib>
 
 #include "platform/log.hpp"
+#include "topology/hardware.hpp"
 #include "transport/am/am_transport.hpp"
 #include "transport/am/wire.hpp"
+#include "transport/shm/shm_channel.hpp"
 #include "transport/ucx/ucx_channel.hpp"
 
 namespace oneside::network {
@@ -33,8 +35,12 @@ std::string describe_ucx_devices(const NicSelection& devices) {
 
 std::unique_ptr<Transport> open_ucx(const TransportConfig& config) {
   const Settings& settings = config.settings;
-  UcxOptions options{settings.ucx_library, config.devices.nic, config.devices.interfaces,
-                     config.n_pes,         GpuAccess::none,    nullptr};
+  UcxOptions options{.library = settings.ucx_library,
+                     .nic = config.devices.nic,
+                     .interfaces = config.devices.interfaces,
+                     .my_pe = config.my_pe,
+                     .n_pes = config.n_pes,
+                     .wake_up = Hardware(settings.assume).may_have_wake_up()};
   if (config.gpu_direct) {
     options.gpu_access = settings.gpu_direct == Choice::on ? GpuAccess::any_copy : GpuAccess::rdma;
   }
@@ -45,7 +51,7 @@ std::unique_ptr<Transport> open_ucx(const TransportConfig& config) {
       say(fmt::format("PE {}: connects to PE {} over {}, for {} memory", me, pe, lanes, what));
     };
   }
-  return open_am_transport(open_ucx_channel(options), config);
+  return open_am_transport(with_shared_memory(open_ucx_channel(options), config.inboxes), config);
 }
 
 }  // namespace

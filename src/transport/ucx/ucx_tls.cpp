@@ -53,4 +53,10 @@ bool allows_tcp(std::string_view tls) {
   return list.has("tcp") != list.excludes;
 }
 
+bool has_wake_up(std::string_view resources) {
+  // EFA has no completion events, and UCX uses it all the same. It offers SRD and UD, and no RC.
+  const auto has = [&](const char* name) { return resources.find(name) != std::string_view::npos; };
+  return !has(" srd/") && (!has(" ud_verbs/") || has(" rc_"));
+}
+
 }  // namespace oneside::network

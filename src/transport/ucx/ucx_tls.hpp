@@ -19,4 +19,7 @@ std::string narrow_transports(std::string_view tls, GpuAccess access);
 
 bool allows_tcp(std::string_view tls);
 
+/// Whether a worker's descriptor tells of all traffic on these UcxLibrary::resources_of().
+bool has_wake_up(std::string_view resources);
+
 }  // namespace oneside::network

@@ -2,6 +2,8 @@
 
 #include <cstdlib>
 
+#include "platform/error.hpp"
+
 namespace oneside::network {
 namespace {
 
@@ -67,7 +69,14 @@ std::shared_ptr<ucp_context> open_context(const UcxLibrary& ucx, const UcxOption
     context.reset();
     return open_context(ucx, options, GpuAccess::none);
   }
-  if (is_set("TCP_TX_SEG_SIZE") || is_set("TCP_RX_SEG_SIZE") || !ucx.has_tcp(context.get())) {
+  const std::string resources = ucx.resources_of(context.get());
+  const auto has = [&](const std::string& part) {
+    return resources.find(part) != std::string::npos;
+  };
+  // UCX would go on with TCP, on this PE alone.
+  if (options.insists_on_nic() && !has("/" + options.nic + " "))
+    fail(Errc::system, "UCX does not offer it; see `ucx_info -d` and UCX_TLS");
+  if (is_set("TCP_TX_SEG_SIZE") || is_set("TCP_RX_SEG_SIZE") || !has(" tcp/")) {
     return context;
   }
 
@@ -89,7 +98,10 @@ UcxWorker::UcxWorker(const UcxLibrary& ucx, const UcxOptions& options)
   ucp_worker_h worker = nullptr;
   ucx.check(ucx.ucp_worker_create(context_.get(), &wanted, &worker), kAction);
   worker_.reset(worker, ucx.ucp_worker_destroy);
-  ucx.check(ucx.ucp_worker_get_efd(worker, &events_), kAction);
+  if (!options.wake_up || !has_wake_up(ucx.resources_of(context_.get())) ||
+      ucx.ucp_worker_get_efd(worker, &events_) != UCS_OK) {
+    events_ = kNoWakeUp;
+  }
 }
 
 std::vector<std::byte> UcxWorker::address() const {
@@ -120,7 +132,9 @@ std::shared_ptr<UcxWorker::Registration> UcxWorker::register_memory(Extent exten
 }
 
 int UcxWorker::prepare_to_sleep() const {
-  return ucx_.ucp_worker_arm(get()) == UCS_ERR_BUSY ? -1 : events_;
+  if (events_ == kNoWakeUp) return kNoWakeUp;
+  const ucs_status_t status = ucx_.ucp_worker_arm(get());
+  return status == UCS_OK ? events_ : status == UCS_ERR_BUSY ? kBusy : kNoWakeUp;
 }
 
 }  // namespace oneside::network

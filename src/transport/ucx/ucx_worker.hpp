@@ -27,7 +27,7 @@ class UcxWorker {
   const UcxLibrary& ucx_;
   std::shared_ptr<ucp_context> context_;
   std::shared_ptr<ucp_worker> worker_;
-  int events_ = -1;
+  int events_ = kNoWakeUp;
 };
 
 inline ucs_memory_type_t memory_type(bool on_gpu) {

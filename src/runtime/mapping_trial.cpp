@@ -1,0 +1,33 @@
+#include "runtime/mapping_trial.hpp"
+
+#include <algorithm>
+
+#include "platform/error.hpp"
+#include "platform/log.hpp"
+
+namespace oneside {
+
+void confirm_by_trial(Bootstrap& bootstrap, const Hardware& hardware, const Hardware::Peer& me,
+                      std::span<PeerFacts> facts) {
+  LocalGroup& group = bootstrap.island();
+  const std::vector<Descriptor> samples =
+      group.exchange(group.size() > 1 ? Hardware::sample_of(me) : Descriptor());
+  std::string failure;
+  for (int rank = 0; rank < group.size(); ++rank) {
+    if (rank == group.rank() || !facts[rank].access) continue;
+    try {
+      hardware.try_mapping(me, samples[rank]);
+    } catch (const Error& error) {
+      facts[rank] = {false, false};
+      if (!failure.empty()) continue;
+      failure = fmt::format("PE {} cannot map PE {}: {}", me.pe, group.pes()[rank], error.what());
+    }
+  }
+  const std::vector<char> failed = bootstrap.allgather(char{!failure.empty()});
+  if (std::ranges::find(failed, 1) - failed.begin() != me.pe) return;
+  say(failure +
+      ". Such PEs go through the host's shared memory, which is slower; if their GPUs have peer "
+      "access, let every PE see all of them");
+}
+
+}  // namespace oneside
