@@ -41,8 +41,10 @@ std::string who_is_mapped(const Settings& settings, const std::vector<PathTable>
     return fmt::format("PEs map each other in groups of {}, because ONESIDE_ISLAND_SIZE is set",
                        settings.island_size);
   }
-  return tables.empty() || tables.front().all_mapped() ? "the PEs of this node map each other"
-                                                       : "only some GPUs have peer access";
+  if (tables.empty() || tables.front().all_mapped()) return "the PEs of this node map each other";
+  return fmt::format("only some GPUs have peer access{}", normalised(settings.transport) == "auto"
+                                                              ? "; the rest use shared memory"
+                                                              : "");
 }
 
 std::string island_in_words(const PathTable& paths) {
@@ -75,7 +77,8 @@ std::vector<PathLine> describe_paths(const Settings& settings, const std::vector
   std::vector<RdmaFacts> facts(tables.size());
   std::vector<std::string> addresses(std::max<size_t>(tables.size(), 1));
   for (size_t pe = 0; pe < tables.size(); ++pe) {
-    facts[pe] = rdma_facts_of(gpus[pe].device);
+    facts[pe] = Hardware(settings.assume)
+                    .rdma_facts(rdma_facts_of(gpus[pe].device), tables[pe].island().size());
     addresses[pe] = facts[pe].pci_address;
   }
   const std::vector<network::NicSelection> devices =

@@ -32,10 +32,8 @@ std::shared_ptr<CUctx_st> create_copy_context(const Device& device) {
   return {context, cuda().cuCtxDestroy};
 }
 
-ProxyCopyQueue::ProxyCopyQueue(std::shared_ptr<CUctx_st> context, const Device& device)
-    : context_(std::move(context)),
-      orders_nic_writes_(device.attribute(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WRITES_ORDERING) >=
-                         CU_GPU_DIRECT_RDMA_WRITES_ORDERING_ALL_DEVICES) {
+ProxyCopyQueue::ProxyCopyQueue(std::shared_ptr<CUctx_st> context, const RdmaFacts& facts)
+    : context_(std::move(context)), facts_(facts) {
   const ContextScope scope(context_.get());
   stream_ = create_stream();
   rows_ = ProxyCopyQueue::allocate_pinned(kRowsBytes);
@@ -114,8 +112,9 @@ void ProxyCopyQueue::finish() {
 }
 
 void ProxyCopyQueue::flush_nic_writes() {
-  if (orders_nic_writes_) return;
+  if (!facts_.needs_flush()) return;
   const ContextScope scope(context_.get());
+  // The widest scope, since the kernels that read them are in another context than this.
   check_cuda(cuda().cuFlushGPUDirectRDMAWrites(CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TARGET_CURRENT_CTX,
                                                CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TO_ALL_DEVICES),
              "flush the NIC's or GDRCopy's writes to the GPU");

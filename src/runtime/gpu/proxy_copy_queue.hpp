@@ -2,6 +2,7 @@
 
 #include "runtime/gpu/device.hpp"
 #include "runtime/gpu/stream_pool.hpp"
+#include "topology/gpus.hpp"
 #include "transport/gpu_copy_queue.hpp"
 
 namespace oneside {
@@ -17,7 +18,7 @@ std::shared_ptr<CUctx_st> create_copy_context(const Device& device);
 /// A stream in that context.
 class ProxyCopyQueue : public network::GpuCopyQueue {
  public:
-  ProxyCopyQueue(std::shared_ptr<CUctx_st> context, const Device& device);
+  ProxyCopyQueue(std::shared_ptr<CUctx_st> context, const RdmaFacts& facts);
 
   bool is_on_gpu(const void* address) const override;
   std::shared_ptr<char> allocate_pinned(size_t bytes) override;
@@ -33,7 +34,7 @@ class ProxyCopyQueue : public network::GpuCopyQueue {
   void write_word(char* to, const char* from, unsigned width) const;
 
   std::shared_ptr<CUctx_st> context_;
-  bool orders_nic_writes_;
+  RdmaFacts facts_;
   OwnedStream stream_;
   std::shared_ptr<char> rows_;
   size_t rows_used_ = 0;

@@ -63,8 +63,9 @@ class SharedContextCopies {
 /// A GpuCopyQueue that makes those. Several may share them.
 class SharedContextCopyQueue final : public ProxyCopyQueue {
  public:
-  SharedContextCopyQueue(std::shared_ptr<SharedContextCopies> copies, const Device& device)
-      : ProxyCopyQueue({device.context(), [](CUcontext) {}}, device), copies_(std::move(copies)) {}
+  SharedContextCopyQueue(std::shared_ptr<SharedContextCopies> copies, const Device& device,
+                         const RdmaFacts& facts)
+      : ProxyCopyQueue({device.context(), [](CUcontext) {}}, facts), copies_(std::move(copies)) {}
 
   void copy_to_gpu(char* to, const char* pinned, size_t bytes) override {
     copies_->write(to, pinned, bytes);
