@@ -7,6 +7,7 @@
 #include "platform/units.hpp"
 #include "transport/completion.hpp"
 #include "transport/symmetric_memory.hpp"
+#include "transport/wake_up.hpp"
 
 namespace oneside::network {
 
@@ -120,7 +121,7 @@ class Transport {
   /// Whether to wait before starting more. What is under way ends without the program's help.
   virtual bool is_full() const = 0;
   virtual bool is_idle() const = 0;
-  /// A descriptor that will be readable when there is progress to make, or -1 if there is now.
+  /// A descriptor that will be readable when there is progress to make, or kBusy or kNoWakeUp.
   virtual int prepare_to_sleep() = 0;
 
   /// Drops the connections and what is under way. Only registrations are dropped after it.
