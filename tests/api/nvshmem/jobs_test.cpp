@@ -2,7 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "api/nvshmem/conformance.hpp"
-#include "support/shell.hpp"
+#include "bootstrap/launchers/among_hosts.hpp"
 
 // Starts the jobs in which the PEs' own tests run. Starting one costs seconds on a GPU, so each
 // holds many tests. VERBOSE_TESTS=1 shows them with their times.
@@ -18,6 +18,7 @@ struct Job {
   std::string filter;
   std::string environment = "";
   std::string program = "nvshmem_pe";
+  int lines = 0;  ///< That it has to say.
 };
 
 Outcome start(const Job& job, bool gpu) {
@@ -33,7 +34,7 @@ void expect_to_pass(const Job& job, bool gpu) {
   if (outcome.status != 0) return;
   EXPECT_THAT(outcome.out, ::testing::ContainsRegex("PE 0: [1-9][0-9]* passed"));
   // On a GPU, the launcher may have something to say about MPS.
-  EXPECT_TRUE(gpu || outcome.err.empty()) << outcome.err;
+  EXPECT_TRUE(gpu || std::ranges::count(outcome.err, '\n') == job.lines) << outcome.err;
 }
 
 void expect_status_7_and_nothing_left(const char* test, bool gpu) {
@@ -72,6 +73,65 @@ TEST(CpuJob, ExitWithoutFinalize) {
 TEST(CpuJob, GlobalExit) { expect_status_7_and_nothing_left("Ending.GlobalExit", false); }
 TEST(CpuJob, BesideNvshmem) { expect_to_pass_beside_nvshmem(false); }
 
+/// Less the tests that only repeat an operation many times, which take long through the proxy.
+std::string short_conformance() {
+  return std::string(kConformance) +
+         ":*/stream:Teams.CanBeMade*:Teams.HostThreads*:TeamsInUse.APeCanBe*:Atomics.NoUpdate*:"
+         "Atomics.EveryTicket*:Atomics.Swap*:Transfers.AreExactFrom0*:Transfers.Strides*:*Huge*";
+}
+
+/// Hardware on which a job has to start with no setting. TEST_ISLANDS says who must map whom.
+struct Arrangement {
+  const char* name;
+  int n_pes;
+  const char* environment;
+  const char* assumed_by_pe_1 = nullptr;  ///< It fails there, and the job says so in one line.
+  bool has_network = true;
+  bool is_whole = false;
+
+  Job job() const {
+    // On one node, Oneside keeps UCX to loopback.
+    Job job{n_pes, is_whole ? kConformance : short_conformance(),
+            fmt::format("env -u UCX_NET_DEVICES UCX_TLS=tcp,self {} {}", environment,
+                        has_network ? "" : "ONESIDE_UCX_LIBRARY=/no/libucp.so")};
+    if (assumed_by_pe_1 == nullptr) return job;
+    job.program = fmt::format(
+        R"(sh -c '[ $ONESIDE_PE != 1 ] || export ONESIDE_ASSUME={}; exec "$@"' - nvshmem_pe)",
+        assumed_by_pe_1);
+    job.lines = 1;
+    return job;
+  }
+  friend std::ostream& operator<<(std::ostream& to, const Arrangement& it) { return to << it.name; }
+};
+
+// NetworkJob has the node where only some pairs have peer access.
+constexpr Arrangement kArrangements[] = {
+    {"NoPeerAccess", 2, "ONESIDE_ASSUME=no-peer-access TEST_ISLANDS=ab", nullptr, false, true},
+    {"FailingMappings", 3, "TEST_ISLANDS=aba", "failing-mappings", false},
+    {"NoPeerAccessAndASecondNode", 3,
+     "ONESIDE_ASSUME=no-peer-access ONESIDE_ISLAND_SIZE=2 TEST_ISLANDS=abc"},
+    {"FailingNic", 2, "ONESIDE_NETWORK=1", "failing-nic"},
+    {"NoWakeUpNorWriteOrdering", 2,
+     "ONESIDE_NETWORK=1 ONESIDE_ASSUME=no-wake-up,no-write-ordering"}};
+
+class CpuArrangements : public ::testing::TestWithParam<Arrangement> {};
+TEST_P(CpuArrangements, Conform) {
+  if (GetParam().has_network && !WITH_UCX) GTEST_SKIP() << "built without UCX; install libucx-dev";
+  expect_to_pass(GetParam().job(), false);
+}
+INSTANTIATE_TEST_SUITE_P(, CpuArrangements, ::testing::ValuesIn(kArrangements),
+                         ::testing::PrintToStringParamName());
+
+TEST_F(AmongHosts, RanksThatGoRoundRobinConform) {
+  // Queries compares with the variables of `oneside run`.
+  const Outcome job = run(among(2,
+                                "spread 'h1 h2 h1' env -u LOCAL_WORLD_SIZE ONESIDE_CPU=1 "
+                                "TEST_ISLANDS=aba nvshmem_pe --gtest_filter='" +
+                                    short_conformance() + ":Queries.*'"));
+  EXPECT_THAT(job.out, ::testing::ContainsRegex("PE 0: [1-9][0-9]* passed"));
+  EXPECT_THAT(job.out, ::testing::EndsWith("status 0\nstatus 0\nstatus 0\n")) << job.err;
+}
+
 class GpuJob : public ::testing::Test {
  protected:
   void SetUp() override {
@@ -85,6 +145,15 @@ TEST_P(GpuPromises, Hold) {
   expect_to_pass({GetParam(), kConformance}, true);
 }
 INSTANTIATE_TEST_SUITE_P(, GpuPromises, ::testing::Values(1, 2, 3, 7),
+                         ::testing::PrintToStringParamName());
+
+class GpuArrangements : public GpuJob, public ::testing::WithParamInterface<Arrangement> {};
+TEST_P(GpuArrangements, Conform) {
+  if (!WITH_EVERY_KERNEL_NAME) GTEST_SKIP() << "build with -DONESIDE_TEST_EVERY_KERNEL_NAME=ON";
+  if (GetParam().has_network && !WITH_UCX) GTEST_SKIP() << "built without UCX; install libucx-dev";
+  expect_to_pass(GetParam().job(), true);
+}
+INSTANTIATE_TEST_SUITE_P(, GpuArrangements, ::testing::ValuesIn(kArrangements),
                          ::testing::PrintToStringParamName());
 
 TEST_F(GpuJob, Lives) { expect_to_pass({4, "TwoStageInit.*:Life.*:Loading.*"}, true); }
