@@ -3,6 +3,7 @@
 oneside_unit_test(proxy
   SOURCES fifo_test.cpp proxy_job.cpp proxy_test.cpp ../collectives/hierarchical_test.cpp
     ../transport/flow_test.cpp ../transport/nic_selection_test.cpp ../transport/wire_test.cpp
+    ../transport/shm_channel_test.cpp
   LIBRARIES oneside_collectives)
 set_source_files_properties(proxy_job.cpp PROPERTIES COMPILE_OPTIONS -O1)
 add_library(mock_gdrapi MODULE ../transport/mock_gdrapi.cpp)

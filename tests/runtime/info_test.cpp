@@ -49,8 +49,10 @@ TEST_F(InfoPaths, FollowWhatTheDriverSaysOfPeers) {
   if (!ONESIDE_WITH_CUDA) GTEST_SKIP() << "built without the CUDA toolkit";
   EXPECT_THAT(info("MOCK_PEERS=nvlink").out, HasSubstr("maps PEs 0-1; atomics are native"));
   for (const char* apart : {"MOCK_PEERS=none", "ONESIDE_ASSUME=no-peer-access:1-0"}) {
-    EXPECT_THAT(info(apart).out, ContainsRegex("Mapped +only some GPUs have peer access\n.*"
-                                               "PE 1 +maps PE 1; atomics are by the proxies"));
+    EXPECT_THAT(
+        info(apart).out,
+        ContainsRegex("Mapped +only some GPUs have peer access; the rest use shared memory\n.*"
+                      "PE 1 +maps PE 1; atomics are by the proxies"));
   }
 }
 

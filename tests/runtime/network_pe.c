@@ -5,6 +5,7 @@
  * network_pe stream      the same with gets on a stream, for which PE 0's host does not wait
  * network_pe late_put    PE 0 puts to PE 1 once that has exited
  * network_pe exit        PE 0 ends the job and the others then put to it
+ * network_pe doze        PE 0 gets from PE 1 many times, each after its proxy has gone to sleep
  * network_pe run WORDS   PE 0 runs a shell command once all have talked
  *
  * Those that wait for a PE's end find its process's number in the file pid<PE>. */
@@ -51,6 +52,14 @@ static void get_from_stopped_on_stream(void) {
   for (;; usleep(200000)) nvshmemx_getmem_on_stream(words + 8, words, 8, 1, NULL);
 }
 
+/* If each get took the proxy's longest sleep, this would outlast the test's deadline. */
+static void get_from_dozing(int me) {
+  static volatile int over;
+  while (me == 1 && !over) usleep(1000);
+  for (int i = 0; me == 0 && i < 1500; ++i, usleep(150)) shmem_getmem(copy, block, 8, 1);
+  if (me == 0) shmem_int_p((int*)&over, 1, 1);
+}
+
 /* Waits until no connection to `pe`, a process of this node, can be made. */
 static void await_end_of(int pe) {
   char name[32];
@@ -68,6 +77,7 @@ int main(int argc, char** argv) {
   shmem_init();
   const int me = shmem_my_pe();
   if (strcmp(mode, "flood") == 0) flood(me);
+  if (strcmp(mode, "doze") == 0) get_from_dozing(me);
   if (strcmp(mode, "stopped") == 0) put_to_stopped(me);
   if (strcmp(mode, "late_put") == 0) {
     if (me == 1) _exit(0);

@@ -119,12 +119,16 @@ TEST_F(Teams, ThePredefinedOnesDivideTheJob) {
   Team shared{NVSHMEM_TEAM_SHARED, Team::world().members};
   std::erase_if(shared.members, std::not_fn(is_mapped));
   expect_members(shared);
-  const int node_size = gather(nvshmem_team_n_pes(NVSHMEMX_TEAM_NODE)).front();
+  const std::vector<int> firsts =
+      gather(nvshmem_team_translate_pe(NVSHMEMX_TEAM_NODE, 0, NVSHMEM_TEAM_WORLD));
+  const auto rank_on_node = [&](int pe) {
+    return std::count(firsts.begin(), firsts.begin() + pe, firsts[pe]);
+  };
   Team node{NVSHMEMX_TEAM_NODE, {}};
   Team across{NVSHMEMX_TEAM_SAME_MYPE_NODE, {}};
   for (int pe = 0; pe < n_pes(); ++pe) {
-    if (pe / node_size == me() / node_size) node.members.push_back(pe);
-    if (pe % node_size == me() % node_size) across.members.push_back(pe);
+    if (firsts[pe] == firsts[me()]) node.members.push_back(pe);
+    if (rank_on_node(pe) == rank_on_node(me())) across.members.push_back(pe);
   }
   const Array<int> count({1, 0});
   for (const Team& team : {shared, node, across}) {

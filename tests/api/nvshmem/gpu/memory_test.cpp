@@ -74,6 +74,19 @@ TEST_F(GpuMemory, CudaMemsetOnTheHeapHasFinishedWhenItReturns) {
   }
 }
 
+TEST_F(GpuMemory, ANicCanReachTheHeapWhereTheGpuAllowsThat) {
+  int device = 0;
+  int allowed = 0;
+  CUDA(cudaGetDevice(&device));
+  DRIVER(cuDeviceGetAttribute, &allowed,
+         CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED, device);
+  const Buffer block = allocate(Memory::symmetric, 1);
+  int capable = 0;
+  DRIVER(cuPointerGetAttribute, &capable, CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE,
+         reinterpret_cast<CUdeviceptr>(block.get()));
+  EXPECT_EQ(capable != 0, allowed != 0);
+}
+
 // These fill the GPU, so they run in a job of their own.
 using WholeGpu = InGpuJob;
 
