@@ -169,7 +169,7 @@ std::string open_transport(Bootstrap& bootstrap, const Settings& settings, const
       config.inboxes->reaches(bootstrap.n_pes() - 1)) {
     return open_with(network::shm_provider(), bootstrap, config, gpu, setup) + gdr_words;
   }
-  return "within its node it uses shared memory, and beyond it " +
+  return "it uses shared memory within its node; otherwise " +
          open_network(bootstrap, config, gpu, setup) + gdr_words;
 }
 
