@@ -43,7 +43,7 @@ PeerFacts between_gpus(const Hardware::Uuid& from, const Hardware::Uuid& to) {
           has(CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED)};
 }
 
-/// The least memory that a heap on one GPU can have, and addresses for it.
+/// The least memory that a heap on the current context's GPU can have, and addresses for it.
 struct Granule {
   static constexpr auto kHandleType = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
 
@@ -53,10 +53,12 @@ struct Granule {
   CUdeviceptr address = 0;
   bool mapped = false;
 
-  explicit Granule(const Hardware::Uuid& gpu) {
+  Granule() {
+    CUdevice device = 0;
+    check_cuda(cuda().cuCtxGetDevice(&device), "identify a GPU");
     properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
     properties.requestedHandleTypes = kHandleType;
-    properties.location = {CU_MEM_LOCATION_TYPE_DEVICE, device_with(gpu).value_or(0)};
+    properties.location = {CU_MEM_LOCATION_TYPE_DEVICE, device};
     check_cuda(
         cuda().cuMemGetAllocationGranularity(&bytes, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM),
         "share GPU memory");
@@ -72,8 +74,8 @@ struct Granule {
 };
 
 /// The descriptor keeps the memory.
-Descriptor export_granule(const Hardware::Uuid& gpu) {
-  Granule granule(gpu);
+Descriptor export_granule() {
+  Granule granule;
   check_cuda(cuda().cuMemCreate(&granule.memory, granule.bytes, &granule.properties, 0),
              "allocate GPU memory");
   int file = -1;
@@ -82,8 +84,8 @@ Descriptor export_granule(const Hardware::Uuid& gpu) {
   return Descriptor(file);
 }
 
-void map_granule(const Hardware::Uuid& gpu, intptr_t file) {
-  Granule granule(gpu);
+void map_granule(intptr_t file) {
+  Granule granule;
   check_cuda(cuda().cuMemImportFromShareableHandle(&granule.memory, reinterpret_cast<void*>(file),
                                                    Granule::kHandleType),
              "open its GPU memory");
@@ -102,8 +104,8 @@ void map_granule(const Hardware::Uuid& gpu, intptr_t file) {
 Hardware::Uuid Hardware::uuid_of(int) { return {}; }
 
 static PeerFacts between_gpus(const Hardware::Uuid&, const Hardware::Uuid&) { return {}; }
-static Descriptor export_granule(const Hardware::Uuid&) { return {}; }
-static void map_granule(const Hardware::Uuid&, intptr_t) {}
+static Descriptor export_granule() { return {}; }
+static void map_granule(intptr_t) {}
 #endif
 
 PeerFacts Hardware::between(const Peer& from, const Peer& to) const {
@@ -120,7 +122,7 @@ PeerFacts Hardware::between(const Peer& from, const Peer& to) const {
 
 Descriptor Hardware::sample_of(const Peer& me) {
   try {
-    return me.gpu ? export_granule(*me.gpu) : Descriptor();
+    return me.gpu ? export_granule() : Descriptor();
   } catch (const Error&) {
     return {};  // The peers that try it say so.
   }
@@ -129,7 +131,7 @@ Descriptor Hardware::sample_of(const Peer& me) {
 void Hardware::try_mapping(const Peer& me, const Descriptor& sample) const {
   if (me.gpu) {
     if (!sample) fail(Errc::unsupported, "its GPU is full, or shares no memory");
-    map_granule(*me.gpu, sample.get());
+    map_granule(sample.get());
   }
   if (assumed_.failing_mappings) fail(Errc::unsupported, "ONESIDE_ASSUME has failing-mappings");
 }

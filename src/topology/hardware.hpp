@@ -38,7 +38,7 @@ class Hardware {
   /// this process, and may take two MIG slices for one GPU.
   PeerFacts between(const Peer& from, const Peer& to) const;
   /// A little of the memory of this process's PE, for its peers to try. Empty for host memory, and
-  /// if the GPU shares none.
+  /// if the GPU shares none. For this and the next, the context of a GPU heap must be current.
   static Descriptor sample_of(const Peer& me);
   /// Maps a peer's `sample` as a heap would be, and undoes that. Throws if it cannot.
   void try_mapping(const Peer& me, const Descriptor& sample) const;

@@ -32,7 +32,7 @@ bool Inboxes::try_post(int pe, const Label& label, std::span<const char> bytes) 
   Slot& slot = inbox.slots[std::countr_zero(bit)];
   slot.label = label;
   slot.size = bytes.size();
-  std::ranges::copy(bytes, slot.bytes);
+  std::copy_n(bytes.data(), bytes.size(), slot.bytes);
   inbox.filled |= bit;
   wake(pe);
   return true;

@@ -127,7 +127,7 @@ class ShmChannel final : public MessageChannel {
     const Rendezvous which{label.source, label.id};
     if (label.kind == kMessage || label.kind == kOffer) {
       return listener.arrived(
-          {bytes.begin(), bytes.end()},
+          {bytes.data(), bytes.data() + bytes.size()},
           label.kind == kOffer ? std::make_unique<Request>(*this, label) : nullptr);
     }
     if (label.kind != kData) {
@@ -141,7 +141,7 @@ class ShmChannel final : public MessageChannel {
       fail(Errc::invalid_argument, "refused bytes from PE {} that were not asked for",
            label.source);
     }
-    std::ranges::copy(bytes, found->second.into.begin + label.number);
+    std::copy_n(bytes.data(), bytes.size(), found->second.into.begin + label.number);
     found->second.missing -= bytes.size();
     if (found->second.missing == 0) accepted_.extract(found);
   }
