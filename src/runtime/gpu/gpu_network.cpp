@@ -6,23 +6,24 @@
 #include "runtime/gpu/shared_context_copy_queue.hpp"
 #include "runtime/gpu/update_launcher.hpp"
 #include "runtime/job.hpp"
+#include "topology/hardware.hpp"
 
 namespace oneside {
 
 std::unique_ptr<Network> open_gpu_network(Job& job, GpuEngine& gpu) {
   const Device& device = gpu.device();
-  Network::Gpu parts{rdma_facts_of(device.handle()),
-                     nullptr,
-                     nullptr,
-                     gpu.fifo(),
-                     gpu.gpu_ring(),
-                     static_cast<int64_t>(gpu.arena()->layout().stride)};
+  const RdmaFacts facts =
+      Hardware(job.settings().assume)
+          .rdma_facts(rdma_facts_of(device.handle()), gpu.paths().island().size());
+  Network::Gpu parts{facts,          nullptr,
+                     nullptr,        gpu.fifo(),
+                     gpu.gpu_ring(), static_cast<int64_t>(gpu.arena()->layout().stride)};
   all_or_none(job.bootstrap(), [&] {
     std::unique_ptr<network::GpuCopyQueue> copies;
     if (gpu.proxy_context()) {
-      copies = std::make_unique<ProxyCopyQueue>(gpu.proxy_context(), device);
+      copies = std::make_unique<ProxyCopyQueue>(gpu.proxy_context(), facts);
     } else {
-      copies = std::make_unique<SharedContextCopyQueue>(gpu);
+      copies = std::make_unique<SharedContextCopyQueue>(gpu, facts);
       if (job.settings().debug) {
         say(fmt::format(
             "PE {}: the GPU allows no second CUDA context, so the proxy shares the first",

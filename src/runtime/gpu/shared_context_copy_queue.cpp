@@ -36,8 +36,8 @@ void enqueue_stores(CUstream stream, std::span<const CUstreamBatchMemOpParams> s
 
 }  // namespace
 
-SharedContextCopyQueue::SharedContextCopyQueue(const GpuEngine& gpu)
-    : ProxyCopyQueue({gpu.device().context(), [](CUcontext) {}}, gpu.device()),
+SharedContextCopyQueue::SharedContextCopyQueue(const GpuEngine& gpu, const RdmaFacts& facts)
+    : ProxyCopyQueue({gpu.device().context(), [](CUcontext) {}}, facts),
       gpu_(gpu),
       offer_(*gpu.copy_offer()),
       for_kernels_(allocate_piece()),

@@ -18,7 +18,7 @@ namespace oneside {
 /// Each copy is done on return.
 class SharedContextCopyQueue final : public ProxyCopyQueue {
  public:
-  explicit SharedContextCopyQueue(const GpuEngine& gpu);
+  SharedContextCopyQueue(const GpuEngine& gpu, const RdmaFacts& facts);
 
   void copy_from_gpu(char* to, const char* from, size_t bytes) override;
   void copy_to_gpu(char* to, const char* from, size_t bytes) override;
