@@ -43,7 +43,7 @@ void share_in_messages(HierarchicalCollective& c) {
       c.steps.run(block, 1, 1, pairs);
       ours.assign(scratch.get(), to);
     }
-    Bytes all = c.combine(std::move(ours), [](const std::vector<Bytes>& parts) {
+    Bytes all = c.combine(std::move(ours), [](const std::vector<Bytes>& parts, bool) {
       Bytes total;
       for (const Bytes& part : parts) total.insert(total.end(), part.begin(), part.end());
       return total;
@@ -134,16 +134,39 @@ void alltoall(HierarchicalCollective& c) {
       if (!std::ranges::binary_search(c.topology.neighbours(), member)) act(member);
     }
   };
-  c.barrier();
-  for_each_remote([&](int member) {
-    c.put(member, c.rank() * block, from + member * block, block);
-    c.send(member);
-  });
+  // Small blocks go in messages, which need not wait until their members have come.
+  const bool is_small =
+      block <= HierarchicalCollective::kSmallBytes && members.size * block <= Message::kMostBytes;
+  if (is_small) {
+    const Bytes all = c.read({from}, members.size * block);
+    for_each_remote([&](int member) {
+      c.send(member, {&all[member * block], &all[member * block] + block});
+    });
+    c.island_barrier();
+  } else {
+    c.barrier();
+    for_each_remote([&](int member) {
+      c.put(member, c.rank() * block, from + member * block, block);
+      c.send(member);
+    });
+  }
   HierarchicalCollective::Buffers pairs;
   for (const int member : c.topology.neighbours())
     pairs.insert(pairs.end(), {from + member * block, c.dest(member) + c.rank() * block});
-  c.steps.run(block, 1, 1, pairs);
-  for_each_remote([&](int member) { c.receive(member); });
+  if (is_small) {
+    std::vector<Bytes> blocks(members.size);
+    for_each_remote([&](int member) { blocks[member] = c.receive(member, block); });
+    const std::shared_ptr<char> scratch = c.scratch();
+    for_each_remote([&](int member) {
+      std::ranges::copy(blocks[member], scratch.get() + member * block);
+      pairs.insert(pairs.end(),
+                   {scratch.get() + member * block, c.dest(c.rank()) + member * block});
+    });
+    c.steps.run(block, 1, 1, pairs);
+  } else {
+    c.steps.run(block, 1, 1, pairs);
+    for_each_remote([&](int member) { c.receive(member); });
+  }
   c.island_barrier();
 }
 

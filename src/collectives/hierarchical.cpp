@@ -43,7 +43,7 @@ void HierarchicalCollective::write(const Buffers& to, const Bytes& bytes) {
   reduce(to, {buffer.get()}, bytes.size());
 }
 
-Bytes HierarchicalCollective::reduce(std::vector<Bytes> parts) {
+Bytes HierarchicalCollective::reduce(std::vector<Bytes> parts, const Buffers& to) {
   const size_t bytes = parts[0].size();
   const size_t pitch = round_up(bytes, 16);
   const size_t most = std::min<size_t>(Collectives::kScratchBytes / pitch, kFanOut);
@@ -52,11 +52,12 @@ Bytes HierarchicalCollective::reduce(std::vector<Bytes> parts) {
   for (Bytes& part : parts) {
     part.resize(bytes);
     std::ranges::copy(part, waiting.emplace_back(buffer.get() + waiting.size() * pitch));
-    if (waiting.size() < most && &part != &parts.back()) continue;
+    if (waiting.size() < most || &part == &parts.back()) continue;
     reduce({buffer.get()}, waiting, bytes);
     waiting.resize(1);
   }
-  return {buffer.get(), buffer.get() + bytes};
+  reduce(to.empty() ? Buffers{buffer.get()} : to, waiting, bytes);
+  return {buffer.get(), buffer.get() + (to.empty() ? bytes : 0)};
 }
 
 void HierarchicalCollective::island_barrier() {
@@ -71,7 +72,8 @@ void HierarchicalCollective::finish() {
 
 void HierarchicalCollective::barrier() {
   island_barrier();
-  if (topology.island_rank == 0) combine({}, [](const std::vector<Bytes>&) { return Bytes{}; });
+  if (topology.island_rank == 0)
+    combine({}, [](const std::vector<Bytes>&, bool) { return Bytes{}; });
   island_barrier();
 }
 
@@ -160,7 +162,7 @@ Bytes HierarchicalCollective::combine(Bytes mine, const Merge& merge, int span) 
   }
   std::vector<Bytes> parts;
   for (int island = first; island < end; island += span) parts.push_back(from(island));
-  Bytes total = merge(std::move(parts));
+  Bytes total = merge(std::move(parts), last_round && span == 1);
   if (last_round) return total;
   total = combine(std::move(total), merge, span * kFanOut);
   to_group(total);

@@ -44,8 +44,9 @@ class HierarchicalCollective {
   /// The same into host memory, and from it. These take up to Message::kMostBytes.
   Bytes read(const Buffers& from, size_t bytes);
   void write(const Buffers& to, const Bytes& bytes);
-  /// Combines parts of equal size, in their order.
-  Bytes reduce(std::vector<Bytes> parts);
+  /// Combines parts of equal size, in their order, into each of `to`. With none, returns the
+  /// result.
+  Bytes reduce(std::vector<Bytes> parts, const Buffers& to = {});
   /// A buffer of Collectives::scratch().
   std::shared_ptr<char> scratch();
 
@@ -63,8 +64,8 @@ class HierarchicalCollective {
   /// Describes any wait in this collective.
   WaitInfo awaited() const;
 
-  /// Joins what several islands have, in their order.
-  using Merge = std::function<Bytes(std::vector<Bytes> parts)>;
+  /// Joins what several islands have, in their order. With `is_last`, only the caller gets that.
+  using Merge = std::function<Bytes(std::vector<Bytes> parts, bool is_last)>;
   /// For the members at one place of every island: gives them all the same merger of their `mine`.
   /// It takes one trip for up to 8 islands, and two more for each factor of 8.
   Bytes combine(Bytes mine, const Merge& merge, int span = 1);

@@ -88,10 +88,13 @@ void allreduce(HierarchicalCollective& c) {
   const size_t bytes = c.call.bytes;
   c.island_barrier();
   if (bytes <= HierarchicalCollective::kSmallBytes && c.topology.island_rank == 0) {
-    Bytes result = c.combine(c.read(c.on_neighbours(c.call.source, 0), bytes),
-                             [&](std::vector<Bytes> parts) { return c.reduce(std::move(parts)); });
-    result.resize(bytes);
-    c.write(c.on_neighbours(c.call.dest, 0), result);
+    const Buffers all = c.on_neighbours(c.call.dest, 0);
+    // The last merger goes straight to its places, which saves a step.
+    const Bytes result = c.combine(c.read(c.on_neighbours(c.call.source, 0), bytes),
+                                   [&](std::vector<Bytes> parts, bool is_last) {
+                                     return c.reduce(std::move(parts), is_last ? all : Buffers{});
+                                   });
+    c.write(all, result);
   } else if (bytes > HierarchicalCollective::kSmallBytes &&
              c.topology.island_rank < c.topology.rails) {
     allreduce_slice(c, part_of(bytes, c.topology.island_rank, c.topology.rails));

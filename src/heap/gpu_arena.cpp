@@ -66,7 +66,7 @@ void GpuArena::reserve(size_t own_bytes, size_t memory) {
   for (size_t capacity = round_up(memory, kMostAlignment);;
        capacity = round_up(capacity / 2, kMostAlignment)) {
     Reservation attempt;
-    const size_t stride = below + 2 * capacity;
+    const size_t stride = round_up(below + 2 * capacity, DeviceState::kStrideUnit);
     attempt.bytes = stride * paths_.island().size() + kMostAlignment;
     try {
       all_or_none(bootstrap_, [&] {

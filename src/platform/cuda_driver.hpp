@@ -26,7 +26,7 @@
   X(cuDeviceGetName)                \
   X(cuDeviceGetP2PAttribute)        \
   X(cuDeviceGetPCIBusId)            \
-  X(cuDeviceGetUuid)                \
+  X(cuDeviceGetUuid_v2)             \
   X(cuDevicePrimaryCtxRetain)       \
   X(cuDeviceTotalMem)               \
   X(cuDriverGetVersion)             \

@@ -10,10 +10,12 @@ namespace oneside {
 void confirm_by_trial(Bootstrap& bootstrap, const Hardware& hardware, const Hardware::Peer& me,
                       std::span<PeerFacts> facts) {
   LocalGroup& group = bootstrap.island();
-  const std::vector<Descriptor> samples =
-      group.exchange(group.size() > 1 ? Hardware::sample_of(me) : Descriptor());
+  const int needs_trial = hardware.needs_trial(me, group.allgather(me)) ? 1 : 0;
+  const bool is_in_doubt = std::ranges::max(group.allgather(needs_trial)) != 0;
+  std::vector<Descriptor> samples;
+  if (is_in_doubt) samples = group.exchange(Hardware::sample_of(me));
   std::string failure;
-  for (int rank = 0; rank < group.size(); ++rank) {
+  for (int rank = 0; rank < std::ssize(samples); ++rank) {
     if (rank == group.rank() || !facts[rank].access) continue;
     try {
       hardware.try_mapping(me, samples[rank]);

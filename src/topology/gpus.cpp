@@ -36,7 +36,7 @@ Gpu examine(int ordinal) {
   CUuuid uuid{};
   size_t memory = 0;
   check_cuda(cuda().cuDeviceGetName(name, sizeof name, device), action);
-  check_cuda(cuda().cuDeviceGetUuid(&uuid, device), action);
+  check_cuda(cuda().cuDeviceGetUuid_v2(&uuid, device), action);
   check_cuda(cuda().cuDeviceTotalMem(&memory, device), action);
   return {name,
           spell(uuid),

@@ -14,7 +14,7 @@ namespace oneside {
 #if ONESIDE_WITH_CUDA
 Hardware::Uuid Hardware::uuid_of(int device) {
   CUuuid uuid{};
-  check_cuda(cuda().cuDeviceGetUuid(&uuid, device), "identify a GPU");
+  check_cuda(cuda().cuDeviceGetUuid_v2(&uuid, device), "identify a GPU");
   return std::bit_cast<Uuid>(uuid);
 }
 
@@ -41,6 +41,13 @@ PeerFacts between_gpus(const Hardware::Uuid& from, const Hardware::Uuid& to) {
   };
   return {has(CU_DEVICE_P2P_ATTRIBUTE_ACCESS_SUPPORTED),
           has(CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED)};
+}
+
+bool shares_memory(const Hardware::Uuid& uuid) {
+  const std::optional<CUdevice> device = device_with(uuid);
+  return device &&
+         device_attribute(*device,
+                          CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED) != 0;
 }
 
 /// The least memory that a heap on the current context's GPU can have, and addresses for it.
@@ -104,6 +111,7 @@ void map_granule(intptr_t file) {
 Hardware::Uuid Hardware::uuid_of(int) { return {}; }
 
 static PeerFacts between_gpus(const Hardware::Uuid&, const Hardware::Uuid&) { return {}; }
+static bool shares_memory(const Hardware::Uuid&) { return false; }
 static Descriptor export_granule() { return {}; }
 static void map_granule(intptr_t) {}
 #endif
@@ -118,6 +126,13 @@ PeerFacts Hardware::between(const Peer& from, const Peer& to) const {
     facts = {false, false};
   }
   return facts;
+}
+
+bool Hardware::needs_trial(const Peer& me, const std::vector<Peer>& peers) const {
+  if (peers.size() == 1) return false;
+  const auto is_elsewhere = [&](const Peer& peer) { return peer.gpu != me.gpu; };
+  return assumed_.failing_mappings || std::ranges::any_of(peers, is_elsewhere) ||
+         (me.gpu && !shares_memory(*me.gpu));
 }
 
 Descriptor Hardware::sample_of(const Peer& me) {

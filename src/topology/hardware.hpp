@@ -35,8 +35,11 @@ class Hardware {
 
   /// `from` has its heap on the host, or on a GPU that this process sees. Access is only
   /// likely until try_mapping() has shown it: the driver tells nothing of a GPU that is hidden from
-  /// this process, and may take two MIG slices for one GPU.
+  /// this process.
   PeerFacts between(const Peer& from, const Peer& to) const;
+  /// Not if `peers` are all on one GPU or one MIG slice that shares its memory, since a trial takes
+  /// milliseconds.
+  bool needs_trial(const Peer& me, const std::vector<Peer>& peers) const;
   /// A little of the memory of this process's PE, for its peers to try. Empty for host memory, and
   /// if the GPU shares none. For this and the next, the context of a GPU heap must be current.
   static Descriptor sample_of(const Peer& me);

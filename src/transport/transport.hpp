@@ -56,9 +56,9 @@ class Registration {
 ///
 /// Within a channel, a peer sees operations in their order, with two exceptions. Unless a fence
 /// lies between them, a put may pass anything, and an atomic may pass an atomic on another word, or
-/// an add an add. And a put may pass a message. A transport is for one thread at a time, and no
-/// call blocks. It may hold operations back until start_queued() or progress(), and connects to a
-/// peer on first need.
+/// an add one of its own kind. And a put may pass a message. A transport is for one thread at a
+/// time, and no call blocks. It may hold operations back until start_queued() or progress(), and
+/// connects to a peer on first need.
 class Transport {
  public:
   /// Any thread may ask for these. Every transport has puts and gets. See with_fallback() for one

@@ -20,22 +20,16 @@ void UpdateBatch::put(char* to, const char* from, size_t bytes) {
 }
 
 void UpdateBatch::atomic(const Atomic& atomic, char* word, uint64_t* result) {
+  const Kind kind = atomic.op != AtomicOp::add ? Kind::other
+                    : result != nullptr        ? Kind::fetch_add
+                                               : Kind::add;
+  LastAtomic& last = last_atomics_[address_of(word) / 8 * 0x9e3779b97f4a7c15U >> (64 - kHashBits)];
   add({word, atomic.operand, atomic.expected, atomic.width, 0, atomic.op, false, result != nullptr,
        false},
-      conflicts(atomic, word));
-  last_atomics_[bucket_of(word)] = 2 * epoch_ + (atomic.op == AtomicOp::add ? 1 : 0);
+      last.epoch == epoch_ && (last.kind != kind || kind == Kind::other));
+  last = {epoch_, kind};
   has_read_modify_writes_ = has_read_modify_writes_ || !is_load_or_store(atomic.op);
   if (result != nullptr) results_.emplace_back(&updates().back(), result);
-}
-
-size_t UpdateBatch::bucket_of(const char* word) {
-  return address_of(word) / 8 * 0x9e3779b97f4a7c15U >> (64 - 13);
-}
-
-/// Adds need no order among themselves.
-bool UpdateBatch::conflicts(const Atomic& atomic, const char* word) const {
-  const uint64_t last = last_atomics_[bucket_of(word)];
-  return last / 2 == epoch_ && (last % 2 == 0 || atomic.op != AtomicOp::add);
 }
 
 void UpdateBatch::add(Update update, bool needs_new_epoch) {

@@ -55,9 +55,15 @@ class UpdateBatch {
   void finish();
 
  private:
+  /// Adds of one kind need no order among themselves.
+  enum class Kind : uint8_t { other, add, fetch_add };
+  struct LastAtomic {
+    uint32_t epoch;
+    Kind kind;
+  };
+  static constexpr int kHashBits = 13;
+
   void add(Update update, bool needs_new_epoch);
-  bool conflicts(const Atomic& atomic, const char* word) const;
-  static size_t bucket_of(const char* word);
 
   UpdateKernel& kernel_;
   UpdateQueue& queue_;
@@ -69,10 +75,10 @@ class UpdateBatch {
   std::vector<std::pair<const Update*, uint64_t*>> results_;
 
   /// An epoch is two phases: puts, and then atomics.
-  uint64_t epoch_ = 0;
-  uint64_t first_epoch_ = 0;  ///< Of the window.
-  /// By a hash of the word: twice the epoch of its last atomic, plus 1 if that was an add.
-  std::vector<uint64_t> last_atomics_ = std::vector<uint64_t>(8192);
+  uint32_t epoch_ = 0;
+  uint32_t first_epoch_ = 0;  ///< Of the window.
+  /// By a hash of the word. A false match only begins an epoch.
+  std::vector<LastAtomic> last_atomics_ = std::vector<LastAtomic>(1 << kHashBits);
 
   uint64_t batches_ = 0;
   uint32_t launches_ = 0;

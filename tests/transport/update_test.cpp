@@ -11,6 +11,7 @@ namespace {
 using namespace network;
 
 enum class Room { always, never, now_and_then };
+constexpr std::array kRoomNames{"room", "no_room", "room_now_and_then"};
 
 class Updates : public ::testing::TestWithParam<Room> {
  protected:
@@ -23,11 +24,9 @@ class Updates : public ::testing::TestWithParam<Room> {
   ProxyJob job{2, HeapPath::staged};
   ProxyJob::Pe& owner = job[1];
 };
-INSTANTIATE_TEST_SUITE_P(
-    , Updates, ::testing::Values(Room::always, Room::never, Room::now_and_then),
-    [](const auto& test) {
-      return std::array{"room", "no_room", "room_now_and_then"}[static_cast<int>(test.param)];
-    });
+INSTANTIATE_TEST_SUITE_P(, Updates,
+                         ::testing::Values(Room::always, Room::never, Room::now_and_then),
+                         [](const auto& test) { return kRoomNames[static_cast<int>(test.param)]; });
 
 TEST_P(Updates, AreAtomicWithTheIslandsOwn) {
   std::atomic<bool> is_over = false;

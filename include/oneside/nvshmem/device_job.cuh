@@ -67,7 +67,8 @@ struct Route {
 
   /// The peer's copy, if the route is direct.
   ONESIDE_INLINE char* at(const void* address) const {
-    char* const mapped = symmetric(address).at(distance);
+    const auto upper_half = static_cast<uint32_t>(oneside_device_state.stride >> 32);
+    char* const mapped = symmetric(address).local + (uint64_t{distance * upper_half} << 32);
     __builtin_assume(__isGlobal(mapped));
     return mapped;
   }

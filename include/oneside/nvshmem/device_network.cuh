@@ -30,7 +30,7 @@ template <class Group>
 ONESIDE_OUTLINE void put(Group group, void* dest, const void* source, size_t bytes, int pe,
                          Mode mode, Signal signal = {}) {
   require_pe(pe);
-  bytes = opaque(bytes);
+  bytes += late_zero();
   const bool carried = is_carried(group, source, bytes);
   group.sync();
   fifo().transfer(
@@ -43,7 +43,7 @@ template <class Group>
 ONESIDE_OUTLINE void get(Group group, void* dest, const void* source, size_t bytes, int pe,
                          Mode mode) {
   require_pe(pe);
-  bytes = opaque(bytes);
+  bytes += late_zero();
   const bool awaited = mode == Mode::blocking || !proxy_reaches(dest);
   group.sync();
   fifo().transfer(group, {RequestKind::get, AtomicOp::fetch, 0,

@@ -23,12 +23,14 @@ struct DeviceState {
     int first_distance;  ///< In strides, to the first of them that is mapped. The rest follow it.
   };
   static constexpr unsigned kPathWords = 512;
+  /// With this, only the upper half of a peer's address differs, and takes one instruction.
+  static constexpr uint64_t kStrideUnit = uint64_t{1} << 32;
 
   int abi;  ///< The kDeviceAbi that the module was built with. It stays first in every version.
   int my_pe;
   int n_pes;
   int native_atomics;  ///< Whether all PEs are mapped, and an atomic is one instruction.
-  int64_t stride;      ///< Between the heaps of an island.
+  int64_t stride;      ///< Between the heaps of an island: a multiple of kStrideUnit.
   char* heap;
   uint64_t heap_span;  ///< Covers all that the heap can grow to, and registered buffers.
   int run_first;       ///< The consecutive mapped PEs around this one.

@@ -22,13 +22,18 @@ struct ThreadCarrier : Thread {
 
 #if ONESIDE_ON_GPU
 template <class Group>
-struct WarpCarrier : Warp {
+struct WarpCarrier {
   static constexpr uint32_t kPieceBytes = 128 << 10;
 
-  Group group;
+  uint32_t zero = late_zero();
 
-  ONESIDE_INLINE unsigned index() const { return group.rank() / kWarpSize; }
-  ONESIDE_INLINE unsigned count() const { return divide_up(group.size(), kWarpSize); }
+  ONESIDE_INLINE unsigned rank() const { return (Block{}.rank() + zero) % kWarpSize; }
+  ONESIDE_INLINE unsigned size() const {
+    return lesser(kWarpSize, Block{}.size() + rank() - Block{}.rank());
+  }
+  ONESIDE_INLINE void sync() const { __syncwarp(); }
+  ONESIDE_INLINE unsigned index() const { return (Group{}.rank() + zero) / kWarpSize; }
+  ONESIDE_INLINE unsigned count() const { return divide_up(Group{}.size() + zero, kWarpSize); }
   ONESIDE_INLINE uint64_t share(uint64_t value) const { return __shfl_sync(~0U, value, 0); }
 };
 
@@ -38,8 +43,8 @@ ONESIDE_INLINE unsigned WarpCarrier<Warp>::count() const {
 }
 
 template <class Group>
-ONESIDE_INLINE WarpCarrier<Group> carrier_of(Group group) {
-  return {{}, group};
+ONESIDE_INLINE WarpCarrier<Group> carrier_of(Group) {
+  return {};
 }
 ONESIDE_INLINE ThreadCarrier<Thread> carrier_of(Thread) { return {}; }
 #else

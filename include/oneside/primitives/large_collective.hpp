@@ -12,9 +12,9 @@
 // Large collectives work straight on the members' buffers, between two handshakes. A few take a
 // second such phase.
 //
-// A crew is the groups of one PE that share the work: it has index(), count() and finish(), which
-// tells the last group to finish that it is the last. No group ever waits for another of its crew,
-// and peers cannot tell how large a crew is, so members may mix forms.
+// A BlockSet is the groups of one PE that share the work: it has index(), count() and finish(),
+// which tells the last group to finish that it is the last. No group ever waits for another of its
+// set, and peers cannot tell how large a set is, so members may mix forms.
 
 namespace oneside {
 
@@ -86,7 +86,7 @@ template <class Group, class BlockSet>
 ONESIDE_INLINE void do_share(Group group, BlockSet blocks, const Members& members,
                              const Collective& call, NoReducer, int phase) {
   if (call.kind == CollectiveKind::broadcast && phase == 0 && members.rank != call.root) return;
-  // A crew that divides evenly serves all members at once; any other serves them in turn. Members
+  // A set that divides evenly serves all members at once; any other serves them in turn. Members
   // start at different peers, so that no link is crowded.
   const unsigned lanes = blocks.count() % members.size == 0 ? members.size : 1;
   ONESIDE_NO_UNROLL
@@ -119,10 +119,11 @@ ONESIDE_INLINE void do_share(Group group, BlockSet blocks, const Members& member
                staged ? source : dest, source, mine.size, to_all ? members.size : 1);
 }
 
-/// Every group of the crew calls this. The phase is over when the last of them returns.
+/// Every group of the set calls this. The phase is over when the last of them returns.
 template <class Group, class BlockSet, class AnyReducer>
 ONESIDE_INLINE void run_phase(Group group, BlockSet blocks, const Team& team,
-                              const Collective& call, AnyReducer reducer, int phase) {
+                              const Collective& call, AnyReducer reducer, int phase,
+                              bool members_have_come = false) {
   const uint32_t first = team.next_step;
   const bool is_local = is_local_phase(call, phase);
   // One copy of the handshake serves both steps. Each group sends the first step's arrival words;
@@ -130,7 +131,7 @@ ONESIDE_INLINE void run_phase(Group group, BlockSet blocks, const Team& team,
   ONESIDE_NO_UNROLL
   for (uint32_t step = first;; ++step) {
     if (!is_local) {
-      dissemination_barrier(group, team, Step{step, call});
+      if (step != first || !members_have_come) dissemination_barrier(group, team, Step{step, call});
       retire_old_packets(group, team, step);
     }
     if (step != first) break;

@@ -60,6 +60,15 @@ ONESIDE_INLINE T opaque(T value) {
   return value;
 }
 
+#if ONESIDE_ON_GPU
+/// Zero, and even the assembler cannot tell, which sees through opaque(). It costs a few cycles.
+ONESIDE_INLINE uint32_t late_zero() {
+  uint32_t sm;
+  asm volatile("mov.u32 %0, %%smid;" : "=r"(sm));
+  return sm >> 31;
+}
+#endif
+
 /// A value of up to eight bytes as an integer, and back. Types end here: below, a value is its bits
 /// and its width.
 template <class T>

@@ -46,7 +46,7 @@ struct alignas(64) StepQueue {
   static ONESIDE_INLINE StepQueue& of(FifoMemory& fifo, int team, int pes) {
     return *reinterpret_cast<StepQueue*>(reinterpret_cast<char*>(&fifo + 1) + team * bytes(pes));
   }
-  ONESIDE_INLINE char** buffers() { return reinterpret_cast<char**>(this + 1); }
+  ONESIDE_INLINE char** buffers() { return reinterpret_cast<char**>(&step + 1); }
 };
 
 ONESIDE_INLINE Vector combine(NoReducer, Vector /*total*/, Vector next) { return next; }
@@ -74,6 +74,17 @@ ONESIDE_INLINE void combine_buffers(Group group, AnyReducer reducer, StepQueue::
   }
 }
 
+struct Assignment {
+  StepQueue::Order order;
+  StepQueue::Step step;
+  char* const* buffers;
+};
+
+template <class Group>
+ONESIDE_INLINE Assignment assignment_of(Group, StepQueue& queue, StepQueue::Worker& worker) {
+  return {load(worker.order), queue.step, queue.buffers()};
+}
+
 /// Waits for a worker's next order, with the thread that has rank 0.
 ONESIDE_INLINE void await_order(const StepQueue::Worker& worker) {
   ONESIDE_NO_UNROLL
@@ -90,15 +101,13 @@ ONESIDE_INLINE void take_steps(Group group, StepQueue& queue, unsigned index, An
   for (bool is_over = false; !is_over;) {
     if (group.rank() == 0) await_order(worker);
     group.sync();
-    const StepQueue::Order order = load(worker.order);
+    const auto [order, step, buffers] = assignment_of(group, queue, worker);
     is_over = order.parts == 0;
     if (!is_over) {
-      const StepQueue::Step step = queue.step;
       const Span span = part_of(step.bytes, order.part, order.parts);
       ONESIDE_NO_UNROLL
       for (unsigned i = 0; i < step.count; ++i) {
-        combine_buffers(group, reducer, step, queue.buffers() + i * (step.sources + step.targets),
-                        span);
+        combine_buffers(group, reducer, step, buffers + i * (step.sources + step.targets), span);
       }
     }
     group.sync();

@@ -57,6 +57,8 @@ GpuEngine::GpuEngine(Bootstrap& bootstrap, Teams& teams, const Settings& setting
       device_(bootstrap, settings),
       paths_(find_gpu_paths(bootstrap, settings, device_.handle())),
       most_blocks_(settings.max_blocks != 0 ? settings.max_blocks : device_.sm_count()),
+      is_bound_by_memory_(settings.max_blocks == 0 && device_.has_tried_share() &&
+                          device_.sharers() >= std::ssize(paths_.island())),
       arena_(std::make_shared<GpuArena>(bootstrap, paths_, device_.context(), device_.handle(),
                                         OwnLayout(paths_, teams, settings).end)),
       kernels_(device_.has_tried_share() && !getenv("X_NOPAIRS")),
@@ -77,6 +79,7 @@ GpuEngine::GpuEngine(Bootstrap& bootstrap, Teams& teams, const Settings& setting
   state_.wait_table = reinterpret_cast<WaitTable*>(wait_table_.get());
   state_.claims = &header->claims;
   if (!paths_.all_mapped()) {
+    proxy_kernels_ = std::make_unique<ProxyKernels>(device_.has_tried_share());
     fifo_ = allocate_pinned(sizeof(FifoMemory) +
                             teams.capacity() * StepQueue::bytes(state_.island_size));
     state_.fifo = reinterpret_cast<FifoMemory*>(fifo_.get());
@@ -97,6 +100,7 @@ GpuEngine::GpuEngine(Bootstrap& bootstrap, Teams& teams, const Settings& setting
 
   zero(arena_->own(), own.end);
   set_up_module(kernels_.module(), true);
+  if (proxy_kernels_) set_up_module(proxy_kernels_->module(), true);
   teams_.bind_gpu(paths_, [this](int team) { mirror_team(team); });
   module_registry().open([this](ModuleRegistry::FindState find_state) {
     const ContextScope scope(device_.context());
@@ -202,10 +206,14 @@ unsigned GpuEngine::blocks_for(const Collective& collective, int members) const 
                          : collective.reduces()                       ? collective.bytes
                                                                       : collective.bytes * members;
   const size_t useful = divide_up<size_t>(touched + 1, sizeof(Vector) * kKernelThreads);
-  static const int x_mult = getenv("X_MULT") ? atoi(getenv("X_MULT")) : 1;
-  static const bool x_all = getenv("X_ALL") != nullptr;
-  const auto blocks = static_cast<unsigned>(std::min<size_t>(useful, most_blocks_ * x_mult));
-  if (x_all) return blocks;
+  // Where memory and not a link is the limit, many short blocks keep uneven SMs all busy.
+  constexpr size_t kShortBytes = 256 * KiB;
+  const size_t moved = collective.reduces() ? touched * members : touched;
+  const size_t most = is_bound_by_memory_ && moved >= 4 * kShortBytes * most_blocks_ &&
+                              moved >= 32 * MiB && !getenv("X_NOSHORT")
+                          ? moved / kShortBytes
+                          : most_blocks_;
+  const auto blocks = static_cast<unsigned>(std::min<size_t>(useful, most));
   if (collective.reduces() || most_blocks_ < static_cast<unsigned>(members)) return blocks;
   // A multiple of the members serves them all at once.
   return std::max<unsigned>(members, blocks - blocks % members);
@@ -224,9 +232,12 @@ void GpuEngine::barrier(const Call& call, int team, const Collective& collective
 
 /// A grid that waits for its peers can keep out another team's, which the peers may have begun
 /// with. So with several teams a grid starts only once a single warp has seen every member arrive.
-void GpuEngine::launch_phase(Kernel kernel, CUstream stream, const CollectiveLaunch& phase) const {
-  if (has_several_teams_ && !is_local_phase(phase.call, phase.phase)) {
+/// So does one that has more blocks than SMs.
+void GpuEngine::launch_phase(Kernel kernel, CUstream stream, CollectiveLaunch phase) const {
+  if ((has_several_teams_ || phase.blocks > most_blocks_) &&
+      !is_local_phase(phase.call, phase.phase)) {
     launch(kernels_.await_members, 1, kWarp, stream, phase);
+    phase.members_have_come = true;
     kernel.in_pairs = false;
   }
   launch(kernel, phase.blocks, kKernelThreads, stream, phase);
@@ -251,16 +262,16 @@ void GpuEngine::collective(const Call& call, int team, const Collective& collect
           collective.dest.local + (collective.gathers() ? members.rank * collective.bytes : 0);
       enqueue_copy(stream, reachable.source.local, collective.source.local, collective.bytes);
     }
-    const Kernel kernel =
-        collective.reduces() ? kernels_.reduce(collective.reduction) : kernels_.move;
     if (spans_islands) {
       // They wait for as long as the network takes, so they leave half of the SMs alone.
       const auto blocks = static_cast<unsigned>(
           std::min<size_t>({1 + collective.bytes / (4 * StepQueue::kLeastPartBytes),
                             divide_up(most_blocks_, 2U), StepQueue::kMostWorkers}));
-      return launch(kernel, blocks, collective.moves_data() ? kKernelThreads : kWarp, stream,
-                    CollectiveLaunch{area(team), reachable, kAcrossIslands, blocks, nullptr, team});
+      return launch(proxy_kernels_->for_collective(collective), blocks,
+                    collective.moves_data() ? kKernelThreads : kWarp, stream,
+                    WorkerLaunch{area(team), reachable, team, blocks});
     }
+    const Kernel kernel = kernels_.for_collective(collective);
     if (fits_ll(collective, members.size, kInboxPackets)) {
       const size_t packets = divide_up(collective.bytes, sizeof(Vector)) * members.size;
       const auto threads = std::min<size_t>(round_up(packets, kWarp) + kWarp, kKernelThreads);

@@ -52,7 +52,7 @@ class GpuEngine final : public MappedEngine, public GpuView {
   const std::shared_ptr<CUctx_st>& proxy_context() const { return proxy_context_; }
   /// In that last case, how kernels copy for the proxy.
   CopyOffer* copy_offer() const { return copy_offer_.get(); }
-  const Kernels& kernels() const { return kernels_; }
+  const ProxyKernels& proxy_kernels() const { return *proxy_kernels_; }
 
   /// Where kernels post to the proxy; null if every PE is mapped.
   FifoMemory* fifo() const { return state_.fifo; }
@@ -102,7 +102,7 @@ class GpuEngine final : public MappedEngine, public GpuView {
   bool is_in_heaps(const void* address) const;
   bool write_and_wait(const StreamPool::Lease& lease, const Atomic& set, void* word) const;
   void barrier(const Call& call, int team, const Collective& collective);
-  void launch_phase(Kernel kernel, CUstream stream, const CollectiveLaunch& phase) const;
+  void launch_phase(Kernel kernel, CUstream stream, CollectiveLaunch phase) const;
   uint64_t poll(Query query, const WaitSet& set, size_t* indices);
   TeamArea* area(int team) const;
   void mirror_team(int team);
@@ -114,8 +114,11 @@ class GpuEngine final : public MappedEngine, public GpuView {
   Device device_;
   PathTable paths_;
   unsigned most_blocks_;
+  /// The island shares one GPU, with SMs for each PE that the library is free to use.
+  bool is_bound_by_memory_;
   std::shared_ptr<GpuArena> arena_;
   Kernels kernels_;
+  std::unique_ptr<ProxyKernels> proxy_kernels_;  ///< Null if every PE is mapped.
   StreamPool streams_;
   std::shared_ptr<char> wait_table_;
   std::shared_ptr<char> fifo_;

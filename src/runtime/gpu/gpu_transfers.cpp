@@ -60,9 +60,8 @@ std::shared_ptr<char> GpuEngine::allocate_pinned(size_t bytes) {
 void GpuEngine::copy(const Call& call, void* to, const void* from, size_t bytes, Mode mode) {
   // Among PEs that all share a GPU, the driver copies with a kernel too, and it is slower on few
   // SMs.
-  const bool by_kernel = call.on_stream && bytes >= 16 * MiB && device_.has_tried_share() &&
-                         device_.sharers() >= std::ssize(paths_.island()) && is_in_heaps(to) &&
-                         is_in_heaps(from) && !getenv("X_NOCOPY");
+  const bool by_kernel = call.on_stream && bytes >= 16 * MiB && is_bound_by_memory_ &&
+                         is_in_heaps(to) && is_in_heaps(from);
   submit(call, mode, [&](CUstream stream) {
     if (!by_kernel) return enqueue_copy(stream, to, from, bytes);
     launch(kernels_.copy, bytes / (256 * KiB), kKernelThreads, stream,
@@ -221,13 +220,13 @@ void GpuEngine::post(const Call& call, const Request& request) {
                             ? divide_up<size_t>(request.bytes, FifoMemory::kMostGpuBytes)
                             : 1;
   submit(call, Mode::blocking, [&](CUstream stream) {
-    launch(kernels_.post, 1, threads_for(32 * pieces), stream, request);
+    launch(proxy_kernels_->post, 1, threads_for(32 * pieces), stream, request);
   });
 }
 
 void GpuEngine::post(const Call& call, RequestKind kind, const Strided& strided, int pe) {
   submit(call, Mode::blocking, [&](CUstream stream) {
-    launch(kernels_.post_strided, 1, threads_for(strided.count), stream,
+    launch(proxy_kernels_->post_strided, 1, threads_for(strided.count), stream,
            StridedPost{strided, kind, pe});
   });
 }

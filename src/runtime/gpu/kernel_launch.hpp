@@ -48,15 +48,22 @@ struct UpdateLaunch {
 };
 
 inline constexpr int kLLCollective = -1;
-inline constexpr int kAcrossIslands = -2;
 
 struct CollectiveLaunch {
   TeamArea* area;
   Collective call;
-  int phase;                 ///< Of a large collective, or one of those two.
+  int phase;                 ///< Of a large collective, or kLLCollective.
   unsigned blocks = 1;       ///< That share its work.
   uint32_t* done = nullptr;  ///< In pinned memory; set at the end of a call that moves no data.
-  int team = 0;              ///< For kAcrossIslands.
+  bool members_have_come = false;  ///< If so, a kernel before this has taken the opening step.
+};
+
+/// A collective that spans islands.
+struct WorkerLaunch {
+  TeamArea* area;
+  Collective call;
+  int team;
+  unsigned blocks;
 };
 
 }  // namespace oneside

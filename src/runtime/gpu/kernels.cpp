@@ -4,6 +4,7 @@
 #include <vector>
 
 extern "C" const char oneside_embedded_kernels[];
+extern "C" const char oneside_proxy_kernels[];
 
 namespace oneside {
 namespace {
@@ -12,52 +13,49 @@ constexpr int kHopper = 90;
 
 /// Of the current context. It stays loaded from one job to the next: on an H100, unloading a module
 /// does not give its GPU memory back.
-CUmodule load_module() {
+CUmodule load_module(const char* image) {
+  struct Loaded {
+    Context context;
+    const char* image;
+    CUmodule module;
+  };
   static std::mutex mutex;
-  static auto& loaded = *new std::vector<std::pair<Context, CUmodule>>;
+  static auto& loaded = *new std::vector<Loaded>;
   const std::lock_guard lock(mutex);
-  std::erase_if(loaded, [](const auto& entry) { return !entry.first.is_alive(); });
+  std::erase_if(loaded, [](const auto& entry) { return !entry.context.is_alive(); });
   const Context context = Context::current();
-  for (const auto& [owner, module] : loaded) {
-    if (owner.handle() == context.handle()) return module;
+  for (const Loaded& entry : loaded) {
+    if (entry.context.handle() == context.handle() && entry.image == image) return entry.module;
   }
   CUmodule module = nullptr;
-  check_cuda(cuda().cuModuleLoadData(&module, oneside_embedded_kernels),
+  check_cuda(cuda().cuModuleLoadData(&module, image),
              "load Oneside's kernels (rebuild it on this node)");
-  return loaded.emplace_back(context, module).second;
+  return loaded.emplace_back(Loaded{context, image, module}).module;
 }
 
 }  // namespace
 
-Kernels::Kernels(bool in_pairs) : module_(load_module()) {
-  const auto find = [this](const char* name) {
-    CUfunction kernel = nullptr;
-    check_cuda(cuda().cuModuleGetFunction(&kernel, module_, name), "load one of Oneside's kernels");
-    // Not the GPU's version: code for an older one may have been translated for it.
-    int version = 0;
-    check_cuda(cuda().cuFuncGetAttribute(&version, CU_FUNC_ATTRIBUTE_PTX_VERSION, kernel),
-               "look into one of Oneside's kernels");
-    return Kernel{kernel, version >= kHopper};
-  };
-  const auto find_waiting = [&](const char* name) {
-    Kernel kernel = find(name);
-    kernel.in_pairs = in_pairs && kernel.awaits_predecessor;  // Clusters came with Hopper too.
-    return kernel;
-  };
-  atomic = find("oneside_atomic");
-  put_signal = find("oneside_put_signal");
-  quiet = find("oneside_quiet");
-  take_offer = find("oneside_take_offer");
-  strided = find("oneside_strided");
-  wait = find_waiting("oneside_wait");
-  barrier = find_waiting("oneside_barrier");
-  await_members = find_waiting("oneside_await_members");
-  move = find_waiting("oneside_move");
-  flush_delayed = find("oneside_flush_delayed");
-  post = find_waiting("oneside_post");
-  post_strided = find_waiting("oneside_post_strided");
-  update = find("oneside_update");
-  copy = find("oneside_copy");
+Kernels::Kernels(bool in_pairs) : KernelModule(oneside_embedded_kernels, in_pairs) {}
+ProxyKernels::ProxyKernels(bool in_pairs) : KernelModule(oneside_proxy_kernels, in_pairs) {}
+
+Kernel KernelModule::find(const char* name) const {
+  CUfunction kernel = nullptr;
+  check_cuda(cuda().cuModuleGetFunction(&kernel, module_, name), "load one of Oneside's kernels");
+  // Not the GPU's version: code for an older one may have been translated for it.
+  int version = 0;
+  check_cuda(cuda().cuFuncGetAttribute(&version, CU_FUNC_ATTRIBUTE_PTX_VERSION, kernel),
+             "look into one of Oneside's kernels");
+  return Kernel{kernel, version >= kHopper};
+}
+
+Kernel KernelModule::find_waiting(const char* name) const {
+  Kernel kernel = find(name);
+  kernel.in_pairs = in_pairs_ && kernel.awaits_predecessor;  // Clusters came with Hopper too.
+  return kernel;
+}
+
+KernelModule::KernelModule(const char* image, bool in_pairs)
+    : module_(load_module(image)), in_pairs_(in_pairs) {
 #define ONESIDE_FIND(name, T, op) \
   reduce_[{Element::name, Operator::op}] = find_waiting("oneside_reduce_" #name "_" #op);
   ONESIDE_REDUCTIONS(ONESIDE_FIND)

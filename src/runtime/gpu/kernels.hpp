@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "oneside/primitives/reduction.hpp"
+#include "oneside/primitives/collective.hpp"
 #include "platform/cuda_driver.hpp"
 
 namespace oneside {
@@ -17,36 +17,54 @@ struct Kernel {
   bool in_pairs = false;
 };
 
-/// The library's kernels, in the current context. All are loaded at once: loading one later could
-/// wait for a kernel that is itself waiting for it.
-class Kernels {
+/// A module of the library's kernels, in the current context. All are loaded at once: loading one
+/// later could wait for a kernel that is itself waiting for it.
+class KernelModule {
  public:
-  /// With `in_pairs`, those that wait for other PEs are launched so, where the GPU can.
-  explicit Kernels(bool in_pairs);
-
   CUmodule module() const { return module_; }
-  Kernel reduce(Reduction reduction) const {
-    return reduce_.at({loop_element(reduction.element, reduction.op), reduction.op});
+  /// The kernel that runs a collective.
+  Kernel for_collective(const Collective& call) const {
+    if (!call.reduces()) return move_;
+    return reduce_.at({loop_element(call.reduction.element, call.reduction.op), call.reduction.op});
   }
 
-  Kernel atomic;
-  Kernel put_signal;
-  Kernel quiet;
-  Kernel take_offer;
-  Kernel strided;
-  Kernel wait;
-  Kernel barrier;
-  Kernel await_members;
-  Kernel move;
-  Kernel flush_delayed;
-  Kernel post;
-  Kernel post_strided;
-  Kernel update;
-  Kernel copy;
+ protected:
+  /// With `in_pairs`, those that wait for other PEs are launched so, where the GPU can.
+  KernelModule(const char* image, bool in_pairs);
+
+  Kernel find(const char* name) const;
+  Kernel find_waiting(const char* name) const;
 
  private:
   CUmodule module_;
+  bool in_pairs_;
+  Kernel move_ = find_waiting("oneside_move");
   std::map<std::pair<Element, Operator>, Kernel> reduce_;
+};
+
+/// kernels.cu's.
+struct Kernels : KernelModule {
+  explicit Kernels(bool in_pairs);
+
+  Kernel atomic = find("oneside_atomic");
+  Kernel put_signal = find("oneside_put_signal");
+  Kernel quiet = find("oneside_quiet");
+  Kernel copy = find("oneside_copy");
+  Kernel strided = find("oneside_strided");
+  Kernel flush_delayed = find("oneside_flush_delayed");
+  Kernel wait = find_waiting("oneside_wait");
+  Kernel barrier = find_waiting("oneside_barrier");
+  Kernel await_members = find_waiting("oneside_await_members");
+};
+
+/// proxy_kernels.cu's.
+struct ProxyKernels : KernelModule {
+  explicit ProxyKernels(bool in_pairs);
+
+  Kernel update = find("oneside_update");
+  Kernel take_offer = find("oneside_take_offer");
+  Kernel post = find_waiting("oneside_post");
+  Kernel post_strided = find_waiting("oneside_post_strided");
 };
 
 /// `argument` points to the kernel's one argument.

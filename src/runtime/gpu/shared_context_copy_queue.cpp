@@ -123,7 +123,7 @@ bool SharedContextCopyQueue::write_by_kernel(char* to, const char* from, size_t 
   const Deadline kernels_are_late = bytes < 4 ? Deadline() : Deadline::after(kOfferTime);
   for (bool tried_a_store = false; !offer_.is_done(number_); std::this_thread::yield()) {
     if (launches_.is_idle()) {
-      launches_.start([kernel = gpu_.kernels().take_offer](CUstream stream) {
+      launches_.start([kernel = gpu_.proxy_kernels().take_offer](CUstream stream) {
         launch(kernel, 1, kKernelThreads, stream, NoArguments{});
       });
     }

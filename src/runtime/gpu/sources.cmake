@@ -3,3 +3,4 @@ target_sources(oneside_runtime PRIVATE
   gpu/gpu_proxy_engine.cpp gpu/gpu_transfers.cpp gpu/kernels.cpp gpu/stream_pool.cpp
   gpu/shared_context_copy_queue.cpp gpu/update_launcher.cpp)
 oneside_embed_kernels(oneside_runtime ${CMAKE_CURRENT_LIST_DIR}/kernels.cu oneside_embedded_kernels)
+oneside_embed_kernels(oneside_runtime ${CMAKE_CURRENT_LIST_DIR}/proxy_kernels.cu oneside_proxy_kernels)

@@ -44,7 +44,7 @@ void UpdateLauncher::serve() {
       const ContextScope scope(gpu_.device().context());
       if (stopping) return finish(stream_.get());  // The kernel uses the queue.
       if (std::exchange(launched, wanted) != wanted) {
-        oneside::launch(gpu_.kernels().update, 1, UpdateQueue::kWindow, stream_.get(),
+        oneside::launch(gpu_.proxy_kernels().update, 1, UpdateQueue::kWindow, stream_.get(),
                         UpdateLaunch{&queue(), wanted});
       } else if (const CUresult state = cuda().cuStreamQuery(stream_.get());
                  state != CUDA_ERROR_NOT_READY) {

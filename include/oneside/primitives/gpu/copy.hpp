@@ -187,7 +187,7 @@ ONESIDE_INLINE void copy_long(Group group, char* to, const char* from, size_t by
 template <class Source, class Unit, class Group>
 ONESIDE_INLINE void copy_one_each(Group group, void* to, const void* from, unsigned bytes) {
   const unsigned i = group.rank();
-  if (i * sizeof(Unit) < bytes)
+  if (i * unsigned{sizeof(Unit)} < bytes)
     static_cast<Unit*>(to)[i] = Source::read(static_cast<const Unit*>(from) + i);
 }
 

@@ -7,19 +7,21 @@
 
 namespace oneside {
 
+ONESIDE_INLINE CopyOffer& copy_offer() { return oneside_device_state.copy_offer[late_zero()]; }
+
 /// Whether this thread has the job's CopyOffer to itself, and must make the copy.
 ONESIDE_INLINE bool enter_offer() {
   uint32_t* const claim = oneside_device_state.copy_claim;
   if (atomicExch(claim, 1) != 0) return false;
   complete_stores();
-  if (oneside_device_state.copy_offer->enter()) return true;
+  if (copy_offer().enter()) return true;
   complete_stores();
   store(*claim, uint32_t{0});
   return false;
 }
 
 ONESIDE_INLINE void leave_offer() {
-  oneside_device_state.copy_offer->leave(true);
+  copy_offer().leave(true);
   store(*oneside_device_state.copy_claim, uint32_t{0});
 }
 
@@ -56,7 +58,7 @@ class Waiter {
   static ONESIDE_INLINE void heed_host() {
     leave_if_told();
     if (oneside_device_state.copy_offer == nullptr || !enter_offer()) return;
-    oneside_device_state.copy_offer->copy(Thread{});
+    copy_offer().copy(Thread{});
     leave_offer();
   }
 

@@ -1,10 +1,13 @@
-#pragma once
+// The kernels that work with the proxy. They are a module of their own, so that a job of one island
+// takes no time to load them.
 
-#include "oneside/primitives/gpu/island_atomic.hpp"
-#include "oneside/primitives/gpu/proxy_link.hpp"
 #include "runtime/gpu/kernel_launch.hpp"
 
-// The bodies of the library's kernels that work with the proxy.
+// Only the device pass is used, but nvcc makes both.
+#ifdef __CUDA_ARCH__
+#include "oneside/primitives/gpu/island_atomic.hpp"
+#include "oneside/primitives/gpu/proxy_link.hpp"
+#include "runtime/gpu/kernel_entry.cuh"
 
 namespace oneside {
 
@@ -21,6 +24,17 @@ ONESIDE_INLINE void carry(BulkCarrier, char* to, const char* from, int bytes) {
   copy<FromLocal>(Warp{}, to, from, bytes);
 }
 
+/// Keeps what `post` posts in the stream's order at its target. The kernels on either side may be
+/// the program's, which post with no fence.
+template <class Post>
+__device__ __forceinline__ void in_stream_order(Post post) {
+  if (is_spare()) return;
+  if (threadIdx.x == 0) fifo().fence();
+  __syncthreads();
+  post();
+  if (threadIdx.x == 0) fifo().fence();
+}
+
 ONESIDE_INLINE void post_request(const Request& request) {
   if (request.kind == RequestKind::put || request.kind == RequestKind::get)
     return fifo().transfer(PostingBlock{}, request);
@@ -35,6 +49,30 @@ ONESIDE_INLINE void post_request(const Request& request) {
 
 /// A block of a stream's collective. It has the registers to keep several loads in flight.
 struct WorkerBlock : Block {};
+
+/// It brings the order and the step across PCIe in one trip, unless that has very many buffers.
+ONESIDE_INLINE Assignment assignment_of(WorkerBlock, StepQueue& queue, StepQueue::Worker& worker) {
+  constexpr unsigned kVectors = kWarpSize - 1;
+  __shared__ Vector copied[kVectors];
+  __shared__ StepQueue::Order order;
+  const auto* const first = reinterpret_cast<const Vector*>(&queue.step);
+  if (threadIdx.x < kWarpSize) {
+    const size_t there =
+        StepQueue::bytes(oneside_device_state.island_size) - offsetof(StepQueue, step);
+    const Vector* const from =
+        threadIdx.x == kVectors ? reinterpret_cast<const Vector*>(&worker) : first + threadIdx.x;
+    const Vector mine = threadIdx.x == kVectors || threadIdx.x < there / sizeof(Vector)
+                            ? load_vector(from)
+                            : Vector{};
+    if (threadIdx.x < kVectors) copied[threadIdx.x] = mine;
+    if (threadIdx.x == kVectors) order = from_bits<StepQueue::Order>(mine.word[0]);
+  }
+  __syncthreads();
+  StepQueue::Step step;
+  memcpy(&step, copied, sizeof step);
+  const bool are_copied = step.count * (step.sources + step.targets) <= 2 * (kVectors - 1);
+  return {order, step, are_copied ? reinterpret_cast<char**>(copied + 1) : queue.buffers()};
+}
 
 template <class AnyReducer>
 ONESIDE_INLINE void combine_buffers(WorkerBlock, AnyReducer reducer, StepQueue::Step step,
@@ -69,7 +107,8 @@ ONESIDE_INLINE void combine_buffers(WorkerBlock, AnyReducer reducer, StepQueue::
 
 /// Whichever block starts first posts the collective.
 template <class AnyReducer>
-ONESIDE_INLINE void work_across_islands(const CollectiveLaunch& launch, AnyReducer reducer) {
+ONESIDE_INLINE void work_across_islands(const WorkerLaunch& launch, AnyReducer reducer) {
+  if (is_spare(launch.blocks)) return;
   __shared__ unsigned worker;
   StepQueue& queue = step_queue_of(launch.team);
   if (threadIdx.x == 0) {
@@ -144,4 +183,30 @@ ONESIDE_INLINE void serve_updates(const UpdateLaunch& launch) {
   if (threadIdx.x == 0) queue.end(launch.number);
 }
 
+ONESIDE_KERNEL(oneside_take_offer, NoArguments) {
+  if (__syncthreads_or(threadIdx.x == 0 && enter_offer()) == 0) return;
+  copy_offer().copy(Block{});
+  __syncthreads();
+  if (threadIdx.x == 0) leave_offer();
+}
+
+ONESIDE_KERNEL(oneside_post, Request) {
+  in_stream_order([&] { post_request(launch); });
+}
+
+ONESIDE_KERNEL(oneside_post_strided, StridedPost) {
+  in_stream_order([&] { fifo().transfer(Block{}, launch.kind, launch.strided, launch.pe); });
+}
+
+ONESIDE_KERNEL(oneside_update, UpdateLaunch) { serve_updates(launch); }
+
+ONESIDE_KERNEL(oneside_move, WorkerLaunch) { work_across_islands(launch, NoReducer{}); }
+
+#define ONESIDE_REDUCE_KERNEL(name, T, op)                               \
+  ONESIDE_KERNEL(oneside_reduce_##name##_##op, WorkerLaunch) {           \
+    work_across_islands(launch, Reducer<Element::name, Operator::op>{}); \
+  }
+ONESIDE_REDUCTIONS(ONESIDE_REDUCE_KERNEL)
+
 }  // namespace oneside
+#endif

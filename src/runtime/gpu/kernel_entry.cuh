@@ -1,0 +1,42 @@
+#pragma once
+
+#include "runtime/gpu/kernel_launch.hpp"
+
+// What all of the library's kernels are made with.
+
+namespace oneside {
+
+/// Every kernel begins with this, since it may start before the one ahead of it has ended.
+__device__ __forceinline__ void await_predecessor() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+/// Whether this block only makes up a pair; see Kernel::in_pairs. It then stays until the other has
+/// ended.
+__device__ __forceinline__ bool is_spare(unsigned working = 1) {
+  // NOLINTNEXTLINE(readability-simplify-boolean-expr): from Hopper on, more follows.
+  if (blockIdx.x < working) return false;
+#if __CUDA_ARCH__ >= 900
+  asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");
+#endif
+  return true;
+}
+
+/// All threads of a launch, for loops that never synchronise.
+struct WholeGrid {
+  __device__ unsigned rank() const { return blockIdx.x * blockDim.x + threadIdx.x; }
+  __device__ unsigned size() const { return gridDim.x * blockDim.x; }
+};
+
+#define ONESIDE_KERNEL(name, Launch)                                 \
+  __device__ __forceinline__ void name##_body(Launch const& launch); \
+  extern "C" __global__ void __launch_bounds__(kKernelThreads, 2)    \
+      name(__grid_constant__ Launch const launch) {                  \
+    await_predecessor();                                             \
+    name##_body(launch);                                             \
+  }                                                                  \
+  __device__ __forceinline__ void name##_body(Launch const& launch)
+
+}  // namespace oneside
