@@ -12,13 +12,21 @@
 namespace oneside::nvshmem {
 
 template <class Group>
+ONESIDE_INLINE void put_mapped(Group group, void* dest, const void* source, size_t bytes, int pe) {
+  group.sync();  // Another thread may still be filling the source.
+  copy<FromLocal>(group, dest, source, bytes,
+                  [=](void* own) { return route_to(opaque(pe)).at(own); });
+  group.sync();
+}
+
+template <class Group>
 ONESIDE_INLINE void put(Group group, void* dest, const void* source, size_t count, size_t width,
                         int pe, Mode mode) {
   ONESIDE_IF_CHECKING(checked::check_buffers(group, dest, source, count * width));
-  const Route route = route_to(pe);
-  if (!route.direct) return proxied::put(group, dest, source, count * width, pe, mode);
-  ONESIDE_IF_CHECKING(return checked::put(group, route.at(dest), source, count * width, mode));
-  transfer<FromLocal>(group, route.at(dest), source, count * width);
+  if (!route_to(pe).direct) return proxied::put(group, dest, source, count * width, pe, mode);
+  ONESIDE_IF_CHECKING(
+      return checked::put(group, route_to(pe).at(dest), source, count * width, mode));
+  put_mapped(group, dest, source, count * width, pe);
 }
 
 template <class Group>
@@ -73,13 +81,14 @@ ONESIDE_INLINE void put_signal(Group group, void* dest, const void* source, size
   const size_t bytes = count * width;
   ONESIDE_IF_CHECKING(checked::check_word(word, sizeof *word);
                       checked::check_buffers(group, dest, source, bytes));
-  const Route route = route_to(pe);
-  if (!route.direct) return proxied::put(group, dest, source, bytes, pe, mode, {word, value, add});
-  const Signal signal{route.at(word), value, add};
+  if (!route_to(pe).direct)
+    return proxied::put(group, dest, source, bytes, pe, mode, {word, value, add});
   const bool is_plain = !add || oneside_device_state.native_atomics != 0;
-  ONESIDE_IF_CHECKING(
-      if (is_plain) return checked::put(group, route.at(dest), source, bytes, mode, signal));
-  transfer<FromLocal>(group, route.at(dest), source, bytes);
+  ONESIDE_IF_CHECKING(if (is_plain) return checked::put(group, route_to(pe).at(dest), source, bytes,
+                                                        mode, {route_to(pe).at(word), value, add}));
+  put_mapped(group, dest, source, bytes, pe);
+  const Route route = route_to(pe);
+  const Signal signal{route.at(word), value, add};
   if (is_plain) return send_after_transfer(group, signal);
   if (group.rank() == 0) {
     release_fence();

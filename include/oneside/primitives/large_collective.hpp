@@ -12,15 +12,16 @@
 // Large collectives work straight on the members' buffers, between two handshakes. A few take a
 // second such phase.
 //
-// A BlockSet is the groups of one PE that share the work: it has index(), count() and finish(),
-// which tells the last group to finish that it is the last. No group ever waits for another of its
-// set, and peers cannot tell how large a set is, so members may mix forms.
+// A BlockSet is the groups of one PE that share the work: it has index(), count(), begin() and
+// finish(), which tells the last group to finish that it is the last. No group ever waits for
+// another of its set, and peers cannot tell how large a set is, so members may mix forms.
 
 namespace oneside {
 
 struct SingleBlock {
   ONESIDE_INLINE unsigned index() const { return 0; }
   ONESIDE_INLINE unsigned count() const { return 1; }
+  ONESIDE_INLINE void begin() const {}
   template <class Group>
   ONESIDE_INLINE bool finish(Group group, uint32_t& /*groups_done*/) const {
     group.sync();
@@ -135,6 +136,7 @@ ONESIDE_INLINE void run_phase(Group group, BlockSet blocks, const Team& team,
       retire_old_packets(group, team, step);
     }
     if (step != first) break;
+    blocks.begin();
     do_share(group, blocks, team.members, call, reducer, phase);
     if (is_local) return group.sync();
     if (!blocks.finish(group, team.area->groups_done)) return;

@@ -209,10 +209,10 @@ unsigned GpuEngine::blocks_for(const Collective& collective, int members) const 
   // Where memory and not a link is the limit, many short blocks keep uneven SMs all busy.
   constexpr size_t kShortBytes = 256 * KiB;
   const size_t moved = collective.reduces() ? touched * members : touched;
-  const size_t most = is_bound_by_memory_ && moved >= 4 * kShortBytes * most_blocks_ &&
-                              moved >= 32 * MiB && !getenv("X_NOSHORT")
-                          ? moved / kShortBytes
-                          : most_blocks_;
+  const size_t most =
+      is_bound_by_memory_ && moved >= 4 * kShortBytes * most_blocks_ && moved >= 32 * MiB
+          ? moved / kShortBytes
+          : most_blocks_;
   const auto blocks = static_cast<unsigned>(std::min<size_t>(useful, most));
   if (collective.reduces() || most_blocks_ < static_cast<unsigned>(members)) return blocks;
   // A multiple of the members serves them all at once.
@@ -240,6 +240,8 @@ void GpuEngine::launch_phase(Kernel kernel, CUstream stream, CollectiveLaunch ph
     phase.members_have_come = true;
     kernel.in_pairs = false;
   }
+  phase.lets_next_start =
+      (device_.sharers() == 1 || device_.has_tried_share()) && !getenv("X_NOEARLY");
   launch(kernel, phase.blocks, kKernelThreads, stream, phase);
 }
 

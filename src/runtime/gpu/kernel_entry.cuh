@@ -1,5 +1,6 @@
 #pragma once
 
+#include "oneside/primitives/gpu/reduce.hpp"
 #include "runtime/gpu/kernel_launch.hpp"
 
 // What all of the library's kernels are made with.
@@ -13,11 +14,19 @@ __device__ __forceinline__ void await_predecessor() {
 #endif
 }
 
+/// Takes effect once every block has called it or ended.
+__device__ __forceinline__ void let_successor_start() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
 /// Whether this block only makes up a pair; see Kernel::in_pairs. It then stays until the other has
 /// ended.
 __device__ __forceinline__ bool is_spare(unsigned working = 1) {
   // NOLINTNEXTLINE(readability-simplify-boolean-expr): from Hopper on, more follows.
   if (blockIdx.x < working) return false;
+  let_successor_start();
 #if __CUDA_ARCH__ >= 900
   asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");
 #endif
@@ -29,6 +38,23 @@ struct WholeGrid {
   __device__ unsigned rank() const { return blockIdx.x * blockDim.x + threadIdx.x; }
   __device__ unsigned size() const { return gridDim.x * blockDim.x; }
 };
+
+__device__ constexpr int key(Element element, Operator op) {
+  return 8 * static_cast<int>(element) + static_cast<int>(op);
+}
+
+/// Calls `act` with the Reducer. One kernel has them all, since the driver takes about as long to
+/// load a kernel whatever its size.
+template <class Act>
+__device__ __forceinline__ void with_reducer(Reduction reduction, Act act) {
+  switch (key(loop_element(reduction.element, reduction.op), reduction.op)) {
+#define ONESIDE_CASE(name, T, op) \
+  case key(Element::name, Operator::op): return act(Reducer<Element::name, Operator::op>{});
+    ONESIDE_REDUCTIONS(ONESIDE_CASE)
+#undef ONESIDE_CASE
+    default: __builtin_unreachable();
+  }
+}
 
 #define ONESIDE_KERNEL(name, Launch)                                 \
   __device__ __forceinline__ void name##_body(Launch const& launch); \

@@ -55,6 +55,8 @@ struct CollectiveLaunch {
   int phase;                 ///< Of a large collective, or kLLCollective.
   unsigned blocks = 1;       ///< That share its work.
   uint32_t* done = nullptr;  ///< In pinned memory; set at the end of a call that moves no data.
+  /// Not where a kernel that is made ready early could take the SMs that a peer still needs.
+  bool lets_next_start = false;
   bool members_have_come = false;  ///< If so, a kernel before this has taken the opening step.
 };
 

@@ -55,12 +55,7 @@ Kernel KernelModule::find_waiting(const char* name) const {
 }
 
 KernelModule::KernelModule(const char* image, bool in_pairs)
-    : module_(load_module(image)), in_pairs_(in_pairs) {
-#define ONESIDE_FIND(name, T, op) \
-  reduce_[{Element::name, Operator::op}] = find_waiting("oneside_reduce_" #name "_" #op);
-  ONESIDE_REDUCTIONS(ONESIDE_FIND)
-#undef ONESIDE_FIND
-}
+    : module_(load_module(image)), in_pairs_(in_pairs) {}
 
 void launch_with(Kernel kernel, unsigned blocks, unsigned threads, CUstream stream,
                  void* argument) {

@@ -23,9 +23,15 @@ namespace {
 /// The blocks of a launch that share its work.
 struct Blocks {
   unsigned working;
+  bool lets_next_start;
 
   __device__ unsigned index() const { return blockIdx.x; }
   __device__ unsigned count() const { return working; }
+
+  /// The phase now ends whatever else runs, so the stream's next kernel may be made ready.
+  __device__ void begin() const {
+    if (lets_next_start) let_successor_start();
+  }
 
   __device__ bool finish(Block block, uint32_t& done) const {
     block.sync();
@@ -49,8 +55,8 @@ __device__ __forceinline__ void run_launch(const CollectiveLaunch& launch, AnyRe
   if (is_spare(launch.blocks)) return;
   const Team team(launch.area, oneside_device_state.stride);
   if (launch.phase == kLLCollective) return run_ll(Block{}, team, launch.call, reducer);
-  run_phase(FullBlock{}, Blocks{launch.blocks}, team, launch.call, reducer, launch.phase,
-            launch.members_have_come);
+  run_phase(FullBlock{}, Blocks{launch.blocks, launch.lets_next_start}, team, launch.call, reducer,
+            launch.phase, launch.members_have_come);
 }
 
 __device__ __forceinline__ uint64_t release_and_apply(const Atomic& atomic, void* word,
@@ -88,10 +94,15 @@ ONESIDE_KERNEL(oneside_wait, WaitSet) {
 
 ONESIDE_KERNEL(oneside_barrier, CollectiveLaunch) {
   if (is_spare()) return;
-  barrier(Block{}, Team(launch.area, oneside_device_state.stride), launch.call);
-  if (launch.done == nullptr || threadIdx.x != 0) return;
-  release_fence();  // The team's next collective may start before this kernel has ended.
-  store(*launch.done, uint32_t{1});
+  // Not barrier(): with the step counted first, one fence serves the arrivals and `done`. The
+  // team's next collective may start before this kernel has ended.
+  const Team team(launch.area, oneside_device_state.stride);
+  __syncthreads();
+  if (threadIdx.x == 0) store(launch.area->steps_taken, team.next_step + 1);
+  if (team.members.size == 1) complete_stores();
+  dissemination_barrier(Block{}, team, Step{team.next_step, launch.call});
+  retire_old_packets(Block{}, team, team.next_step);
+  if (launch.done != nullptr && threadIdx.x == 0) store(*launch.done, uint32_t{1});
 }
 
 /// Takes the opening step of a large collective's phase, which the phase then finds already taken.
@@ -112,11 +123,9 @@ ONESIDE_KERNEL(oneside_copy, CopyLaunch) {
 
 ONESIDE_KERNEL(oneside_move, CollectiveLaunch) { run_launch(launch, NoReducer{}); }
 
-#define ONESIDE_REDUCE_KERNEL(name, T, op)                         \
-  ONESIDE_KERNEL(oneside_reduce_##name##_##op, CollectiveLaunch) { \
-    run_launch(launch, Reducer<Element::name, Operator::op>{});    \
-  }
-ONESIDE_REDUCTIONS(ONESIDE_REDUCE_KERNEL)
+ONESIDE_KERNEL(oneside_reduce, CollectiveLaunch) {
+  with_reducer(launch.call.reduction, [&](auto reducer) { run_launch(launch, reducer); });
+}
 
 }  // namespace oneside
 #endif

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <map>
-
 #include "oneside/primitives/collective.hpp"
 #include "platform/cuda_driver.hpp"
 
@@ -23,10 +21,7 @@ class KernelModule {
  public:
   CUmodule module() const { return module_; }
   /// The kernel that runs a collective.
-  Kernel for_collective(const Collective& call) const {
-    if (!call.reduces()) return move_;
-    return reduce_.at({loop_element(call.reduction.element, call.reduction.op), call.reduction.op});
-  }
+  Kernel for_collective(const Collective& call) const { return call.reduces() ? reduce_ : move_; }
 
  protected:
   /// With `in_pairs`, those that wait for other PEs are launched so, where the GPU can.
@@ -39,7 +34,7 @@ class KernelModule {
   CUmodule module_;
   bool in_pairs_;
   Kernel move_ = find_waiting("oneside_move");
-  std::map<std::pair<Element, Operator>, Kernel> reduce_;
+  Kernel reduce_ = find_waiting("oneside_reduce");
 };
 
 /// kernels.cu's.

@@ -202,11 +202,9 @@ ONESIDE_KERNEL(oneside_update, UpdateLaunch) { serve_updates(launch); }
 
 ONESIDE_KERNEL(oneside_move, WorkerLaunch) { work_across_islands(launch, NoReducer{}); }
 
-#define ONESIDE_REDUCE_KERNEL(name, T, op)                               \
-  ONESIDE_KERNEL(oneside_reduce_##name##_##op, WorkerLaunch) {           \
-    work_across_islands(launch, Reducer<Element::name, Operator::op>{}); \
-  }
-ONESIDE_REDUCTIONS(ONESIDE_REDUCE_KERNEL)
+ONESIDE_KERNEL(oneside_reduce, WorkerLaunch) {
+  with_reducer(launch.call.reduction, [&](auto reducer) { work_across_islands(launch, reducer); });
+}
 
 }  // namespace oneside
 #endif

@@ -183,26 +183,34 @@ ONESIDE_INLINE void copy_long(Group group, char* to, const char* from, size_t by
                                                reinterpret_cast<const Vector*>(from), bytes / 16);
 }
 
+struct Unmapped {
+  ONESIDE_INLINE char* operator()(void* address) const { return static_cast<char*>(address); }
+};
+
 /// The quickest way for a small message: no loop, and at most one `Unit` for each thread.
-template <class Source, class Unit, class Group>
-ONESIDE_INLINE void copy_one_each(Group group, void* to, const void* from, unsigned bytes) {
+template <class Source, class Unit, class Group, class Map>
+ONESIDE_INLINE void copy_one_each(Group group, void* to, const void* from, unsigned bytes,
+                                  Map map) {
   const unsigned i = group.rank();
-  if (i * unsigned{sizeof(Unit)} < bytes)
-    static_cast<Unit*>(to)[i] = Source::read(static_cast<const Unit*>(from) + i);
+  if (i * unsigned{sizeof(Unit)} >= bytes) return;
+  const Unit unit = Source::read(static_cast<const Unit*>(from) + i);
+  reinterpret_cast<Unit*>(map(to))[i] = unit;
 }
 
-/// Each thread of `group` copies its part, without waiting for the others.
-template <class Source, class Group>
-ONESIDE_INLINE void copy(Group group, void* to, const void* from, size_t bytes) {
+/// Each thread of `group` copies its part, without waiting for the others. The bytes go to
+/// `map(to)`, which is aligned alike; in a small copy that is worked out while they are on their
+/// way.
+template <class Source, class Group, class Map = Unmapped>
+ONESIDE_INLINE void copy(Group group, void* to, const void* from, size_t bytes, Map map = {}) {
   const auto alignment = static_cast<unsigned>(address_of(to) | address_of(from) | bytes);
   if (alignment % 16 == 0 && bytes <= 16 * group.size()) {
-    copy_one_each<Source, Vector>(group, to, from, bytes);
+    copy_one_each<Source, Vector>(group, to, from, bytes, map);
   } else if (alignment % 8 == 0 && bytes <= 8 * group.size()) {
-    copy_one_each<Source, uint64_t>(group, to, from, bytes);
+    copy_one_each<Source, uint64_t>(group, to, from, bytes, map);
   } else {
     const size_t zero = opaque(size_t{0});
-    copy_long<Source>(group, static_cast<char*>(to) + zero, static_cast<const char*>(from) + zero,
-                      bytes + zero, alignment % 16 == 0);
+    copy_long<Source>(group, map(to) + zero, static_cast<const char*>(from) + zero, bytes + zero,
+                      alignment % 16 == 0);
   }
   asm volatile("" ::: "memory");
 }
