@@ -7,7 +7,6 @@
 #include <cstring>
 
 #include "bootstrap/tcp.hpp"
-#include "platform/settings.hpp"
 
 namespace oneside {
 namespace {
@@ -16,7 +15,7 @@ namespace {
 constexpr size_t kMaxPending = 64;
 
 /// Changes with the format of any message on these sockets.
-constexpr uint64_t kProtocol = 0x03'65'64'69'73'65'6e'6f;
+constexpr uint64_t kProtocol = 0x04'65'64'69'73'65'6e'6f;
 
 enum Side : uint64_t { kClientSide, kServerSide };
 
@@ -62,7 +61,7 @@ std::optional<AuthListener> AuthListener::open(const JobCredentials& credentials
     if (errno == EADDRINUSE) return std::nullopt;
     fail_errno("name the job's socket");
   }
-  if (::listen(listener.get(), 2 * kMaxPes) != 0) fail_errno("listen on the job's socket");
+  if (::listen(listener.get(), SOMAXCONN) != 0) fail_errno("listen on the job's socket");
   return AuthListener(credentials, std::move(listener), 0);
 }
 
@@ -127,9 +126,12 @@ std::vector<Connection> AuthListener::accept_ready() {
 Socket connect_local(const JobCredentials& credentials, Service service, const PeerInfo& peer,
                      Deadline deadline) {
   Socket socket = Socket::create();
-  if (!attach(::connect, socket, credentials, service)) {
-    if (errno == ECONNREFUSED || errno == EAGAIN || errno == EINTR || errno == ENOENT) return {};
-    fail_errno("connect to the job's socket");
+  while (!attach(::connect, socket, credentials, service)) {
+    if (errno == ECONNREFUSED || errno == EINTR || errno == ENOENT) return {};
+    if (errno != EAGAIN) fail_errno("connect to the job's socket");
+    // The listener's backlog is full, and a node can have more PEs than that holds.
+    if (deadline.passed()) return {};
+    deadline.or_sooner(Deadline::after(std::chrono::milliseconds(20))).sleep();
   }
   if (!socket.peer_is_same_user()) {
     fail(Errc::system, "another user holds this job's socket, @{}; start the job again",

@@ -67,7 +67,7 @@ class AuthListener {
   std::deque<PendingConnection> pending_;
 };
 
-/// An authenticated connection to `service`. None if nobody listens, the server is too busy or the
+/// An authenticated connection to `service`. None if nobody listens, the server drops it or the
 /// deadline passes. Throws if the listener is another user's or has another key.
 Socket connect_local(const JobCredentials& credentials, Service service, const PeerInfo& peer,
                      Deadline deadline);

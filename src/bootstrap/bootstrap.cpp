@@ -29,7 +29,7 @@ Bootstrap::Bootstrap(const BootstrapInfo& info, Seconds timeout)
   // The others wait longer than their leader, so that it can say who is missing.
   if (timeout.count() > 0)
     set_wait_policy({timeout + (node().is_leader() ? 1 : 2) * kReplyTimeout});
-  key_ = allgather(JobCredentials::random().key).front();
+  key_ = most(pe_ == 0 ? JobCredentials::random().key : JobKey{});
 }
 
 void Bootstrap::set_wait_policy(WaitPolicy policy) {
@@ -39,33 +39,74 @@ void Bootstrap::set_wait_policy(WaitPolicy policy) {
 }
 
 void Bootstrap::narrow_island(std::span<const int> pes) {
-  LocalGroup& whole = island();
-  if (std::ssize(pes) == whole.size()) return;
-  const JobCredentials credentials =
-      whole.allgather(JobCredentials::random())[whole.rank_of(pes.front())];
+  if (std::ssize(pes) == island().size()) return;
+  const JobCredentials credentials = JobCredentials::derived_from(
+      fmt::format("{} {} {}", JobCredentials{{}, key_}.to_string(), pes.front(), pes.size()));
   const auto rank = static_cast<int>(std::ranges::find(pes, pe_) - pes.begin());
   island_ = run_rendezvous({rank, static_cast<int>(pes.size()), credentials, 0, ""}, timeout_).node;
   island_->renumber(pes);
   island_->set_wait_policy(policy_);
 }
 
-void Bootstrap::allgather_bytes(std::span<const std::byte> mine, std::span<std::byte> all) {
-  LocalGroup& group = node();
-  if (n_nodes() == 1) return group.allgather_bytes(mine, all);
+void Bootstrap::exchange(std::span<const std::byte> mine, const Merge& merge,
+                         const std::function<void(std::span<const std::byte>)>& finish) {
   try {
-    std::vector<std::byte> ours(group.is_leader() ? group.size() * mine.size() : 0);
-    group.gather_bytes(mine, ours);
-    for (int rank = 0; group.is_leader() && rank < group.size(); ++rank) {
-      std::copy_n(ours.data() + rank * mine.size(), mine.size(),
-                  all.data() + group.pes()[rank] * mine.size());
-    }
-    rendezvous_.tree.allgather(all, mine.size(), policy_);
-    group.broadcast_bytes(all);
+    std::vector<std::byte> total = node().reduce_bytes(mine, merge);
+    rendezvous_.tree.allreduce(total, merge, policy_);
+    finish(total);
   } catch (const Error&) {
-    group.shut_down();
+    node().shut_down();
     rendezvous_.tree.shut_down();
     throw;
   }
+}
+
+void Bootstrap::allreduce_bytes(std::span<std::byte> data, const Merge& merge) {
+  exchange(data, merge, [&](std::span<const std::byte> total) {
+    std::copy_n(total.begin(), std::min(total.size(), data.size()), data.begin());
+    node().broadcast_bytes(data);
+  });
+}
+
+void Bootstrap::gather(std::span<const std::byte> mine,
+                       const std::function<void(std::span<const Blobs::Blob>)>& finish) {
+  struct Head {
+    size_t pe;
+    size_t bytes;
+  } head{static_cast<size_t>(pe_), mine.size()};
+  std::vector<std::byte> record;
+  append_bytes(record, bytes_of(head));
+  append_bytes(record, mine);
+  exchange(record, append_bytes, [&](std::span<const std::byte> rest) {
+    std::vector<Blobs::Blob> by_pe(node().is_leader() ? n_pes_ : 0);
+    for (size_t seen = 0; seen < by_pe.size(); ++seen) {
+      std::memcpy(&head, rest.data(), std::min(rest.size(), sizeof head));
+      if (head.pe >= by_pe.size() || rest.size() < sizeof head ||
+          head.bytes > rest.size() - sizeof head)
+        fail(Errc::invalid_argument, "the PEs are in different calls; make the same ones on all");
+      by_pe[head.pe] = rest.subspan(sizeof head, head.bytes);
+      rest = rest.subspan(sizeof head + head.bytes);
+    }
+    finish(by_pe);
+  });
+}
+
+void Bootstrap::allgather_bytes(std::span<const std::byte> mine, std::span<std::byte> all) {
+  gather(mine, [&](std::span<const Blobs::Blob> by_pe) {
+    for (size_t pe = 0; pe < by_pe.size(); ++pe)
+      std::copy_n(by_pe[pe].begin(), std::min(by_pe[pe].size(), mine.size()),
+                  all.data() + pe * mine.size());
+    node().broadcast_bytes(all);
+  });
+}
+
+Blobs Bootstrap::allgather_blobs(std::span<const std::byte> mine) {
+  Descriptor file;
+  gather(mine, [&](std::span<const Blobs::Blob> by_pe) {
+    if (node().is_leader()) file = Blobs::write(by_pe);
+    node().broadcast_files({&file, 1});
+  });
+  return Blobs(file);
 }
 
 std::vector<Bootstrap::ControlConnection> Bootstrap::share_control_connections() {
@@ -81,20 +122,6 @@ std::vector<Bootstrap::ControlConnection> Bootstrap::share_control_connections()
     connections.push_back({neighbours[i], Socket::share(std::move(copies[i]))});
   }
   return connections;
-}
-
-std::vector<std::vector<std::byte>> Bootstrap::allgather_blobs(std::span<const std::byte> mine) {
-  const std::vector<size_t> sizes = allgather(mine.size());
-  std::vector<std::byte> padded(mine.begin(), mine.end());
-  padded.resize(std::ranges::max(sizes));
-  std::vector<std::byte> all(padded.size() * n_pes_);
-  allgather_bytes(padded, all);
-  std::vector<std::vector<std::byte>> blobs;
-  for (int pe = 0; pe < n_pes_; ++pe) {
-    const std::span blob = std::span(all).subspan(pe * padded.size(), sizes[pe]);
-    blobs.emplace_back(blob.begin(), blob.end());
-  }
-  return blobs;
 }
 
 }  // namespace oneside

@@ -2,11 +2,13 @@
 
 #include <array>
 #include <cstddef>
+#include <cstring>
 #include <optional>
 #include <span>
 #include <vector>
 
 #include "bootstrap/rendezvous.hpp"
+#include "platform/blobs.hpp"
 
 namespace oneside {
 
@@ -29,6 +31,34 @@ class Bootstrap {
   /// Until this is called, an exchange that outlasts the timeout throws Errc::timeout.
   void record_waits(WaitPolicy::Record record) { set_wait_policy({{}, std::move(record)}); }
 
+  /// Every PE's `mine` combined by `op`, to which their order must not matter. Unlike an allgather,
+  /// this costs a PE the same in a job of any size.
+  template <class T, class Op>
+  T allreduce(T mine, Op op) {
+    const auto read = [](std::span<const std::byte> bytes) {
+      T value{};
+      std::memcpy(writable_bytes_of(value).data(), bytes.data(),
+                  std::min(bytes.size(), sizeof value));
+      return value;
+    };
+    allreduce_bytes(writable_bytes_of(mine),
+                    [&](std::vector<std::byte>& total, std::span<const std::byte> part) {
+                      const T both = op(read(total), read(part));
+                      total.clear();
+                      append_bytes(total, bytes_of(both));
+                    });
+    return mine;
+  }
+  template <class T>
+  T least(T mine) {
+    return allreduce(mine, [](const T& a, const T& b) { return std::min(a, b); });
+  }
+  template <class T>
+  T most(T mine) {
+    return allreduce(mine, [](const T& a, const T& b) { return std::max(a, b); });
+  }
+  void barrier() { most(char{}); }
+
   /// Every PE's `mine`, all of one size, in the order of the PEs.
   void allgather_bytes(std::span<const std::byte> mine, std::span<std::byte> all);
 
@@ -39,8 +69,8 @@ class Bootstrap {
     return all;
   }
 
-  /// Every PE's `mine`, of whatever size, in the order of the PEs.
-  std::vector<std::vector<std::byte>> allgather_blobs(std::span<const std::byte> mine);
+  /// Every PE's `mine`, of whatever size, in the order of the PEs. A node holds them once.
+  Blobs allgather_blobs(std::span<const std::byte> mine);
 
   /// The PEs on this node. A network namespace counts as a node.
   LocalGroup& node() { return rendezvous_.node; }
@@ -66,6 +96,13 @@ class Bootstrap {
 
  private:
   void set_wait_policy(WaitPolicy policy);
+  /// Gives `finish` every PE's `mine`, merged, on each local leader, and nothing elsewhere.
+  void exchange(std::span<const std::byte> mine, const Merge& merge,
+                const std::function<void(std::span<const std::byte>)>& finish);
+  /// The same, and the leaders' `finish` gets them by PE.
+  void gather(std::span<const std::byte> mine,
+              const std::function<void(std::span<const Blobs::Blob>)>& finish);
+  void allreduce_bytes(std::span<std::byte> data, const Merge& merge);
 
   int pe_;
   int n_pes_;

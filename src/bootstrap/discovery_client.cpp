@@ -8,7 +8,8 @@ using namespace std::chrono_literals;
 
 /// Long enough for a lost SYN to be sent again, and less than a PE waits for its local leader.
 constexpr Seconds kConnectTimeout = 1500ms;
-/// The root stops listening before the tree has grown to every node.
+/// The root stops listening before the tree has grown to every node. This counts from the first
+/// report that could find it so.
 constexpr Seconds kTreeTimeout = 8s;
 constexpr Seconds kFirstPause = 2ms;
 
@@ -80,7 +81,7 @@ class DiscoveryClient final : public NodeDiscovery {
       open_listener(local_endpoint(connection.socket).address);
     }
     if (listener_ && (connection.socket || connection.unanswered))
-      root_lost_ = Deadline::after(kTreeTimeout);
+      root_lost_ = Deadline::after(report_interval(info_.n_pes) + kTreeTimeout);
     BootstrapStatus reply;
     if (report_.send(connection.socket))
       receive_status(connection.socket, reply, Deadline::after(kReplyTimeout));

@@ -5,18 +5,6 @@
 #include "bootstrap/pe_list.hpp"
 
 namespace oneside {
-namespace {
-
-template <class Wanted>
-std::vector<int> pes_where(const JobLayout& layout, Wanted wanted) {
-  std::vector<int> pes;
-  for (size_t pe = 0; pe < layout.node_of.size(); ++pe) {
-    if (wanted(layout.node_of[pe])) pes.push_back(static_cast<int>(pe));
-  }
-  return pes;
-}
-
-}  // namespace
 
 int JobLayout::parent_of(int node) const {
   if (node == root) return -1;
@@ -33,14 +21,11 @@ std::vector<int> JobLayout::children_of(int node) const {
 }
 
 std::vector<int> JobLayout::pes_on(int node) const {
-  return pes_where(*this, [&](int other) { return other == node; });
-}
-
-std::vector<int> JobLayout::pes_under(int node) const {
-  return pes_where(*this, [&](int other) {
-    while (other >= 0 && other != node) other = parent_of(other);
-    return other == node;
-  });
+  std::vector<int> pes;
+  for (int pe = 0; pe < std::ssize(node_of); ++pe) {
+    if (node_of[pe] == node) pes.push_back(pe);
+  }
+  return pes;
 }
 
 std::set<std::string> JobLayout::interfaces_on(int node) const {

@@ -32,10 +32,8 @@ struct JobLayout {
   int parent_of(int node) const;
   std::vector<int> children_of(int node) const;
 
-  // These are ascending.
+  /// Ascending.
   std::vector<int> pes_on(int node) const;
-  /// Those on `node` and on every node below it.
-  std::vector<int> pes_under(int node) const;
 
   /// The interfaces of this node, which is `node`, that lead to where the job's nodes have listened
   /// for each other. For a job on one node, loopback.

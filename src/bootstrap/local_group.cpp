@@ -36,22 +36,24 @@ void LocalGroup::expect(bool transferred, int rank, const WaitPolicy::Wait& wait
   fail(Errc::peer_lost, "PE {} has left the job", pes_[rank]);
 }
 
-void LocalGroup::gather_bytes(std::span<const std::byte> mine, std::span<std::byte> all) {
+std::vector<std::byte> LocalGroup::reduce_bytes(std::span<const std::byte> mine,
+                                                const Merge& merge) {
   const WaitPolicy::Wait wait = policy_.begin();
-  if (!is_leader()) return expect(sockets_[leader_].send(mine, wait.deadline), leader_, wait);
-  for (int rank = 0; rank < size(); ++rank) {
-    const std::span place = all.subspan(rank * mine.size(), mine.size());
-    if (rank == leader_) {
-      std::ranges::copy(mine, place.begin());
-    } else {
-      expect(sockets_[rank].receive(place, wait.deadline), rank, wait);
-    }
+  std::vector<std::byte> total;
+  std::vector<std::byte> theirs;
+  if (!is_leader()) expect(sockets_[0].send_list(mine, wait.deadline), leader_, wait);
+  for (int rank = 0; is_leader() && rank < size(); ++rank) {
+    if (rank != leader_)
+      expect(sockets_[rank].receive_list(theirs, kMostExchangeBytes, wait.deadline), rank, wait);
+    const std::span<const std::byte> part = rank == leader_ ? mine : theirs;
+    rank == 0 ? append_bytes(total, part) : merge(total, part);
   }
+  return total;
 }
 
 void LocalGroup::broadcast_bytes(std::span<std::byte> data) {
   const WaitPolicy::Wait wait = policy_.begin();
-  if (!is_leader()) return expect(sockets_[leader_].receive(data, wait.deadline), leader_, wait);
+  if (!is_leader()) return expect(sockets_[0].receive(data, wait.deadline), leader_, wait);
   for (int rank = 0; rank < size(); ++rank) {
     expect(rank == leader_ || sockets_[rank].send(data, wait.deadline), rank, wait);
   }
@@ -59,8 +61,7 @@ void LocalGroup::broadcast_bytes(std::span<std::byte> data) {
 
 void LocalGroup::broadcast_files(std::span<Descriptor> files) {
   const WaitPolicy::Wait wait = policy_.begin();
-  if (!is_leader())
-    return expect(sockets_[leader_].receive_files(files, wait.deadline), leader_, wait);
+  if (!is_leader()) return expect(sockets_[0].receive_files(files, wait.deadline), leader_, wait);
   std::vector<int> numbers;
   for (const Descriptor& file : files) numbers.push_back(file.get());
   for (int rank = 0; rank < size(); ++rank) {
@@ -72,7 +73,7 @@ void LocalGroup::send_to_leader(int rank, const Descriptor& mine, Descriptor& co
   if (!is_leader() && rank != rank_) return;
   const WaitPolicy::Wait wait = policy_.begin();
   if (const int number = mine.get(); !is_leader()) {
-    expect(sockets_[leader_].send_files({&number, 1}, wait.deadline), leader_, wait);
+    expect(sockets_[0].send_files({&number, 1}, wait.deadline), leader_, wait);
   } else if (rank == leader_) {
     copy = duplicate(mine);
   } else {
@@ -81,7 +82,9 @@ void LocalGroup::send_to_leader(int rank, const Descriptor& mine, Descriptor& co
 }
 
 void LocalGroup::allgather_bytes(std::span<const std::byte> mine, std::span<std::byte> all) {
-  gather_bytes(mine, all);
+  std::vector<std::byte> gathered = reduce_bytes(mine, append_bytes);
+  gathered.resize(is_leader() ? all.size() : 0);
+  std::ranges::copy(gathered, all.begin());
   broadcast_bytes(all);
 }
 

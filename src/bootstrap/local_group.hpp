@@ -18,7 +18,7 @@ namespace oneside {
 /// Errc::peer_lost if one of them ends.
 class LocalGroup {
  public:
-  /// `sockets` are by rank: on the leader one to each other member, elsewhere one to the leader.
+  /// The leader's `sockets` lead to the other members, by rank. Each of those has just the one.
   LocalGroup(std::vector<int> pes, int my_pe, int leader_pe, std::vector<Socket> sockets);
 
   int rank() const { return rank_; }
@@ -42,10 +42,10 @@ class LocalGroup {
     return all;
   }
 
-  // The two halves of an allgather, between which the leader can add to what it has.
+  // The two halves of an exchange, between which the leader can add to what it has.
   bool is_leader() const { return rank_ == leader_; }
-  /// Only the leader's `all` is used.
-  void gather_bytes(std::span<const std::byte> mine, std::span<std::byte> all);
+  /// Gives the leader every member's `mine`, merged by rank, and the others nothing.
+  std::vector<std::byte> reduce_bytes(std::span<const std::byte> mine, const Merge& merge);
   /// Fills every member's `data` with the leader's.
   void broadcast_bytes(std::span<std::byte> data);
   /// Fills every member's `files` with copies of the leader's.

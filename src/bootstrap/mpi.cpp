@@ -22,6 +22,7 @@ struct Abi {
   Handle world;
   Handle null_communicator;
   Handle byte;
+  Handle bit_or;
   void* ignore_status;
 };
 
@@ -77,6 +78,22 @@ std::future<void> start_arrival_check(int rank, int size, const Settings& settin
   });
 }
 
+/// What each rank gives to a bitwise or, which then tells all of them how to find each other.
+struct Vote {
+  RootAddress root;  ///< Zeros but on rank 0.
+  NodeId node;
+  NodeId inverse;  ///< Of that, so that the result has a bit in both if two nodes differ in it.
+
+  static Vote of(int rank, const Settings& settings) {
+    Vote vote{rank == 0 ? RootAddress::make(settings) : RootAddress{}, Node::here().id, {}};
+    std::ranges::transform(vote.node, vote.inverse.begin(), std::bit_not<uint8_t>());
+    return vote;
+  }
+  bool spans_nodes() const {
+    return !std::ranges::equal(node, inverse, {}, std::bit_not<uint8_t>());
+  }
+};
+
 template <class Handle>
 BootstrapInfo agree(const DynamicLibrary& mpi, const Abi<Handle>& abi, const void* chosen,
                     const Settings& settings) {
@@ -97,15 +114,13 @@ BootstrapInfo agree(const DynamicLibrary& mpi, const Abi<Handle>& abi, const voi
          settings.n_pes);
   }
 
-  // A collective cannot be cancelled, so if this one is abandoned its buffer is never freed.
-  RootAddress* const roots = new RootAddress[size + 1];
-  roots[size] = RootAddress::make(settings);
-  constexpr int bytes = sizeof(RootAddress);
+  // A collective cannot be cancelled, so if this one is abandoned its buffers are never freed.
+  auto* const votes = new std::array<Vote, 2>{Vote::of(rank, settings)};
   Handle request{};
-  check(mpi.call<int, const void*, int, Handle, void*>("MPI_Iallgather", &roots[size], bytes,
-                                                       abi.byte, roots, bytes, abi.byte,
-                                                       communicator, &request),
-        "MPI_Iallgather");
+  check(mpi.call<int, const void*, void*>("MPI_Iallreduce", &votes->front(), &votes->back(),
+                                          int{sizeof(Vote)}, abi.byte, abi.bit_or, communicator,
+                                          &request),
+        "MPI_Iallreduce");
   std::future<void> arrival_check = start_arrival_check(rank, size, settings);
   const Deadline deadline =
       arrival_check.valid() ? Deadline() : Deadline::within(settings.init_timeout);
@@ -117,11 +132,9 @@ BootstrapInfo agree(const DynamicLibrary& mpi, const Abi<Handle>& abi, const voi
     Deadline::after(pause).sleep();
     check(mpi.call<int>("MPI_Test", &request, &done, abi.ignore_status), "MPI_Test");
   }
-  const std::unique_ptr<RootAddress[]> arrived(roots);
+  const Vote all = std::unique_ptr<std::array<Vote, 2>>(votes)->back();
   if (arrival_check.valid()) arrival_check.get();
-  const auto elsewhere = [&](const RootAddress& root) { return root.node != roots[0].node; };
-  return roots[0].to_info(rank, size, std::any_of(roots, roots + size, elsewhere),
-                          "an MPI communicator", settings);
+  return all.root.to_info(rank, size, all.spans_nodes(), "an MPI communicator", settings);
 }
 
 }  // namespace
@@ -138,11 +151,11 @@ BootstrapInfo bootstrap_info_from_mpi(const void* communicator, const Settings& 
   ensure_running(*mpi);
   if (void* const world = mpi->find("ompi_mpi_comm_world")) {
     const Abi<void*> open_mpi{world, mpi->find("ompi_mpi_comm_null"), mpi->find("ompi_mpi_byte"),
-                              nullptr};
+                              mpi->find("ompi_mpi_op_bor"), nullptr};
     return agree(*mpi, open_mpi, communicator, settings);
   }
   require_mpich_family(*mpi);
-  const Abi<int> mpich{0x44000000, 0x04000000, 0x4c00010d, reinterpret_cast<void*>(1)};
+  const Abi<int> mpich{0x44000000, 0x04000000, 0x4c00010d, 0x58000008, reinterpret_cast<void*>(1)};
   return agree(*mpi, mpich, communicator, settings);
 }
 

@@ -99,10 +99,11 @@ class Rendezvous {
     JobLayout layout;
     expect(layout.receive(socket, info_.n_pes, rest));
 
-    const std::vector<int> pes = layout.pes_on(layout.node_of[info_.pe]);
-    std::vector<Socket> sockets(pes.size());
-    sockets.at(std::ranges::find(pes, leader_pe) - pes.begin()) = std::move(socket);
-    return {std::move(layout), LocalGroup(pes, info_.pe, leader_pe, std::move(sockets)), {}};
+    std::vector<Socket> sockets;
+    sockets.push_back(std::move(socket));
+    LocalGroup node(layout.pes_on(layout.node_of[info_.pe]), info_.pe, leader_pe,
+                    std::move(sockets));
+    return {std::move(layout), std::move(node), {}};
   }
 
   [[noreturn]] void fail_for_silent(std::string_view leader) const {

@@ -23,6 +23,14 @@ std::span<std::byte> writable_bytes_of(T& value) {
   return std::as_writable_bytes(std::span(&value, 1));
 }
 
+/// Adds one PE's or node's `part` of an exchange to the `total` of others.
+using Merge = std::function<void(std::vector<std::byte>& total, std::span<const std::byte> part)>;
+inline void append_bytes(std::vector<std::byte>& total, std::span<const std::byte> part) {
+  total.insert(total.end(), part.begin(), part.end());
+}
+/// A longer part can only be garbage.
+inline constexpr size_t kMostExchangeBytes = GiB;
+
 /// Owns a stream socket, or none. A forked child does not inherit it, so its other end learns of
 /// this process's death whatever children live on.
 ///

@@ -21,8 +21,7 @@ NodeTree::NodeTree(const BootstrapInfo& info, const RendezvousConfig& rendezvous
                    const JobLayout& layout, Pair parent) {
   const int me = layout.node_of[info.pe];
   if (me != layout.root) {
-    add(layout.describe(layout.parent_of(me)), layout.pes_under(me), std::move(parent),
-        rendezvous.peer_timeout);
+    add(layout.describe(layout.parent_of(me)), std::move(parent), rendezvous.peer_timeout);
     n_parents_ = 1;
   }
   for (const int child : layout.children_of(me)) {
@@ -37,42 +36,40 @@ NodeTree::NodeTree(const BootstrapInfo& info, const RendezvousConfig& rendezvous
            "choose another network with ONESIDE_SOCKET_INTERFACE",
            layout.describe(child), endpoint.to_string());
     };
-    add(layout.describe(child), layout.pes_under(child),
-        {connect(ConnectPurpose::control), connect(ConnectPurpose::data)}, rendezvous.peer_timeout);
+    add(layout.describe(child), {connect(ConnectPurpose::control), connect(ConnectPurpose::data)},
+        rendezvous.peer_timeout);
     const WaitPolicy::Wait wait = WaitPolicy{kChildTimeout}.begin();
     expect(layout.send(neighbours_.back().sockets.data, wait.deadline), neighbours_.back().name,
            wait);
   }
 }
 
-void NodeTree::add(std::string name, std::vector<int> pes, Pair sockets, Seconds peer_timeout) {
+void NodeTree::add(std::string name, Pair sockets, Seconds peer_timeout) {
   keep_alive(sockets.control, peer_timeout);
   keep_alive(sockets.data, peer_timeout);
-  neighbours_.push_back({std::move(name), std::move(pes), std::move(sockets)});
+  neighbours_.push_back({std::move(name), std::move(sockets)});
 }
 
-void NodeTree::allgather(std::span<std::byte> all, size_t bytes_each, const WaitPolicy& policy) {
+void NodeTree::allreduce(std::vector<std::byte>& data, const Merge& merge,
+                         const WaitPolicy& policy) {
   if (neighbours_.empty()) return;
   const WaitPolicy::Wait wait = policy.begin();
-  const auto place_of = [&](int pe) { return all.subspan(pe * bytes_each, bytes_each); };
-  const std::span children = std::span(neighbours_).subspan(n_parents_);
-  for (const Neighbour& child : children) {
-    std::vector<std::byte> packed(child.pes.size() * bytes_each);
-    expect(child.sockets.data.receive(packed, wait.deadline), child.name, wait);
-    for (size_t i = 0; i < child.pes.size(); ++i) {
-      std::copy_n(packed.data() + i * bytes_each, bytes_each, place_of(child.pes[i]).begin());
-    }
-  }
-  for (const Neighbour& parent : std::span(neighbours_).first(n_parents_)) {
-    std::vector<std::byte> packed;
-    for (const int pe : parent.pes) std::ranges::copy(place_of(pe), std::back_inserter(packed));
-    const Socket& socket = parent.sockets.data;
-    expect(socket.send(packed, wait.deadline) && socket.receive(all, wait.deadline), parent.name,
+  const auto send = [&](const Neighbour& to) {
+    expect(to.sockets.data.send_list(data, wait.deadline), to.name, wait);
+  };
+  const auto receive = [&](const Neighbour& from) {
+    std::vector<std::byte> part;
+    expect(from.sockets.data.receive_list(part, kMostExchangeBytes, wait.deadline), from.name,
            wait);
+    return part;
+  };
+  const std::span children = std::span(neighbours_).subspan(n_parents_);
+  for (const Neighbour& child : children) merge(data, receive(child));
+  if (n_parents_ != 0) {
+    send(neighbours_[0]);
+    data = receive(neighbours_[0]);
   }
-  for (const Neighbour& child : children) {
-    expect(child.sockets.data.send(all, wait.deadline), child.name, wait);
-  }
+  for (const Neighbour& child : children) send(child);
 }
 
 void NodeTree::shut_down() const {

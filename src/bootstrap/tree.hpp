@@ -21,8 +21,8 @@ class NodeTree {
   NodeTree(const BootstrapInfo& info, const RendezvousConfig& rendezvous, const JobLayout& layout,
            Pair parent);
 
-  /// `all` has a place for each PE, and this node's are filled. Fills the others.
-  void allgather(std::span<std::byte> all, size_t bytes_each, const WaitPolicy& policy);
+  /// Turns this node's `data` into that of all nodes, merged in no set order, but alike for all.
+  void allreduce(std::vector<std::byte>& data, const Merge& merge, const WaitPolicy& policy);
 
   /// Makes the other nodes' exchanges fail.
   void shut_down() const;
@@ -33,11 +33,10 @@ class NodeTree {
  private:
   struct Neighbour {
     std::string name;
-    std::vector<int> pes;  ///< Under the lower of the two nodes.
     Pair sockets;
   };
 
-  void add(std::string name, std::vector<int> pes, Pair sockets, Seconds peer_timeout);
+  void add(std::string name, Pair sockets, Seconds peer_timeout);
 
   std::vector<Neighbour> neighbours_;
   size_t n_parents_ = 0;

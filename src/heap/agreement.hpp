@@ -1,13 +1,10 @@
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <cstring>
-#include <exception>
 
 #include "bootstrap/bootstrap.hpp"
 #include "platform/error.hpp"
-#include "platform/first_failure.hpp"
 
 namespace oneside {
 
@@ -15,19 +12,20 @@ namespace oneside {
 /// that they can undo their work and go on together.
 template <class Step>
 void all_or_none(Bootstrap& bootstrap, Step step) {
-  std::optional<int> code;
-  std::array<char, 256> text{};
+  struct Failure {
+    int pe = kMaxPes;  ///< That is, none.
+    Errc code{};
+    std::array<char, 256> text{};
+  } mine;
   try {
     step();
   } catch (const Error& error) {
-    code = static_cast<int>(error.code());
-    std::strncpy(text.data(), error.what(), text.size() - 1);
+    mine = {bootstrap.pe(), error.code()};
+    std::strncpy(mine.text.data(), error.what(), mine.text.size() - 1);
   }
-  const auto first = first_failure(bootstrap.pe(), code, [&](uint64_t word) {
-    return std::ranges::max(bootstrap.allgather(word));
-  });
-  if (!first) return;
-  throw Error(static_cast<Errc>(first->code), bootstrap.allgather(text)[first->rank].data());
+  const Failure first = bootstrap.allreduce(
+      mine, [](const Failure& a, const Failure& b) { return a.pe < b.pe ? a : b; });
+  if (first.pe != kMaxPes) throw Error(first.code, first.text.data());
 }
 
 }  // namespace oneside

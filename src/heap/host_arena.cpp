@@ -11,8 +11,8 @@ namespace oneside {
 HostArena::HostArena(Bootstrap& bootstrap) {
   constexpr size_t granule = 2 * MiB;
   constexpr size_t cache_line = 64;
-  const size_t share = round_up(
-      std::ranges::min(bootstrap.allgather(usable_memory() / bootstrap.node().size())), granule);
+  const size_t share =
+      round_up(bootstrap.least(usable_memory() / bootstrap.node().size()), granule);
   // `ulimit -v`, `ulimit -f` and sanitizers all leave fewer addresses than there is memory.
   for (size_t stride = std::bit_ceil(share); !segment_; stride /= 2) {
     const size_t alignment = std::min(stride, kMostAlignment);

@@ -208,8 +208,8 @@ void after_fork_in_child() {
 /// Copies of one build are known by its ID. Builds of one source in different directories are not.
 bool all_run_one_program(Bootstrap& bootstrap) {
   const auto is_common = [&](uint64_t mine) {
-    const auto [least, most] = std::ranges::minmax(bootstrap.allgather(mine));
-    return least == most && mine != 0;
+    const uint64_t least = bootstrap.least(mine);
+    return bootstrap.most(mine) == least && least != 0;
   };
   return bootstrap.n_pes() == 1 || is_common(hash_of_build_id()) || is_common(hash_of_program());
 }

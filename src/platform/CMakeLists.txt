@@ -1,5 +1,5 @@
 oneside_layer(platform
-  child_process.cpp process_info.cpp
+  blobs.cpp child_process.cpp process_info.cpp
   descriptor.cpp dynamic_library.cpp error.cpp log.cpp mapping.cpp settings.cpp units.cpp)
 target_link_libraries(oneside_platform PUBLIC fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_definitions(oneside_platform PUBLIC

@@ -36,23 +36,26 @@ Settings agree_on_settings(Bootstrap& bootstrap, Memory memory, Settings setting
   struct Terms {
     size_t heap_limit;
     int max_teams;
-    Memory memory;
-    int check;
     int island_size;
+    int check;
+    int gpu_heaps;
   };
-  if (settings.network) settings.island_size = 1;
-  const Terms mine{settings.heap_limit, settings.max_teams, memory, settings.check,
-                   settings.island_size};
-  for (const Terms& theirs : bootstrap.allgather(mine)) {
-    if (theirs.memory != memory) {
-      fail(Errc::invalid_argument,
-           "some PEs want a GPU heap and some a host heap; set ONESIDE_CPU alike on all");
-    }
-    settings.heap_limit = stricter(settings.heap_limit, theirs.heap_limit);
-    settings.island_size = stricter(settings.island_size, theirs.island_size);
-    settings.max_teams = std::max(settings.max_teams, theirs.max_teams);
-    settings.check = settings.check || theirs.check != 0;
+  const Terms all = bootstrap.allreduce(
+      Terms{settings.heap_limit, settings.max_teams, settings.network ? 1 : settings.island_size,
+            settings.check, memory == Memory::gpu},
+      [](const Terms& a, const Terms& b) {
+        return Terms{stricter(a.heap_limit, b.heap_limit), std::max(a.max_teams, b.max_teams),
+                     stricter(a.island_size, b.island_size), a.check | b.check,
+                     a.gpu_heaps + b.gpu_heaps};
+      });
+  if (all.gpu_heaps % bootstrap.n_pes() != 0) {
+    fail(Errc::invalid_argument,
+         "some PEs want a GPU heap and some a host heap; set ONESIDE_CPU alike on all");
   }
+  settings.heap_limit = all.heap_limit;
+  settings.max_teams = all.max_teams;
+  settings.island_size = all.island_size;
+  settings.check = all.check != 0;
   return settings;
 }
 
@@ -114,7 +117,7 @@ Job::Job(Memory memory, const BootstrapInfo& bootstrap_info, const Settings& set
   }
 #if ONESIDE_WITH_CUDA
   // Binding is collective, so a PE that has a context must not start it while another has none.
-  if (std::ranges::min(bootstrap_.allgather(int{Context::has_current()})) != 0) bind("init");
+  if (bootstrap_.least(Context::has_current())) bind("init");
 #endif
 }
 
@@ -192,7 +195,7 @@ void Job::finish(const char* call) {
   host_barrier(call, CollectiveKind::finalize);
   expect_departures();
   // No PE may close its connections while another still needs them.
-  if (host_network_ || gpu_network_) bootstrap_.allgather(char{});
+  if (host_network_ || gpu_network_) bootstrap_.barrier();
   watchdog_->stand_down();
 }
 

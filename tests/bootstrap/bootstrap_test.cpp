@@ -51,7 +51,8 @@ TEST_P(AnySize, GathersBlobsOfAnySizeAndSharesOneKey) {
       return std::vector(pe % 3 * 100, static_cast<std::byte>(pe));
     };
     const auto blobs = bootstrap.allgather_blobs(blob_of(bootstrap.pe()));
-    for (int pe = 0; pe < bootstrap.n_pes(); ++pe) EXPECT_EQ(blobs.at(pe), blob_of(pe));
+    for (int pe = 0; pe < bootstrap.n_pes(); ++pe)
+      EXPECT_TRUE(std::ranges::equal(blobs[pe], blob_of(pe))) << pe;
     EXPECT_THAT(bootstrap.allgather(bootstrap.key()), Each(bootstrap.key()));
     EXPECT_NE(bootstrap.key(), JobKey{});
   });
@@ -117,6 +118,21 @@ TEST(Bootstrap, RefusesImpossibleNumbers) {
     pes.start(pe, n_pes);
     EXPECT_THAT(pes.errors(), Each(StartsWith("the test gives ")));
   }
+}
+
+TEST(Bootstrap, TakesTheLargestJobAndNamesTheLimitAboveIt) {
+  Pes pes;
+  pes.start(0, 16384, {}, 1ms);
+  pes.start(1, 16385, {}, Seconds(0));
+  EXPECT_THAT(pes.errors(),
+              ::testing::ElementsAre(StartsWith("PEs 1-16383 of 16384 did not call init"),
+                                     "the test gives the job 16385 PEs; start from 1 to 16384"));
+}
+
+TEST(Bootstrap, CutsALongListOfPesShort) {
+  std::vector<int> even(kMaxPes / 2);
+  for (int i = 0; i < std::ssize(even); ++i) even[i] = 2 * i;
+  EXPECT_THAT(name_pes(even), ::testing::EndsWith(", 196, 198 and 8092 more"));
 }
 
 TEST(Bootstrap, AnExchangeFailsEverywhereOnceAPeHasLeft) {

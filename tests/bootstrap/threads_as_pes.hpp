@@ -66,6 +66,10 @@ inline void check_numbers(Bootstrap& bootstrap) {
   const std::vector<int> all = bootstrap.allgather(10 * bootstrap.pe());
   ASSERT_EQ(all.size(), bootstrap.n_pes());
   for (int pe = 0; pe < bootstrap.n_pes(); ++pe) EXPECT_EQ(all[pe], 10 * pe);
+  EXPECT_EQ(bootstrap.allreduce(2 * bootstrap.pe() + 1, std::plus()),
+            bootstrap.n_pes() * bootstrap.n_pes());
+  EXPECT_EQ(bootstrap.least(-bootstrap.pe()), 1 - bootstrap.n_pes());
+  EXPECT_EQ(bootstrap.most(bootstrap.pe()), bootstrap.n_pes() - 1);
 }
 
 }  // namespace oneside::testing
