@@ -13,7 +13,10 @@ std::vector<Embedding::Blob> exchange(const char* call, std::span<const std::byt
   return session.run(call, [&](Job& job) {
     // A PE that is in some other call shows here, where the watchdog can name it.
     job.host_barrier(call, CollectiveKind::allocate);
-    return job.bootstrap().allgather_blobs(mine);
+    const Blobs all = job.bootstrap().allgather_blobs(mine);
+    std::vector<Embedding::Blob> copies(all.size());
+    for (size_t pe = 0; pe < all.size(); ++pe) copies[pe].assign(all[pe].begin(), all[pe].end());
+    return copies;
   });
 }
 

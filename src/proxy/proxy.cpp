@@ -89,7 +89,7 @@ Blob Proxy::add_region(Extent extent, bool symmetric) {
   return key;
 }
 
-void Proxy::add_remote_keys(const void* begin, const std::vector<Blob>& keys) {
+void Proxy::add_remote_keys(const void* begin, const Blobs& keys) {
   const SegmentOffset start = remote(0, begin).offset;
   const std::unique_lock lock = enter(kRegistering);
   setup_.transport->add_remote_keys(start, keys);

@@ -54,7 +54,7 @@ class Proxy {
   void deregister(const void* begin);
 
   /// What expose() gave each PE for its copy of the region at `begin`.
-  void add_remote_keys(const void* begin, const std::vector<Blob>& keys);
+  void add_remote_keys(const void* begin, const Blobs& keys);
 
   Location locate(const void* address) const { return setup_.memory->locate(address); }
   bool is_symmetric(const void* address) const {

@@ -17,7 +17,7 @@ class TransportPair final : public Transport {
     return {.atomics = true, .messages = true, .gpu_direct = own_.gpu_direct};
   }
   Blob address() const override { return {}; }
-  void connect(std::vector<Blob> /*addresses*/) override {}
+  void connect(Blobs /*addresses*/) override {}
 
   std::unique_ptr<Registration> register_memory(Extent extent, bool symmetric) const override {
     auto both = std::make_unique<Both>();
@@ -33,7 +33,7 @@ class TransportPair final : public Transport {
     primary_->detach(*static_cast<Both&>(both).primary);
     fallback_->detach(*static_cast<Both&>(both).fallback);
   }
-  void add_remote_keys(SegmentOffset start, const std::vector<Blob>& keys) override {
+  void add_remote_keys(SegmentOffset start, const Blobs& keys) override {
     primary_->add_remote_keys(start, keys);
   }
   bool moves_in_place(int pe, Location location, size_t bytes) override {

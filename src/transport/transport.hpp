@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "oneside/primitives/atomic.hpp"
+#include "platform/blobs.hpp"
 #include "platform/units.hpp"
 #include "transport/completion.hpp"
 #include "transport/symmetric_memory.hpp"
@@ -86,7 +87,7 @@ class Transport {
 
   virtual Blob address() const = 0;
   /// Every PE's address, before any operation.
-  virtual void connect(std::vector<Blob> addresses) = 0;
+  virtual void connect(Blobs addresses) = 0;
 
   /// Peers may touch it if it is `symmetric`. This, and dropping the result, may wait for the CUDA
   /// driver, so the program's thread does both, beside the other calls and never holding them up.
@@ -95,7 +96,7 @@ class Transport {
   virtual void attach(Registration& registration) = 0;
   virtual void detach(Registration& registration) = 0;
   /// Every PE's remote_key() for the symmetric region at `start`.
-  virtual void add_remote_keys(SegmentOffset /*start*/, const std::vector<Blob>& /*keys*/) {}
+  virtual void add_remote_keys(SegmentOffset /*start*/, const Blobs& /*keys*/) {}
   /// Whether the NIC can move this GPU memory to and from `pe`, with no call to the CUDA driver.
   virtual bool moves_in_place(int pe, Location location, size_t bytes) = 0;
 

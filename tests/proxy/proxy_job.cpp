@@ -34,6 +34,10 @@ void connect_gdrapi(MockMemory& memory) {
       ProgramContext::enter};
 }
 
+Blobs as_blobs(const std::vector<Blob>& each) {
+  return Blobs(Blobs::write(std::vector<Blobs::Blob>(each.begin(), each.end())));
+}
+
 }  // namespace
 
 void ProxyJob::Pe::perform(const std::function<void(Operations&, const Done&)>& start) const {
@@ -53,7 +57,7 @@ ProxyJob::ProxyJob(int n_pes, HeapPath path, uint32_t first_request) : memory_(n
   for (int pe = 0; pe < n_pes; ++pe) {
     addresses.push_back(nics.emplace_back(std::make_unique<MockChannel>(memory_))->address());
   }
-  for (const auto& nic : nics) nic->connect(addresses);
+  for (const auto& nic : nics) nic->connect(as_blobs(addresses));
   for (int number = 0; number < n_pes; ++number) {
     Pe& pe = pes_[number];
     pe.bytes = behind(memory_.of(number));
@@ -106,7 +110,7 @@ ProxyJob::ProxyJob(int n_pes, HeapPath path, uint32_t first_request) : memory_(n
     std::vector<Blob> keys;
     keys.reserve(n_pes);
     for (Pe& pe : pes_) keys.push_back(pe.proxy->expose({pe.heap + offset, bytes}));
-    for (Pe& pe : pes_) pe.proxy->add_remote_keys(pe.heap + offset, keys);
+    for (Pe& pe : pes_) pe.proxy->add_remote_keys(pe.heap + offset, as_blobs(keys));
   }
 }
 

@@ -36,9 +36,9 @@ class MockChannel final : public network::MessageChannel {
     const auto bytes = std::as_bytes(std::span(&port_, 1));
     return {bytes.begin(), bytes.end()};
   }
-  void connect(std::vector<std::vector<std::byte>> addresses) override {
-    for (const auto& peer : addresses) {
-      peers_.push_back(*reinterpret_cast<const std::shared_ptr<Port>*>(peer.data()));
+  void connect(Blobs addresses) override {
+    for (size_t pe = 0; pe < addresses.size(); ++pe) {
+      peers_.push_back(*reinterpret_cast<const std::shared_ptr<Port>*>(addresses[pe].data()));
     }
   }
 

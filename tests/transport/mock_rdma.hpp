@@ -22,7 +22,7 @@ class MockRdma final : public network::Transport {
 
   Capabilities capabilities() const override { return {}; }
   network::Blob address() const override { return {}; }
-  void connect(std::vector<network::Blob> /*addresses*/) override {}
+  void connect(Blobs /*addresses*/) override {}
 
   std::unique_ptr<network::Registration> register_memory(network::Extent extent,
                                                          bool /*symmetric*/) const override {
@@ -30,8 +30,7 @@ class MockRdma final : public network::Transport {
   }
   void attach(network::Registration& /*registration*/) override {}
   void detach(network::Registration& /*registration*/) override {}
-  void add_remote_keys(network::SegmentOffset start,
-                       const std::vector<network::Blob>& keys) override {
+  void add_remote_keys(network::SegmentOffset start, const Blobs& keys) override {
     for (int pe = 0; pe < std::ssize(keys); ++pe)
       std::memcpy(&regions_[{pe, start}], keys[pe].data(), sizeof(network::Extent));
   }

@@ -25,7 +25,7 @@ class AmTransport final : public Transport, MessageChannel::Listener {
     return {.atomics = true, .messages = true, .gpu_direct = memory_.is_direct()};
   }
   Blob address() const override { return channel_->address(); }
-  void connect(std::vector<Blob> addresses) override { channel_->connect(std::move(addresses)); }
+  void connect(Blobs addresses) override { channel_->connect(std::move(addresses)); }
 
   std::unique_ptr<Registration> register_memory(Extent extent, bool symmetric) const override {
     return memory_.register_memory(extent, symmetric);

@@ -43,7 +43,7 @@ class MessageChannel {
 
   virtual std::vector<std::byte> address() const = 0;
   /// Every PE's address. A connection is made when it is first needed.
-  virtual void connect(std::vector<std::vector<std::byte>> addresses) = 0;
+  virtual void connect(Blobs addresses) = 0;
 
   /// With no `keep`, it is no failure if the message cannot be delivered.
   virtual void send(int pe, Bytes message, Keep keep) = 0;

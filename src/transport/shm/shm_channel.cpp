@@ -17,7 +17,7 @@ class ShmChannel final : public MessageChannel {
   explicit ShmChannel(std::shared_ptr<Inboxes> inboxes) : inboxes_(std::move(inboxes)) {}
 
   std::vector<std::byte> address() const override { return {}; }
-  void connect(std::vector<std::vector<std::byte>> /*addresses*/) override {}
+  void connect(Blobs /*addresses*/) override {}
   bool takes_gpu_memory() const override { return false; }
   std::shared_ptr<void> register_memory(Extent /*extent*/, bool /*on_gpu*/) override { return {}; }
   bool moves_in_place(int /*pe*/, const Buffer& /*buffer*/) override { return false; }

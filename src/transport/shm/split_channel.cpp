@@ -11,9 +11,7 @@ class SplitChannel final : public MessageChannel {
       : inboxes_(std::move(inboxes)), near_(open_shm_channel(inboxes_)), far_(std::move(network)) {}
 
   std::vector<std::byte> address() const override { return far_->address(); }
-  void connect(std::vector<std::vector<std::byte>> addresses) override {
-    far_->connect(std::move(addresses));
-  }
+  void connect(Blobs addresses) override { far_->connect(std::move(addresses)); }
   bool takes_gpu_memory() const override { return far_->takes_gpu_memory(); }
   std::shared_ptr<void> register_memory(Extent extent, bool on_gpu) override {
     return far_->register_memory(extent, on_gpu);

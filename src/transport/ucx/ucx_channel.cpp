@@ -29,9 +29,7 @@ class UcxChannel final : public MessageChannel {
   ~UcxChannel() override { close(); }
 
   std::vector<std::byte> address() const override { return worker_.address(); }
-  void connect(std::vector<std::vector<std::byte>> addresses) override {
-    addresses_ = std::move(addresses);
-  }
+  void connect(Blobs addresses) override { addresses_ = std::move(addresses); }
   bool takes_gpu_memory() const override { return worker_.takes_gpu_memory(); }
   std::shared_ptr<void> register_memory(Extent extent, bool on_gpu) override {
     return worker_.register_memory(extent, on_gpu);
@@ -203,7 +201,7 @@ class UcxChannel final : public MessageChannel {
     ucp_ep_params_t wanted{};
     wanted.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE |
                         UCP_EP_PARAM_FIELD_ERR_HANDLER;
-    wanted.address = reinterpret_cast<const ucp_address_t*>(addresses_.at(pe).data());
+    wanted.address = reinterpret_cast<const ucp_address_t*>(addresses_[pe].data());
     wanted.err_mode = UCP_ERR_HANDLING_MODE_PEER;
     wanted.err_handler = {on_loss, &connection};
     const ucs_status_t status = ucx_.ucp_ep_create(worker_.get(), &wanted, &connection.endpoint);
@@ -264,7 +262,7 @@ class UcxChannel final : public MessageChannel {
   UcxOptions options_;
   UcxLibrary ucx_;
   UcxLog log_;
-  std::vector<std::vector<std::byte>> addresses_;
+  Blobs addresses_;
   std::unordered_map<int, Connection> connections_;
   std::list<Operation> running_;
   std::list<Operation> finished_;
