@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "oneside/primitives/team.hpp"
 #include "runtime/mapping_trial.hpp"
 
 namespace oneside {
@@ -32,6 +33,20 @@ Islands split_by_facts(Bootstrap& bootstrap, const Hardware& hardware, const Har
 
 }  // namespace
 
+std::vector<int> cut_large_islands(std::vector<int> leaders) {
+  struct Part {
+    int leader;
+    int pes_so_far;  ///< In it and in those before it.
+  };
+  std::vector<Part> last_parts(leaders.size());  // By the first PE of the whole.
+  for (int pe = 0; pe < std::ssize(leaders); ++pe) {
+    Part& part = last_parts[leaders[pe]];
+    if (part.pes_so_far++ % kMostMapped == 0) part.leader = pe;
+    leaders[pe] = part.leader;
+  }
+  return leaders;
+}
+
 PathTable find_host_paths(Bootstrap& bootstrap, const Settings& settings, bool on_gpu) {
   const Hardware hardware(settings.assume);
   const auto adopt = [&](std::vector<int> leaders) {
@@ -39,8 +54,9 @@ PathTable find_host_paths(Bootstrap& bootstrap, const Settings& settings, bool o
     bootstrap.narrow_island(paths.island());
     return paths;
   };
-  PathTable by_node = adopt(leaders_by_node(bootstrap.layout().node_of, settings.island_size));
-  if (on_gpu || std::ranges::max(bootstrap.allgather(int{hardware.limits_access()})) == 0) {
+  PathTable by_node =
+      adopt(cut_large_islands(leaders_by_node(bootstrap.layout().node_of, settings.island_size)));
+  if (on_gpu || !bootstrap.most(hardware.limits_access())) {
     return by_node;
   }
   return adopt(split_by_facts(bootstrap, hardware, {bootstrap.pe(), std::nullopt}).leaders);

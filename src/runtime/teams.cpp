@@ -3,7 +3,6 @@
 #include "runtime/teams.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cstring>
 
 #include "collectives/on_cpu.hpp"
@@ -13,11 +12,9 @@
 namespace oneside {
 namespace {
 
-static_assert(kMaxPes <= kMostMembers);
+static_assert(kMaxPes <= UINT16_MAX);
 
 constexpr int kLeastTeams = 256;
-/// Follows each area: a symmetric word for the members to agree through.
-constexpr size_t kScratchBytes = alignof(TeamArea);
 /// A team that spans islands has this many more areas, for barriers within an island: one for
 /// collectives on host memory, and one for those on a GPU's.
 constexpr int kIslandAreas = 2;
@@ -33,7 +30,8 @@ Teams::Teams(Bootstrap& bootstrap, const PathTable& paths, const Config& config)
       // Packets double the bytes, which on CPUs pays only for a few cache lines.
       inbox_packets_(4 * std::clamp<int>(paths.island().size(), 4, kRadix)),
       slot_bytes_(TeamArea::bytes(inbox_packets_) +
-                  (has_island_areas_ ? kIslandAreas * sizeof(TeamArea) : 0) + kScratchBytes),
+                  (has_island_areas_ ? kIslandAreas * sizeof(TeamArea) : 0) + 2 * list_bytes() +
+                  scratch_bytes()),
       // The area after the last team's serves gather().
       segment_(bootstrap, "oneside-teams", TeamRendezvous::kBytes + (capacity_ + 1) * slot_bytes_),
       areas_(segment_.own().local + TeamRendezvous::kBytes),
@@ -42,7 +40,15 @@ Teams::Teams(Bootstrap& bootstrap, const PathTable& paths, const Config& config)
       contexts_(capacity_),
       topologies_(capacity_ + 1) {
   open_predefined(config.node_size == 0 ? bootstrap.n_pes() : config.node_size);
-  bootstrap.allgather(char{});  // No PE may write to an area before its owner has cleared it.
+  bootstrap.barrier();  // No PE may write to an area before its owner has cleared it.
+}
+
+size_t Teams::list_bytes() const {
+  return round_up(bootstrap_.n_pes() * sizeof(uint16_t), alignof(TeamArea));
+}
+
+size_t Teams::scratch_bytes() const {
+  return round_up(bootstrap_.n_pes() * sizeof(uint64_t), alignof(TeamArea));
 }
 
 void Teams::open_shared(const PathTable& paths) {
@@ -90,17 +96,13 @@ void Teams::run_across_islands(int team, const network::TeamTopology& topology,
 }
 
 int Teams::number_on(int team, int member) const {
-  const TeamArea& own = area(team);
-  const int64_t same_number = own.list[member].distance * static_cast<int64_t>(segment_.stride());
-  return team +
-         static_cast<int>((own.reaches[member] - same_number) / static_cast<int64_t>(slot_bytes_));
+  return area(team).shape.step != 0 ? team : team + shifts_of(team)[member];
 }
 
 bool Teams::has_one_number(int team) const {
-  for (int member = 0; member < area(team).shape.size; ++member) {
-    if (number_on(team, member) != team) return false;
-  }
-  return true;
+  const TeamArea::Shape& shape = area(team).shape;
+  return shape.step != 0 ||
+         std::count(shifts_of(team), shifts_of(team) + shape.size, 0) == shape.size;
 }
 
 void Teams::fail_no_team(int team) {
@@ -152,13 +154,14 @@ void Teams::describe(TeamArea& area, const Plan& plan, const PathTable& paths,
   const std::vector<int>& pes = plan.pes;
   const int step = pes.size() > 1 ? pes[1] - pes[0] : 1;
   bool strided = plan.shifts.empty();
-  bool mapped = true;
+  const bool mapped = std::ranges::all_of(pes, [&](int pe) { return paths[pe].mapped; });
   for (int member = 0; member < std::ssize(pes); ++member) {
     const Path& path = paths[pes[member]];
-    const int64_t shift = plan.shifts.empty() ? 0 : plan.shifts[member];
-    area.list[member] = {static_cast<uint16_t>(pes[member]), path.distance};
-    area.reaches[member] = path.distance * layout.stride + shift * layout.spacing;
-    mapped = mapped && path.mapped;
+    if (mapped) {
+      const int64_t shift = plan.shifts.empty() ? 0 : plan.shifts[member];
+      area.list.distances[member] = path.distance;
+      area.reaches[member] = path.distance * layout.stride + shift * layout.spacing;
+    }
     strided = strided && pes[member] == pes[0] + member * step &&
               (!path.mapped || path.distance == pes[member] - paths.my_pe());
   }
@@ -166,12 +169,23 @@ void Teams::describe(TeamArea& area, const Plan& plan, const PathTable& paths,
   area.shape = {static_cast<int>(pes.size()), plan.rank, pes[0], strided ? step : 0};
 }
 
-void Teams::describe_on_gpu(int team, TeamArea& copy, const AreaLayout& layout) const {
-  if (exists(team)) describe(copy, plan_of(team), *gpu_paths_, layout);
+std::vector<uint16_t> Teams::describe_on_gpu(int team, TeamArea& copy,
+                                             const AreaLayout& layout) const {
+  if (!exists(team)) return {};
+  const Plan plan = plan_of(team);
+  describe(copy, plan, *gpu_paths_, layout);
+  if (copy.shape.step != 0) return {};
+  return {plan.pes.begin(), plan.pes.end()};
 }
 
 void Teams::lay_out(int team, const Plan& plan) {
+  area(team).list.pes = pes_of(team);
+  complete_stores();  // The watchdog follows that as soon as the team has a size.
   describe(area(team), plan, paths_, host_layout());
+  for (size_t member = 0; area(team).shape.step == 0 && member < plan.pes.size(); ++member) {
+    pes_of(team)[member] = plan.pes[member];
+    shifts_of(team)[member] = static_cast<int16_t>(plan.shifts.empty() ? 0 : plan.shifts[member]);
+  }
   topologies_[team].host = lay_out_islands(team, plan, false);
   if (gpu_paths_ != nullptr) topologies_[team].gpu = lay_out_islands(team, plan, true);
 }
@@ -197,7 +211,13 @@ std::optional<network::TeamTopology> Teams::lay_out_islands(int team, const Plan
   return topology;
 }
 
-void Teams::clear(int team) { std::memset(static_cast<void*>(&area(team)), 0, slot_bytes_); }
+// The lists stay: they are written before they are used, and the watchdog may be reading them.
+void Teams::clear(int team) {
+  const auto clear_head = [](void* head) { std::memset(head, 0, offsetof(TeamArea, list)); };
+  clear_head(&area(team));
+  std::fill_n(reinterpret_cast<LLPacket*>(&area(team) + 1), 2 * inbox_packets_, LLPacket{});
+  for (int i = 0; has_island_areas_ && i < kIslandAreas; ++i) clear_head(island_areas(team) + i);
+}
 
 void Teams::open(int team, const Plan& plan) {
   clear(team);
@@ -260,7 +280,7 @@ void Teams::reduce_with_own_numbers(int team, const Collective& call) const {
                            .bytes = call.bytes,
                            .call = call.call,
                            .buffers = call.buffers};
-  std::array<uint64_t, kScratchBytes / sizeof(uint64_t)> total{};
+  std::vector<uint64_t> total(call.bytes / sizeof(uint64_t));
   run(team, barrier);
   for (int member = 0; member < known.members.size; ++member) {
     cpu_reducer(call).loop(total.data(), total.data(), known.at(member, call.source.local),
@@ -274,15 +294,15 @@ void Teams::reduce_with_own_numbers(int team, const Collective& call) const {
 void Teams::reduce(const char* call, int team, Operator op, std::span<uint64_t> values,
                    uint32_t buffers) const {
   const auto stride = static_cast<int64_t>(segment_.stride());
-  const Symmetric scratch{areas_ + (team + 1) * slot_bytes_ - kScratchBytes, stride};
+  const Symmetric words{scratch(team), stride};
   const bool symmetric = has_one_number(team);
   for (auto rest = std::as_writable_bytes(values); !rest.empty();) {
-    const size_t bytes = std::min(rest.size(), kScratchBytes);
-    const Collective step{CollectiveKind::allreduce, bytes, scratch, scratch, 0,
+    const size_t bytes = std::min(rest.size(), scratch_bytes());
+    const Collective step{CollectiveKind::allreduce, bytes, words,  words, 0,
                           {Element::u64, op},        call,  buffers};
-    std::memcpy(scratch.local, rest.data(), bytes);
+    std::memcpy(words.local, rest.data(), bytes);
     symmetric ? run(team, step) : reduce_with_own_numbers(team, step);
-    std::memcpy(rest.data(), scratch.local, bytes);
+    std::memcpy(rest.data(), words.local, bytes);
     rest = rest.subspan(bytes);
   }
 }

@@ -129,8 +129,11 @@ class Teams {
     int64_t spacing;  ///< Between one PE's teams.
     uint32_t inbox_packets;
   };
-  /// Fills in a zeroed `copy`, unless the team has ended.
-  void describe_on_gpu(int team, TeamArea& copy, const AreaLayout& layout) const;
+  /// The room that a team's list of PEs may need.
+  size_t list_bytes() const;
+  /// Fills in a zeroed `copy`, unless the team has ended. The caller gives `copy.list.pes` that
+  /// room, and puts the result there.
+  std::vector<uint16_t> describe_on_gpu(int team, TeamArea& copy, const AreaLayout& layout) const;
 
  private:
   /// This PE's place in a team that is to be.
@@ -148,6 +151,17 @@ class Teams {
   TeamArea* island_areas(int team) const {
     return reinterpret_cast<TeamArea*>(areas_ + team * slot_bytes_ +
                                        TeamArea::bytes(inbox_packets_));
+  }
+  // A team's slot ends with what grows with the job, and takes memory only where it is used.
+  /// Symmetric, for the members to agree through. It has a word for each.
+  char* scratch(int team) const { return areas_ + (team + 1) * slot_bytes_ - scratch_bytes(); }
+  size_t scratch_bytes() const;
+  /// These two are by rank, and only for a team that is not strided. They are as in a Plan.
+  uint16_t* pes_of(int team) const {
+    return reinterpret_cast<uint16_t*>(scratch(team) - list_bytes());
+  }
+  int16_t* shifts_of(int team) const {
+    return reinterpret_cast<int16_t*>(scratch(team) - 2 * list_bytes());
   }
   std::optional<Plan> plan(const Members& parent, int start, int stride, int size) const;
   Plan plan_of(int team) const;

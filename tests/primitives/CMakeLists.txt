@@ -1,5 +1,5 @@
 # PEs are threads here, so that ThreadSanitizer sees every side of each protocol.
 oneside_unit_test(primitives
   SOURCES atomic_locks_test.cpp collective_test.cpp copy_offer_test.cpp reducer_test.cpp
-    signal_test.cpp
+    signal_test.cpp team_test.cpp
   LIBRARIES oneside_platform)

@@ -8,6 +8,8 @@ target_compile_definitions(runtime_test PRIVATE
   WITH_EVERY_KERNEL_NAME=$<BOOL:$<TARGET_PROPERTY:nvshmem_test,EVERY_KERNEL_NAME>>)
 oneside_discover_tests(runtime 300)
 
+oneside_unit_test(teams SOURCES teams_test.cpp LIBRARIES oneside_runtime)
+
 if(ONESIDE_WITH_CUDA)
   add_executable(network_gpu_pe
     gpu/contention.cu gpu/contention_test.cpp gpu/kernels.cu gpu/progress_test.cpp)

@@ -13,9 +13,15 @@ struct Symmetric {
   ONESIDE_INLINE char* at(int distance) const { return local + distance * stride; }
 };
 
-struct Member {
-  uint16_t pe;
-  int16_t distance;  ///< As in its Path.
+/// A barrier talks to kRadix - 1 members at a time, in at most two rounds.
+inline constexpr int kRadix = 32;
+/// The most PEs of an island, and so of a team whose members all map each other.
+inline constexpr int kMostMapped = kRadix * kRadix;
+
+/// The members of a team that is not strided, by rank.
+struct MemberList {
+  const uint16_t* pes;  ///< They lie elsewhere, since the room for them depends on the job's size.
+  int16_t distances[kMostMapped];  ///< As in their Paths. Only if they all map each other.
 };
 
 /// A team's PEs: `start`, `start + step` and so on, or those in `list` where `step` is 0. With a
@@ -25,35 +31,38 @@ struct Members {
   int rank;
   int start;
   int step;
-  const Member* list;
+  const MemberList* list;
 
   ONESIDE_INLINE int pe(int member) const {
-    return step != 0 ? start + member * step : list[member].pe;
+    return step != 0 ? start + member * step : list->pes[member];
   }
   /// What Symmetric::at takes for `member`.
   ONESIDE_INLINE int distance(int member) const {
-    return step != 0 ? (member - rank) * step : list[member].distance;
+    return step != 0 ? (member - rank) * step : list->distances[member];
   }
   /// The member that is `places` after this one, from 0 to `size`, going round.
   ONESIDE_INLINE int after(int places) const {
     return rank + places < size ? rank + places : rank + places - size;
   }
-  /// The rank that `member` has among `others`, or -1.
-  ONESIDE_INLINE int translate(int member, const Members& others) const {
-    if (member < 0 || member >= size) return -1;
-    for (int other = 0; other < others.size; ++other) {
-      if (others.pe(other) == pe(member)) return other;
+  /// -1 if `number` is no member's PE.
+  ONESIDE_INLINE int rank_of(int number) const {
+    if (step != 0) {
+      const int member = (number - start) / step;
+      return member >= 0 && member < size && pe(member) == number ? member : -1;
+    }
+    for (int member = 0; member < size; ++member) {
+      if (pe(member) == number) return member;
     }
     return -1;
+  }
+  /// The rank that `member` has among `others`, or -1.
+  ONESIDE_INLINE int translate(int member, const Members& others) const {
+    return member < 0 || member >= size ? -1 : others.rank_of(pe(member));
   }
 
   /// Of a team that does not exist, as the standards report it.
   static ONESIDE_INLINE Members none() { return {-1, -1, 0, 1, nullptr}; }
 };
-
-/// A barrier talks to kRadix - 1 members at a time, in at most two rounds.
-inline constexpr int kRadix = 32;
-inline constexpr int kMostMembers = kRadix * kRadix;
 
 /// Sixteen bytes of an LL collective. Each word holds four of them and the step's flag, so a word
 /// that has arrived says so itself.
@@ -77,17 +86,17 @@ struct alignas(128) TeamArea {
   uint32_t steps_taken;    ///< In memory, so that graphs can replay and every form shares it.
   uint32_t groups_done;    ///< Of a collective that several groups of this PE share.
   alignas(128) uint64_t arrivals[2][2 * kRadix];
-  Member list[kMostMembers];
-  /// The bytes from here to each member's area. Members may have different numbers for a team, and
-  /// then `shape.step` is 0.
-  int64_t reaches[kMostMembers];
+  MemberList list;
+  /// The bytes from here to each member's area, if they all map each other. Members may have
+  /// different numbers for a team, and then `shape.step` is 0.
+  int64_t reaches[kMostMapped];
 
   static ONESIDE_INLINE constexpr size_t bytes(uint32_t packets) {
     return sizeof(TeamArea) + 2 * sizeof(LLPacket) * packets;
   }
   ONESIDE_INLINE Members members() const {
     // Not as one vector: a GPU's next load may get the register of an unused part, and then waits.
-    return {shape.size, shape.rank, shape.start, shape.step, list};
+    return {shape.size, shape.rank, shape.start, shape.step, &list};
   }
   ONESIDE_INLINE bool spans_islands() const { return inbox_packets == 0; }
 };
