@@ -39,7 +39,8 @@ struct OwnLayout {
       return std::exchange(end, end + (is_needed ? round_up(bytes, 128) : 0));
     };
     const int pes = static_cast<int>(paths.island().size());
-    teams = take(true, all_teams.capacity() * kTeamBytes);
+    // All their areas, and then their lists of PEs.
+    teams = take(true, all_teams.capacity() * (kTeamBytes + all_teams.list_bytes()));
     locks = take(paths.island_atomics() == AtomicAgent::locks, AtomicLocks::bytes(pes));
     gates = take(!paths.all_mapped(), pes * sizeof(AtomicGate));
     fifo = take(!paths.all_mapped(), sizeof(FifoCounters) + FifoMemory::kGpuRingBytes);
@@ -192,8 +193,12 @@ int GpuEngine::owner_of(const void* address) const {
 void GpuEngine::mirror_team(int team) {
   if (team >= kFirstMadeTeam) has_several_teams_ = true;
   TeamArea fresh{};
-  teams_.describe_on_gpu(team, fresh, {state_.stride, kTeamBytes, kInboxPackets});
+  const std::vector<uint16_t> pes =
+      teams_.describe_on_gpu(team, fresh, {state_.stride, kTeamBytes, kInboxPackets});
+  char* const list = state_.teams + state_.team_count * kTeamBytes + team * teams_.list_bytes();
+  fresh.list.pes = reinterpret_cast<uint16_t*>(list);
   submit({}, Mode::blocking, [&](CUstream stream) {
+    if (!pes.empty()) enqueue_copy(stream, list, pes.data(), std::span(pes).size_bytes());
     enqueue_copy(stream, area(team), &fresh, sizeof fresh);
     check_cuda(cuda().cuMemsetD8Async(device_address(area(team) + 1), 0, kTeamBytes - sizeof fresh,
                                       stream),
