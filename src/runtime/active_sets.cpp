@@ -7,14 +7,19 @@
 namespace oneside {
 namespace {
 
-// A member's mark in its pSync: its team number, whether its cache has room, and the set.
-constexpr uint64_t kHasRoom = uint64_t{1} << 16;
-constexpr int kSetShift = 17;
+// A member's mark in its pSync. From the lowest bit: its team number, what it has learned of the
+// members, the rounds that it has learned that in, and the set.
+constexpr uint64_t kNumbersDiffer = uint64_t{1} << 15;
+constexpr uint64_t kCacheFull = uint64_t{1} << 16;
+constexpr uint64_t kRound = uint64_t{1} << 17;
+constexpr int kSetShift = 21;
+
+int number_in(uint64_t mark) { return static_cast<int>(mark % kNumbersDiffer); }
 
 /// Never 0, which is SHMEM_SYNC_VALUE.
 uint64_t id_of(const Members& set) {
-  static_assert(kMaxPes < 1 << 15);
-  return set.start | static_cast<uint64_t>(set.step) << 15 | static_cast<uint64_t>(set.size) << 30;
+  static_assert(kMaxPes <= 1 << 14);
+  return set.start | static_cast<uint64_t>(set.step) << 14 | static_cast<uint64_t>(set.size) << 28;
 }
 
 }  // namespace
@@ -61,38 +66,44 @@ ActiveSets::Lease ActiveSets::create(const char* call, const Members& members, l
                                      bool has_room) {
   job_.note_collective(call);
   Teams& teams = job_.teams();
-  Lease lease{teams.reserve_for_set(), true};
-  if (lease.team == kNoTeam) {
+  const int team = teams.reserve_for_set();
+  if (team == kNoTeam) {
     fail(Errc::no_memory,
          "more than {} threads of this PE are in collectives of new active sets; use teams",
          Teams::kSetTeams - kMostCached);
   }
   char* const own_mark = job_.locate(sync, sizeof *sync).local;
+  uint64_t mine = id_of(members) << kSetShift | (has_room ? 0 : kCacheFull) | team;
   complete_stores();
-  store_word(own_mark, id_of(members) << kSetShift | (has_room ? kHasRoom : 0) | lease.team,
-             sizeof *sync);
+  store_word(own_mark, mine, sizeof *sync);
 
   const WaitInfo awaited = awaiting_other(
       job_, call, "the rest of the active set to make the same call with the same pSync");
-  std::vector<int> numbers(members.size);
-  for (int member = 0; member < members.size; ++member) {
+  // Waits until `member` has had as many rounds as this one.
+  const auto mark_of = [&](int member) {
     const Remote theirs = job_.remote_word(sync, sizeof *sync, members.pe(member));
-    const auto read = [&] {
-      return job_.engine().atomic({call}, {AtomicOp::fetch, sizeof *sync}, theirs);
-    };
-    // A mark of another set is for an earlier call that shares the pSync.
-    uint64_t mark = 0;
-    for (Backoff backoff; (mark = read()) >> kSetShift != id_of(members);)
-      backoff.again(awaited, 0);
-    numbers[member] = static_cast<int>(mark % kHasRoom);
-    lease.cached = lease.cached && (mark & kHasRoom) != 0;
+    for (Backoff backoff;; backoff.again(awaited, 0)) {
+      const uint64_t mark = job_.engine().atomic({call}, {AtomicOp::fetch, sizeof *sync}, theirs);
+      // A mark of another set is for an earlier call that shares the pSync.
+      if (mark >> kSetShift == id_of(members) && mark / kRound >= mine / kRound) return mark;
+    }
+  };
+  // Each round doubles the members that this one knows of, so that it need not connect to all.
+  for (int places = 1; places < members.size; places *= 2) {
+    const uint64_t mark = mark_of(members.after(places));
+    mine |= (mark & (kNumbersDiffer | kCacheFull)) | (number_in(mark) != team ? kNumbersDiffer : 0);
+    mine += kRound;
+    store_word(own_mark, mine, sizeof *sync);
   }
+  std::vector<int> numbers(members.size, team);
+  for (int member = 0; (mine & kNumbersDiffer) != 0 && member < members.size; ++member)
+    numbers[member] = number_in(mark_of(member));
   complete_stores();
   teams.open_set(members, numbers);
-  // After this, every member has read every mark.
-  teams.run(lease.team, {.kind = CollectiveKind::barrier, .call = call});
+  // After this, no member reads a mark.
+  teams.run(team, {.kind = CollectiveKind::barrier, .call = call});
   store_word(own_mark, 0, sizeof *sync);
-  return lease;
+  return {team, (mine & kCacheFull) == 0};
 }
 
 void ActiveSets::release(const char* call, int team) {
