@@ -1,5 +1,5 @@
 # What `oneside inspect` shares with the library.
-oneside_layer(report report.cpp running_jobs.cpp status_table.cpp)
+oneside_layer(report pe_set.cpp report.cpp running_jobs.cpp status_table.cpp)
 target_link_libraries(oneside_report PUBLIC oneside_bootstrap)
 
 oneside_layer(diagnostics

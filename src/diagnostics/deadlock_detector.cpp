@@ -35,9 +35,9 @@ bool DeadlockDetector::Suspicion::confirmed(const Wait& wait, Clock::time_point 
 
 /// If any two members at a step differ, so do two neighbours.
 bool DeadlockDetector::differs_from_next(const Wait& wait) const {
-  for (int places = 1; places < job_.n_pes(); ++places) {
-    const int pe = (job_.my_pe() + places) % job_.n_pes();
-    if (!wait.step.members[pe]) continue;
+  const Members members = job_.members_or_none(wait.step.team);
+  for (int places = 1; places < members.size; ++places) {
+    const int pe = members.pe(members.after(places));
     const WaitSnapshot theirs = membership_.status_table.state_of(pe).snapshot;
     // An older snapshot may be of an earlier team that had the same number and members.
     if (membership_.status_table.is_elsewhere(pe) && theirs.when < wait.since + kLasting) continue;
@@ -77,8 +77,9 @@ bool DeadlockDetector::gpu_went_idle([[maybe_unused]] const Wait& wait) {
 bool DeadlockDetector::passed_by_on_gpu(const Wait& wait, const WaitSnapshot& snapshot) {
   if (wait.on_gpu || membership_.gpu == nullptr) return false;
   if (std::ranges::any_of(snapshot.waits(), &Wait::on_gpu)) return false;
-  for (int pe = 0; pe < job_.n_pes(); ++pe) {
-    const WaitSnapshot theirs = membership_.status_table.state_of(pe).snapshot;
+  const Members members = job_.members_or_none(wait.step.team);
+  for (int member = 0; member < members.size; ++member) {
+    const WaitSnapshot theirs = membership_.status_table.state_of(members.pe(member)).snapshot;
     if (snapshot.when - theirs.when > kLasting) continue;
     if (std::ranges::any_of(theirs.waits(), [&](const Wait& w) { return w.at_step_of(wait); })) {
       continue;
@@ -99,8 +100,9 @@ std::optional<std::string> DeadlockDetector::find(const WaitSnapshot& snapshot) 
     // Across nodes the delay lets every member's wait arrive, so that the message names them all.
     const bool differs = differs_from_next(wait) &&
                          (!membership_.relay ||
-                          snapshot.when - wait.since >= kLasting + 3 * membership_.relay->period());
+                          snapshot.when - wait.since >= kLasting + 3 * update_period(job_.n_pes()));
     if (differs || passed_by_on_gpu(wait, snapshot)) {
+      if (!membership_.status_table.claim_last_word()) return std::nullopt;
       return format_mismatch(membership_.status_table.all_states(), wait);
     }
     const std::vector<int> gone = exited_members(wait);

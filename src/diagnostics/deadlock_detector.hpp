@@ -14,7 +14,7 @@ class JobView;
 /// finding rests on what the other PEs have done, and time only lets their updates arrive.
 class DeadlockDetector {
  public:
-  DeadlockDetector(const JobView& job, const Membership& membership)
+  DeadlockDetector(const JobView& job, Membership& membership)
       : job_(job), membership_(membership) {}
   /// Waits for the GPU if a check of it is still under way.
   ~DeadlockDetector();
@@ -41,7 +41,7 @@ class DeadlockDetector {
   bool gpu_went_idle(const Wait& wait);
 
   const JobView& job_;
-  const Membership& membership_;
+  Membership& membership_;
   Suspicion member_exited_;
   Suspicion passed_by_;
   std::future<void> gpu_idle_;

@@ -34,16 +34,19 @@ bool any_peer(Membership& job, Predicate is_busy) {
   return false;
 }
 
-/// Whether this PE has yet to take `step`, which `pe` is at on its CPU.
-bool has_yet_to_take(const JobView& job, int pe, const TeamStep& step) {
+/// Whether `pe`, with this snapshot, waits for this PE in `wait`.
+bool holds_up(const JobView& job, int pe, const WaitSnapshot& snapshot, const Wait& wait) {
+  if (wait.step.team < 0) return false;
+  const bool is_stuck = snapshot.when - wait.since >= kStuckTime;
   for (int team = 0; team < job.team_capacity(); ++team) {
-    const Members members = job.members_or_none(team);
-    for (int member = 0; member < members.size; ++member) {
-      if (members.pe(member) == pe && job.number_on(team, member) == step.team)
-        return step.is_beyond(job.steps_taken(team));
-    }
+    const int member = job.members_or_none(team).rank_of(pe);
+    if (member >= 0 && job.number_on(team, member) == wait.step.team)
+      return wait.on_gpu ? is_stuck : wait.step.is_beyond(job.steps_taken(team));
   }
-  return false;
+  // This PE may have destroyed the team.
+  return wait.on_gpu && is_stuck &&
+         std::ranges::binary_search(wait.step.members.list().value_or(std::vector<int>()),
+                                    job.my_pe());
 }
 
 /// Whether a peer waits for this PE in a collective.
@@ -51,11 +54,8 @@ bool is_awaited(const std::shared_ptr<Membership>& member) {
   const JobView* const job = member->job;
   return job != nullptr && any_peer(*member, [&](int pe) {
            const WaitSnapshot theirs = member->status_table.state_of(pe).snapshot;
-           return std::ranges::any_of(theirs.waits(), [&](const Wait& wait) {
-             if (!wait.step.members[job->my_pe()]) return false;
-             return wait.on_gpu ? theirs.when - wait.since >= kStuckTime
-                                : has_yet_to_take(*job, pe, wait.step);
-           });
+           return std::ranges::any_of(
+               theirs.waits(), [&](const Wait& wait) { return holds_up(*job, pe, theirs, wait); });
          });
 }
 

@@ -31,8 +31,10 @@ Membership::Membership(JobView& member)
       abort_event(share_abort_event(member.bootstrap().node())),
       launcher(LauncherLink::connect(member.settings())),
       job(&member) {
-  if (member.bootstrap().n_nodes() > 1)
-    relay.emplace(member.bootstrap(), status_table, member.settings().peer_timeout);
+  Bootstrap& bootstrap = member.bootstrap();
+  if (bootstrap.n_nodes() == 1) return;
+  relay.emplace(bootstrap.layout(), bootstrap.node(), bootstrap.share_control_connections(),
+                status_table, member.settings().peer_timeout);
 }
 
 void Membership::post_final_steps() {

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <array>
-#include <bitset>
 #include <chrono>
 #include <span>
 #include <string_view>
 
+#include "diagnostics/pe_set.hpp"
 #include "oneside/primitives/wait_table.hpp"
 #include "platform/settings.hpp"
 
@@ -16,6 +16,12 @@ namespace oneside {
 
 /// The same in every process of a node.
 using Clock = std::chrono::steady_clock;
+
+/// How often each PE's state goes to the other nodes. It grows with the job, so that the traffic on
+/// a connection does not.
+inline Clock::duration update_period(int n_pes) {
+  return std::chrono::milliseconds(std::max(200, n_pes));
+}
 
 /// A string that is cut to `Capacity` bytes.
 template <size_t Capacity>
@@ -42,7 +48,7 @@ struct TeamStep {
   uint32_t number = 0;
   bool for_gpu = false;  ///< As in StepCounts.
   bool is_active_set = false;
-  std::bitset<kMaxPes> members;
+  PeSet members;
 
   /// Steps are numbered in 31 bits.
   bool is_beyond(StepCounts taken) const {

@@ -12,9 +12,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// Updates of a PE on another node come more often than this, in a job of any size.
-constexpr auto kStale = 3s;
-
 /// PEs by what is said of them, in the order in which each was first said.
 class Groups {
  public:
@@ -52,34 +49,45 @@ std::string name_caller(const Wait& wait) {
                      wait.threads > 1 ? " and others" : "");
 }
 
-std::vector<int> missing_members(std::span<const PeState> pes, const Wait& wait) {
-  std::vector<int> absent;
-  for (size_t pe = 0; pe < pes.size(); ++pe) {
-    const auto is_there = [&](const Wait& other) { return other.at_step_of(wait); };
-    if (wait.step.members[pe] && std::ranges::none_of(pes[pe].snapshot.waits(), is_there)) {
-      absent.push_back(static_cast<int>(pe));
-    }
-  }
-  return absent;
-}
-
-/// Who has not arrived at a step, worked out once for all who have.
+/// Who has not arrived at each step, worked out once for all who have.
 class MissingMembers {
  public:
-  explicit MissingMembers(std::span<const PeState> pes) : pes_(pes) {}
+  explicit MissingMembers(std::span<const PeState> pes) {
+    for (int pe = 0; pe < std::ssize(pes); ++pe) {
+      for (const Wait& wait : pes[pe].snapshot.waits()) {
+        std::vector<int>& present = steps_[key_of(wait)].present;
+        if (present.empty() || present.back() != pe) present.push_back(pe);
+      }
+    }
+  }
 
   const std::string& at_step_of(const Wait& wait) {
-    for (const auto& [other, text] : known_) {
-      if (other->at_step_of(wait)) return text;
-    }
-    const std::vector<int> absent = missing_members(pes_, wait);
-    return known_.emplace_back(&wait, absent.empty() ? "" : "; not arrived: " + name_pes(absent))
-        .second;
+    auto& [present, text] = steps_[key_of(wait)];
+    if (!text) text = name_absent(wait.step.members, present);
+    return *text;
   }
 
  private:
-  std::span<const PeState> pes_;
-  std::vector<std::pair<const Wait*, std::string>> known_;
+  /// Alike for waits that are at one step.
+  using Key = std::tuple<bool, uint32_t, int, PeSet>;
+  static Key key_of(const Wait& wait) {
+    return {wait.on_gpu, wait.step.number, wait.step.key, wait.step.members};
+  }
+
+  static std::string name_absent(const PeSet& members, const std::vector<int>& present) {
+    const auto count = members.size() - std::ssize(present);
+    if (count <= 0) return "";
+    std::optional<std::vector<int>> absent = members.list();
+    if (!absent) return fmt::format("; not arrived: {} of its {} PEs", count, members.size());
+    std::erase_if(*absent, [&](int pe) { return std::ranges::binary_search(present, pe); });
+    return "; not arrived: " + name_pes(*absent);
+  }
+
+  struct Arrivals {
+    std::vector<int> present;
+    std::optional<std::string> text;
+  };
+  std::map<Key, Arrivals> steps_;
 };
 
 std::string describe_wait(MissingMembers& missing, const Wait& wait) {
@@ -128,6 +136,7 @@ std::string name_process(const PeState& state) {
 
 std::string hang_report(std::span<const PeState> pes) {
   const Clock::time_point now = Clock::now();
+  const auto stale = std::max<Clock::duration>(3s, 3 * update_period(static_cast<int>(pes.size())));
   MissingMembers missing(pes);
   Groups groups;
   for (int pe = 0; pe < static_cast<int>(pes.size()); ++pe) {
@@ -139,7 +148,7 @@ std::string hang_report(std::span<const PeState> pes) {
     const char scheduler = state.is_elsewhere() ? state.scheduler : process_stat(state.pid).state;
     if (scheduler == 'T' || scheduler == 't') {
       groups.add(pe, "stopped by a signal or a debugger");
-    } else if (state.is_elsewhere() && now - state.snapshot.when > kStale) {
+    } else if (state.is_elsewhere() && now - state.snapshot.when > stale) {
       groups.add(pe, fmt::format("no status update from {} lately; its PEs may be stopped",
                                  state.host.view()));
     } else if (state.snapshot.waits().empty()) {

@@ -34,10 +34,6 @@ void for_each_field(Update& update, Visit visit) {
 /// A field is sent as a length and that many of its bytes. The rest of it is zeros.
 using FieldLength = uint16_t;
 
-void append_bytes(std::vector<std::byte>& stream, std::span<const std::byte> bytes) {
-  std::ranges::copy(bytes, std::back_inserter(stream));
-}
-
 /// Fills `to` from the front of `stream`, which it shortens. False if that has too little.
 bool take_bytes(std::span<const std::byte>& stream, std::span<std::byte> to) {
   if (stream.size() < to.size()) return false;
@@ -48,8 +44,8 @@ bool take_bytes(std::span<const std::byte>& stream, std::span<std::byte> to) {
 
 }  // namespace
 
-StatusMessage StatusMessage::of(Kind kind, const StatusUpdate& update) {
-  StatusMessage message{kind, {}};
+StatusMessage StatusMessage::of(const StatusUpdate& update) {
+  StatusMessage message{Kind::update, {}};
   for_each_field(update, [&](const auto& field) {
     const std::span<const std::byte> bytes = bytes_of(field);
     FieldLength length = sizeof field;

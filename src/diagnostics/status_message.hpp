@@ -14,15 +14,14 @@ namespace oneside {
 
 struct StatusMessage {
   enum class Kind : uint16_t {
-    periodic,  ///< A StatusUpdate that the next will replace, so it may be dropped.
-    change,    ///< A StatusUpdate of a PE that has come or gone.
+    update,    ///< A StatusUpdate.
     claim,     ///< An AbortReason on its way to the root, which accepts the first.
     abort,     ///< The AbortReason that stands.
     reported,  ///< A hang report has been printed.
   };
 
   /// Only what is in use is sent: most of an update is room for waits, texts and teams.
-  static StatusMessage of(Kind kind, const StatusUpdate& update);
+  static StatusMessage of(const StatusUpdate& update);
   static StatusMessage of(Kind kind, AbortReason reason);
   // Each gives nothing if the body is not a valid one.
   std::optional<StatusUpdate> update() const;

@@ -16,10 +16,9 @@ using Kind = StatusMessage::Kind;
 constexpr auto kMinPollInterval = 20ms;
 /// For a claim to reach the root and the answer to come back, at a watchdog's pace on each node.
 constexpr auto kArbitrationTime = 1200ms;
-/// With more than this unacknowledged, periodic updates are dropped. The socket has room for the
-/// rest.
-constexpr size_t kBacklog = 32 * KiB;
-constexpr int kSendBuffer = 4 * kBacklog;
+/// With more than this unacknowledged, updates wait. The socket has room for the events.
+constexpr size_t kWindow = 32 * KiB;
+constexpr int kSendBuffer = 4 * kWindow;
 
 template <class SendQueues>
 void post_to_all(SendQueues& queues, const StatusMessage& message, size_t except_link = SIZE_MAX) {
@@ -31,45 +30,54 @@ void post_to_all(SendQueues& queues, const StatusMessage& message, size_t except
 }  // namespace
 
 /// Of all the PEs of a node. The mutex guards what is not atomic, and the connections.
-struct StatusRelay::Shared {
+struct alignas(8) StatusRelay::Shared {
   pthread_mutex_t mutex;
   std::atomic<Clock::time_point> last_poll;
   std::array<std::atomic<bool>, 1 + JobLayout::kFanOut> closed;
+  std::array<std::atomic<bool>, 1 + JobLayout::kFanOut> behind;  ///< Updates wait for room.
   std::atomic<uint32_t> claim;  ///< The first that this node has made or received, packed.
   std::atomic<bool> report_made;
   bool claim_sent;
   bool abort_sent;
-  struct LastSent {
-    uint32_t lifecycle;
-    int64_t turn;
-  };
-  std::array<LastSent, kMaxPes> last_sent;  ///< What was last sent of each PE.
 };
 
-StatusRelay::StatusRelay(Bootstrap& bootstrap, StatusTable& status_table, Seconds peer_timeout)
+/// One for each PE follows the Shared.
+struct StatusRelay::Backlog {
+  uint32_t links;  ///< A bit for each connection on which the PE's state is yet to be sent.
+  // For a PE of this node, when that was last asked for.
+  uint32_t lifecycle;
+  int64_t turn;
+};
+
+StatusRelay::Backlog& StatusRelay::backlog(int pe) const {
+  return reinterpret_cast<Backlog*>(&shared() + 1)[pe];
+}
+
+StatusRelay::StatusRelay(const JobLayout& layout, LocalGroup& node,
+                         std::vector<Bootstrap::ControlConnection> links, StatusTable& status_table,
+                         Seconds peer_timeout)
     : status_table_(status_table),
       peer_timeout_(peer_timeout),
-      layout_(bootstrap.layout()),
-      own_pes_(layout_.pes_on(bootstrap.node_of(bootstrap.pe()))),
-      has_parent_(bootstrap.node_of(bootstrap.pe()) != layout_.root),
-      links_(bootstrap.share_control_connections()) {
+      layout_(layout),
+      own_pes_(layout.pes_on(layout.node_of[status_table.my_pe()])),
+      has_parent_(layout.node_of[status_table.my_pe()] != layout.root),
+      links_(std::move(links)) {
+  const size_t bytes = sizeof(Shared) + status_table.n_pes() * sizeof(Backlog);
   Descriptor file;
-  if (bootstrap.node().rank() == 0) {
-    file = create_memory_file("oneside-relay", sizeof(Shared));
-    memory_ = Mapping(file, sizeof(Shared));
+  if (node.rank() == 0) {
+    file = create_memory_file("oneside-relay", bytes);
+    memory_ = Mapping(file, bytes);
     make_robust(shared().mutex);
     for (const Bootstrap::ControlConnection& link : links_)
       set_send_buffer(link.socket, kSendBuffer);
-    for (int pe = 0; pe < bootstrap.n_pes(); ++pe) {
-      if (bootstrap.node().rank_of(pe) >= 0) continue;
-      status_table.place_elsewhere(pe, layout_.nodes[bootstrap.node_of(pe)].node.name());
+    for (int pe = 0; pe < status_table.n_pes(); ++pe) {
+      if (std::ranges::binary_search(own_pes_, pe)) continue;
+      status_table.place_elsewhere(pe, layout.nodes[layout.node_of[pe]].node.name());
     }
   }
-  file = bootstrap.node().broadcast(file);
-  if (memory_.data() == nullptr) memory_ = Mapping(file, sizeof(Shared));
+  file = node.broadcast(file);
+  if (memory_.data() == nullptr) memory_ = Mapping(file, bytes);
 }
-
-Clock::duration StatusRelay::period() const { return std::max(200ms, status_table_.n_pes() * 1ms); }
 
 void StatusRelay::poll() {
   if (Clock::now() - shared().last_poll.load() >= kMinPollInterval) try_poll();
@@ -83,20 +91,28 @@ bool StatusRelay::try_poll() {
                                                                          ::pthread_mutex_unlock);
   shared().last_poll = Clock::now();
   SendQueues queues(links_.size());
-  for (size_t link = 0; link < links_.size(); ++link) receive(link, queues);
+  std::vector<size_t> closing;
+  for (size_t link = 0; link < links_.size(); ++link) {
+    if (receive(link, queues)) closing.push_back(link);
+  }
   post_job_events(queues);
-  post_own_pes(queues);
+  post_own_pes();
   for (size_t link = 0; link < links_.size(); ++link) send(link, queues[link]);
+  // Only now, so that what those PEs last said has been passed on as they said it.
+  for (const size_t link : closing) {
+    for (const int pe : layout_.pes_on(links_[link].node)) status_table_.mark_gone(pe);
+    shared().closed[link] = true;
+  }
   return true;
 }
 
-void StatusRelay::receive(size_t link, SendQueues& queues) {
-  if (shared().closed[link]) return;
+bool StatusRelay::receive(size_t link, SendQueues& queues) {
+  if (shared().closed[link]) return false;
   bool closed = false;
   for (const StatusMessage& message : StatusMessage::take_from(links_[link].socket, closed)) {
-    if (message.kind == Kind::periodic || message.kind == Kind::change) {
-      if (const auto update = message.update()) status_table_.copy_in(*update);
-      post_to_all(queues, message, link);
+    if (message.kind == Kind::update) {
+      const std::optional<StatusUpdate> update = message.update();
+      if (update && status_table_.copy_in(*update)) backlog(update->pe).links = ~(1U << link);
     } else if (message.kind == Kind::reported) {
       status_table_.claim_report(Clock::now());
       post_to_all(queues, message, link);
@@ -108,9 +124,7 @@ void StatusRelay::receive(size_t link, SendQueues& queues) {
   }
   // The kernel closes a connection that has been silent for long enough; lost_contact() tells of
   // those.
-  if (!closed || is_unresponsive(links_[link].socket, peer_timeout_)) return;
-  for (const int pe : layout_.pes_on(links_[link].node)) status_table_.mark_gone(pe);
-  shared().closed[link] = true;
+  return closed && !is_unresponsive(links_[link].socket, peer_timeout_);
 }
 
 void StatusRelay::post_job_events(SendQueues& queues) {
@@ -128,31 +142,38 @@ void StatusRelay::post_job_events(SendQueues& queues) {
   }
 }
 
-void StatusRelay::post_own_pes(SendQueues& queues) {
+void StatusRelay::post_own_pes() {
+  const Clock::duration period = update_period(status_table_.n_pes());
   for (const int pe : own_pes_) {
     // Each PE has its own moment in the period, so that a large job's updates come evenly.
     const int64_t turn =
-        (Clock::now().time_since_epoch() + period() * pe / status_table_.n_pes()) / period();
+        (Clock::now().time_since_epoch() + period * pe / status_table_.n_pes()) / period;
     const uint32_t lifecycle = status_table_.lifecycle_of(pe);
-    const Shared::LastSent before = std::exchange(shared().last_sent[pe], {lifecycle, turn});
-    if (lifecycle != before.lifecycle) {
-      post_to_all(queues, StatusMessage::of(Kind::change, status_table_.copy_out(pe)));
-    } else if (turn != before.turn && status_table_.liveness(pe) == PeLiveness::present) {
-      post_to_all(queues, StatusMessage::of(Kind::periodic, status_table_.copy_out(pe)));
-    }
+    const Backlog before = backlog(pe);
+    const bool is_due = lifecycle != before.lifecycle ||
+                        (turn != before.turn && status_table_.liveness(pe) == PeLiveness::present);
+    backlog(pe) = {is_due ? ~0U : before.links, lifecycle, turn};
   }
 }
 
-void StatusRelay::send(size_t link, std::span<const StatusMessage> messages) const {
-  if (messages.empty() || shared().closed[link]) return;
+void StatusRelay::send(size_t link, std::span<const StatusMessage> events) {
+  if (shared().closed[link]) return;
   const Socket& socket = links_[link].socket;
-  const size_t backlog = unacknowledged_bytes(socket);
+  const size_t in_flight = unacknowledged_bytes(socket);
   std::vector<std::byte> stream;
-  for (const StatusMessage& message : messages) {
-    if (message.kind != Kind::periodic || backlog + stream.size() < kBacklog) {
-      message.append_to(stream);
-    }
-  }
+  for (const StatusMessage& event : events) event.append_to(stream);
+  const auto add = [&](int pe) {
+    if ((backlog(pe).links >> link & 1) == 0) return true;
+    if (in_flight + stream.size() >= kWindow) return false;
+    backlog(pe).links &= ~(1U << link);
+    StatusMessage::of(status_table_.copy_out(pe)).append_to(stream);
+    return true;
+  };
+  // This node's own first: a neighbour takes them for lost unless it hears that they have left.
+  bool has_room = std::ranges::all_of(own_pes_, add);
+  for (int pe = 0; has_room && pe < status_table_.n_pes(); ++pe) has_room = add(pe);
+  shared().behind[link] = !has_room;
+  if (stream.empty()) return;
   // Half a message must not be followed by another. A closed connection shows when it is read.
   if (!socket.send(stream, Deadline::after(peer_timeout_ / 2 + 1s))) socket.shut_down();
 }
@@ -165,7 +186,8 @@ void StatusRelay::flush(Deadline deadline) {
   while (!try_poll() && !deadline.passed()) Deadline::after(1ms).sleep();
   for (size_t link = 0; link < links_.size(); ++link) {
     // Closing a socket that has unread input throws away its output.
-    while (is_open(link) && unacknowledged_bytes(links_[link].socket) != 0 && !deadline.passed()) {
+    while (is_open(link) && !deadline.passed() &&
+           (shared().behind[link] || unacknowledged_bytes(links_[link].socket) != 0)) {
       Deadline::after(1ms).sleep();
       poll();
     }

@@ -18,10 +18,15 @@ inline constexpr Seconds kExitFlushTimeout{2};
 /// Every PE of a node holds its connections, and whichever polls does the work. So a PE that is
 /// stopped or gone holds nothing up, and a connection closes only with the node's last PE. Any
 /// thread may call any method.
+///
+/// No update is queued. A node notes which PEs each neighbour has yet to hear of, and sends their
+/// state as it then is when there is room. So neither a burst nor a stopped neighbour blocks it.
 class StatusRelay {
  public:
-  /// Collective over the node.
-  StatusRelay(Bootstrap& bootstrap, StatusTable& status_table, Seconds peer_timeout);
+  /// Collective over `node`, whose PEs all hold `links`.
+  StatusRelay(const JobLayout& layout, LocalGroup& node,
+              std::vector<Bootstrap::ControlConnection> links, StatusTable& status_table,
+              Seconds peer_timeout);
 
   /// Receives what has arrived and sends what is due, unless another thread or PE is doing so.
   void poll();
@@ -39,20 +44,20 @@ class StatusRelay {
 
   void announce_report();
 
-  /// How often each PE's state is sent. It grows with the job, so a connection's traffic does not.
-  Clock::duration period() const;
-
  private:
   struct Shared;
-  /// What is to be sent on each connection.
+  struct Backlog;
+  /// The events that are to be sent on each connection.
   using SendQueues = std::vector<std::vector<StatusMessage>>;
 
   bool try_poll();
   bool is_open(size_t link) const;
-  void receive(size_t link, SendQueues& queues);
-  void post_own_pes(SendQueues& queues);
+  /// Returns whether the connection has just closed.
+  bool receive(size_t link, SendQueues& queues);
+  void post_own_pes();
   void post_job_events(SendQueues& queues);
-  void send(size_t link, std::span<const StatusMessage> messages) const;
+  void send(size_t link, std::span<const StatusMessage> events);
+  Backlog& backlog(int pe) const;
   Shared& shared() const { return *reinterpret_cast<Shared*>(memory_.data()); }
 
   StatusTable& status_table_;

@@ -16,7 +16,7 @@ namespace oneside {
 namespace {
 
 /// Changes with the layout of a slot.
-constexpr uint64_t kFormat = 0x03'6e'69'74'65'6c'6c'75;
+constexpr uint64_t kFormat = 0x04'6e'69'74'65'6c'6c'75;
 
 // Beside a status, in one word.
 constexpr uint32_t kStatusMask = 0xff;
@@ -31,6 +31,12 @@ constexpr std::chrono::microseconds kDrift{200};
 void copy_snapshot(WaitSnapshot& to, const WaitSnapshot& from) {
   std::memcpy(static_cast<void*>(&to), &from, offsetof(WaitSnapshot, listed));
   std::copy_n(from.listed.begin(), to.waits().size(), to.listed.begin());
+}
+
+bool claim_unless_since(std::atomic<Clock::rep>& last_claim, Clock::time_point since) {
+  Clock::rep last = last_claim;
+  return last < since.time_since_epoch().count() &&
+         last_claim.compare_exchange_strong(last, Clock::now().time_since_epoch().count());
 }
 
 }  // namespace
@@ -50,6 +56,7 @@ struct StatusTable::Slot {
   std::atomic<uint32_t> abort_reason;
   std::atomic<bool> anyone_gone;
   std::atomic<Clock::rep> last_report;
+  std::atomic<Clock::rep> last_word;
 
   // For a PE on another node.
   Text<40> host;
@@ -61,9 +68,9 @@ struct StatusTable::Slot {
   std::atomic<uint32_t> exit_status;
   std::atomic<int> pid;
   std::atomic<bool> has_final_steps;
-  FinalSteps final_steps;
   std::atomic<uint32_t> sequence;  ///< Odd while the snapshot is being written.
   WaitSnapshot snapshot;
+  FinalSteps final_steps;  ///< Last, so that a running PE's slot takes one page.
 };
 
 size_t StatusTable::slot_bytes() { return round_up(sizeof(Slot), page_size()); }
@@ -145,13 +152,13 @@ uint32_t StatusTable::lifecycle_of(int pe) const {
 StatusUpdate StatusTable::copy_out(int pe) const {
   StatusUpdate update{pe, 0, Clock::now(), state_of(pe), {}};
   update.exit_status = slot(pe).exit_status;
-  update.state.scheduler = process_stat(update.state.pid).state;
+  if (!is_elsewhere(pe)) update.state.scheduler = process_stat(update.state.pid).state;
   if (slot(pe).has_final_steps) update.final_steps = slot(pe).final_steps;
   return update;
 }
 
-void StatusTable::copy_in(StatusUpdate update) {
-  if (update.pe < 0 || update.pe >= n_pes_ || !is_elsewhere(update.pe)) return;
+bool StatusTable::copy_in(StatusUpdate update) {
+  if (update.pe < 0 || update.pe >= n_pes_ || !is_elsewhere(update.pe)) return false;
   Slot& theirs = slot(update.pe);
   // The fastest update tells best how the clocks differ; a delayed one then shows as old.
   const Clock::duration seen = Clock::now() - update.sent;
@@ -173,6 +180,7 @@ void StatusTable::copy_in(StatusUpdate update) {
   if (theirs.liveness == PeLiveness::exited || theirs.liveness == PeLiveness::vanished) {
     slot(0).anyone_gone = true;
   }
+  return true;
 }
 
 void StatusTable::mark_gone(int pe) {
@@ -233,9 +241,11 @@ std::optional<AbortReason> StatusTable::abort_reason() const {
 }
 
 bool StatusTable::claim_report(Clock::time_point wait_began) {
-  Clock::rep last = slot(0).last_report;
-  return last < wait_began.time_since_epoch().count() &&
-         slot(0).last_report.compare_exchange_strong(last, Clock::now().time_since_epoch().count());
+  return claim_unless_since(slot(0).last_report, wait_began);
+}
+
+bool StatusTable::claim_last_word() {
+  return claim_unless_since(slot(0).last_word, Clock::now() - std::chrono::seconds(2));
 }
 
 }  // namespace oneside

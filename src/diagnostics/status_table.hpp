@@ -72,8 +72,8 @@ class StatusTable {
   /// Changes when the PE comes, calls exit() or goes.
   uint32_t lifecycle_of(int pe) const;
   StatusUpdate copy_out(int pe) const;
-  /// For one caller at a time.
-  void copy_in(StatusUpdate update);
+  /// For one caller at a time. False, and nothing changes, unless the PE is on another node.
+  bool copy_in(StatusUpdate update);
   /// The PE's process is over. That changes nothing if it had finalized.
   void mark_gone(int pe);
 
@@ -82,6 +82,9 @@ class StatusTable {
   std::optional<AbortReason> abort_reason() const;
   /// True for one caller only, and only if no report has been made since `wait_began`.
   bool claim_report(Clock::time_point wait_began);
+  /// Whether the caller is to read every PE's state and abort the job. In a large job that takes
+  /// too long for all to do. If the job is still there a little later, it is another's turn.
+  bool claim_last_word();
 
  private:
   struct Slot;

@@ -128,7 +128,10 @@ class WatchdogLoop {
       return fmt::format("a wait has lasted {}{}:{}", format_age(waited), consequence,
                          hang_report(status_table_.all_states()));
     };
-    if (is_past(settings.timeout)) abort_job(report(", past the timeout, so the job was ended"));
+    if (is_past(settings.timeout)) {
+      if (!status_table_.claim_last_word()) return;
+      abort_job(report(", past the timeout, so the job was ended"));
+    }
     if (!is_past(settings.hang_report) || defers_report(waited, now)) return;
     if (!status_table_.claim_report(now - waited)) return;
     if (relay_ != nullptr) relay_->announce_report();

@@ -100,8 +100,7 @@ std::optional<TeamStep> Job::step_of(const WaitInfo& awaited, bool on_gpu) const
     step.number = Step{*first, {}}.flag();
     step.for_gpu = teams_.is_for_gpu(awaited.address);
   }
-  const Members members = teams_.members_or_none(step.team);
-  for (int member = 0; member < members.size; ++member) step.members.set(members.pe(member));
+  step.members = PeSet(teams_.members_or_none(step.team));
   return step;
 }
 

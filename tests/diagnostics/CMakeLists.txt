@@ -6,7 +6,7 @@ add_executable(shmem_scenarios shmem_scenarios.c)
 target_link_libraries(shmem_scenarios PRIVATE oneside::oneside)
 
 add_executable(diagnostics_test cases_test.cpp exits_test.cpp host_delay_queue_test.cpp
-  report_test.cpp scripts_test.cpp status_message_test.cpp)
+  report_test.cpp scripts_test.cpp status_message_test.cpp status_relay_test.cpp)
 target_link_libraries(diagnostics_test PRIVATE
   oneside_diagnostics test_support GTest::gmock GTest::gtest_main)
 add_dependencies(diagnostics_test host_scenarios nvshmem_pe shmem_scenarios)

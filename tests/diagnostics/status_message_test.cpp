@@ -15,15 +15,15 @@ StatusUpdate update_with_one_wait() {
   Wait& wait = update.state.snapshot.listed[0];
   wait.call = {"nvshmem_barrier_all"};
   wait.subject = {"barrier"};
-  wait.step = {0, 0, 7, false, true, 0xff};
+  wait.step = {0, 0, 7, false, true, PeSet({8, 5, 0, 1, nullptr})};
   wait.threads = 1;
   return update;
 }
 
 TEST(StatusMessage, CarriesOnlyWhatIsInUse) {
   const StatusUpdate sent = update_with_one_wait();
-  const StatusMessage message = StatusMessage::of(StatusMessage::Kind::periodic, sent);
-  EXPECT_LT(message.body.size(), 128);
+  const StatusMessage message = StatusMessage::of(sent);
+  EXPECT_LT(message.body.size(), 144);
 
   const StatusUpdate got = message.update().value_or(StatusUpdate{});
   EXPECT_EQ(got.pe, 5);
@@ -41,18 +41,19 @@ TEST(StatusMessage, CarriesAFullUpdate) {
   sent.state.snapshot.count = WaitSnapshot::kMostWaits;
   Wait& last = sent.state.snapshot.listed.back();
   last.subject = {std::string(200, 'x')};
-  last.step.members.set();
+  const std::array<uint16_t, 3> pes{0, 1, PeSet::kPlaces - 1};
+  const MemberList list{pes.data(), {}};
+  last.step.members = PeSet({3, 0, 0, 0, &list});
 
-  const StatusUpdate got =
-      StatusMessage::of(StatusMessage::Kind::change, sent).update().value_or(StatusUpdate{});
+  const StatusUpdate got = StatusMessage::of(sent).update().value_or(StatusUpdate{});
   EXPECT_EQ(got.final_steps.back().for_gpu, UINT32_MAX);
   EXPECT_EQ(got.state.snapshot.listed.back().subject, last.subject);
   EXPECT_EQ(got.state.snapshot.listed.back().step.team, -1);
-  EXPECT_TRUE(got.state.snapshot.listed.back().step.members.all());
+  EXPECT_EQ(got.state.snapshot.listed.back().step.members, last.step.members);
 }
 
 TEST(StatusMessage, RefusesABodyOfTheWrongLength) {
-  StatusMessage message = StatusMessage::of(StatusMessage::Kind::periodic, update_with_one_wait());
+  StatusMessage message = StatusMessage::of(update_with_one_wait());
   EXPECT_FALSE(message.abort_reason());
   message.body.emplace_back();
   EXPECT_FALSE(message.update());
