@@ -9,7 +9,7 @@
 namespace oneside {
 
 /// The most PEs that one job can have.
-inline constexpr int kMaxPes = 1024;
+inline constexpr int kMaxPes = 16384;
 
 /// How a plain init call finds the other PEs.
 enum class BootstrapMethod { automatic, pmix, pmi, mpi, torchrun, openshmem, none };

@@ -9,10 +9,11 @@ using namespace network;
 
 constexpr size_t kWindowAndAMessage = window_bytes(2) + kMostMessageBytes;
 
-TEST(FlowControl, LimitsDoNotGrowWithTheJob) {
-  for (int n_pes = 1; n_pes <= 1024; ++n_pes) {
-    EXPECT_LE(n_pes * window_bytes(n_pes), 128 * MiB);
-    EXPECT_LE(n_pes * most_unanswered(n_pes), 65536);
+TEST(FlowControl, LimitsShrinkAsTheJobGrowsButLeaveRoomForTwoMessages) {
+  for (int n_pes = 1; n_pes <= kMaxPes; ++n_pes) {
+    ASSERT_GE(window_bytes(n_pes), 2 * kMostMessageBytes);
+    ASSERT_LE(n_pes * window_bytes(n_pes), std::max(64 * MiB, 128 * KiB * n_pes));
+    ASSERT_LE(n_pes * most_unanswered(n_pes), std::max(65536, 64 * n_pes));
   }
 }
 

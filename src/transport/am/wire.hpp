@@ -13,7 +13,8 @@ inline constexpr size_t kMostMessageBytes = 2 * kMostEagerBytes;
 inline constexpr size_t kMostRendezvousBytes = Message::kMostBytes;
 
 // Flow control. A PE's limits hold for each peer apart, so that a slow one holds up no other, and
-// shrink as the job grows, so that their sum does not.
+// shrink as the job grows, so that their sum does not, until they reach the least that keeps a
+// connection busy.
 
 /// What a message takes of its sender's window. Rendezvous sends take none: they hold no bytes.
 constexpr size_t charge_for(size_t message_bytes) { return message_bytes + 256; }
