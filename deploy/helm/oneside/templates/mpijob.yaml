@@ -17,8 +17,8 @@
 {{- if and $gpus (gt $slots $gpus) }}
 {{- fail "pesPerNode is more than gpusPerNode, and PEs that share a GPU without MPS take turns; lower it" }}
 {{- end }}
-{{- if gt (mul $nodes $slots) 1024 }}
-{{- fail (printf "That is %d PEs, and a job can have 1024; lower nodes" (mul $nodes $slots)) }}
+{{- if gt (mul $nodes $slots) 16384 }}
+{{- fail (printf "That is %d PEs, and a job can have 16384; lower nodes" (mul $nodes $slots)) }}
 {{- end }}
 {{- if not (regexMatch "^[a-z][a-z0-9-]{0,50}$" .Release.Name) }}
 {{- fail "The pods' host names start with the release's name; use up to 51 letters, digits and dashes, a letter first" }}
