@@ -1,12 +1,14 @@
 /* What starting costs one PE. It prints a line of figures for compare.py: when it entered and left
- * init, the processor time that took, and its memory and descriptors after a first allocation and
- * barrier. With an argument it then puts to every PE, and prints those two again. */
+ * init, the processor time that took, and its memory, descriptors and sockets after a first
+ * allocation and barrier. With an argument it then puts to every PE, and prints those three again.
+ */
 
 #include <dirent.h>
 #include <nvshmem.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <time.h>
 
 static double milliseconds(clockid_t clock) {
@@ -33,13 +35,19 @@ static long memory(void) {
          figure_in("/proc/self/status", "VmPTE:");
 }
 
-static int descriptors(void) {
+static void print_usage(void) {
+  const long kib = memory();
   DIR* const directory = opendir("/proc/self/fd");
   if (directory == NULL) abort();
-  int count = -3; /* ".", ".." and the directory itself. */
-  while (readdir(directory) != NULL) ++count;
+  int descriptors = -3; /* ".", ".." and the directory itself. */
+  int sockets = 0;
+  for (const struct dirent* entry; (entry = readdir(directory)) != NULL; ++descriptors) {
+    struct stat facts;
+    if (atoi(entry->d_name) > 2 && fstat(atoi(entry->d_name), &facts) == 0)
+      sockets += S_ISSOCK(facts.st_mode);
+  }
   closedir(directory);
-  return count;
+  printf(" %ld %d %d", kib, descriptors, sockets);
 }
 
 int main(int argc, char** argv) {
@@ -52,12 +60,13 @@ int main(int argc, char** argv) {
 
   int* const word = (int*)nvshmem_malloc(sizeof(int));
   nvshmem_barrier_all();
-  printf("%.1f %.1f %.1f %ld %d", entered, left, used, memory(), descriptors());
+  printf("%.1f %.1f %.1f", entered, left, used);
+  print_usage();
   if (argc > 1) {
     nvshmem_barrier_all();
     for (int pe = 0; pe < nvshmem_n_pes(); ++pe) nvshmem_int_p(word, 1, pe);
     nvshmem_barrier_all();
-    printf(" %ld %d", memory(), descriptors());
+    print_usage();
   }
   printf("\n");
   fflush(stdout);

@@ -156,6 +156,11 @@ def start_up(launch: Launch) -> list[Job]:
     return [Job("init", command, readers.start_up(launch.pes))]
 
 
+def start_up_in_islands(launch: Launch) -> list[Job]:
+    command = launch.oneside_run("--cpu", launch.program)
+    return [Job("init", command, readers.start_up(launch.pes), {"ONESIDE_ISLAND_SIZE": "64"})]
+
+
 def start_up_on_hosts(launch: Launch) -> list[Job]:
     # With no puts to all: the namespaces share the kernel's table of 1,024 neighbours.
     script = """export RANK=0 WORLD_SIZE=$1 LOCAL_WORLD_SIZE=1 MASTER_ADDR=h1 MASTER_PORT=29500
@@ -228,6 +233,7 @@ PARTS = {
     "network-gpu": Part(BENCH / "network.cu", network, (2,), gpu=True, usual=False),
     "start-up": Part(BENCH / "start_up.c", start_up, (2, 8, 32, 128), usual=False),
     "start-up-hosts": Part(BENCH / "start_up.c", start_up_on_hosts, (2, 8, 32, 128), usual=False),
+    "scale": Part(BENCH / "start_up.c", start_up_in_islands, (256, 512, 1024, 2048), usual=False),
     "python": Part(BENCH / "python_calls.c", python_calls("--cpu"), (1,), usual=False),
     "python-gpu": Part(BENCH / "python_calls.c", python_calls(), (1,), gpu=True, usual=False),
 }

@@ -61,10 +61,10 @@ def start_up(pes: int) -> Reader:
     """The job's figures from start_up.c's line for each PE."""
 
     def read(output: Output) -> list[Sample]:
-        lines = re.findall(rf"^{NUMBER}(?: {NUMBER}){{4,}}$", output.text, re.MULTILINE)
+        lines = re.findall(rf"^{NUMBER}(?: {NUMBER}){{5,}}$", output.text, re.MULTILINE)
         if len(lines) != pes:
             return []
-        entered, left, cpu, kib, files, *later = zip(
+        entered, left, cpu, kib, files, sockets, *later = zip(
             *(map(float, line.split()) for line in lines), strict=False
         )
         samples = [
@@ -72,10 +72,12 @@ def start_up(pes: int) -> Reader:
             Sample("cpu_per_pe", mean(cpu), "ms"),
             Sample("memory_per_pe", mean(kib) / 1024, "MiB"),
             Sample("descriptors", max(files), "files"),
+            Sample("sockets_per_pe", mean(sockets), "files"),
         ]
         if later:
             samples.append(Sample("memory_per_pe.after_puts", mean(later[0]) / 1024, "MiB"))
             samples.append(Sample("descriptors.after_puts", max(later[1]), "files"))
+            samples.append(Sample("sockets_per_pe.after_puts", mean(later[2]), "files"))
         return samples
 
     return read

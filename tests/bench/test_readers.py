@@ -51,13 +51,15 @@ def test_a_column_of_perftest():
 
 
 def test_start_up_runs_from_the_last_entry_to_the_last_return():
-    text = "100.0 130.0 10.0 1024 20 2048 24\n110.0 125.0 20.0 3072 21 4096 26\n"
+    text = "100.0 130.0 10.0 1024 20 4 2048 24 8\n110.0 125.0 20.0 3072 21 6 4096 26 10\n"
     assert {sample.row: sample.value for sample in read(readers.start_up(2), text)} == {
         "init": 20,
         "cpu_per_pe": 15,
         "memory_per_pe": 2,
         "descriptors": 21,
+        "sockets_per_pe": 5,
         "memory_per_pe.after_puts": 3,
         "descriptors.after_puts": 26,
+        "sockets_per_pe.after_puts": 9,
     }
     assert read(readers.start_up(3), text) == []
