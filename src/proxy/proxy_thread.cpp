@@ -111,7 +111,8 @@ void Proxy::sleep(std::unique_lock<std::mutex>& lock, std::chrono::nanoseconds i
   const int traffic = stopping_ ? kBusy : setup_.transport->prepare_to_sleep();
   if (traffic == kBusy) return;
   const bool polls = fifo_ || traffic == kNoWakeUp || !setup_.transport->is_idle();
-  const std::chrono::nanoseconds limit = polls ? std::min(idle / 16, kLongestNap) : kLongestSleep;
+  const std::chrono::nanoseconds least(Waiter::least_idle_nanoseconds());
+  const auto limit = polls ? std::min(idle / 16, kLongestNap) : std::max(kLongestSleep, least);
   asleep_ = true;
   lock.unlock();
   pollfd events[] = {{bell_.get(), POLLIN, 0}, {traffic, POLLIN, 0}};

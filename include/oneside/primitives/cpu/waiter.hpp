@@ -33,7 +33,9 @@ class Waiter {
       help_or_yield();
       return false;
     }
-    const timespec nap{0, static_cast<long>(lesser(waited / 64, kLongestNap))};
+    const uint64_t usual = lesser(waited / 64, kLongestNap);
+    const uint64_t least = least_idle_nanoseconds() / 16;
+    const timespec nap{0, static_cast<long>(usual > least ? usual : least)};
     ::nanosleep(&nap, nullptr);
     return true;
   }
@@ -47,7 +49,13 @@ class Waiter {
   static void set_helper(Helper helper) { store(helper_, helper); }
 
   /// With more PEs than CPUs, spinning only keeps the awaited PE from running.
-  static void set_crowded(bool crowded) { store(spin_limit_, crowded ? 0 : kSpins); }
+  static void set_crowding(uint32_t pes_per_cpu) {
+    store(spin_limit_, pes_per_cpu > 1 ? 0 : kSpins);
+    store(least_idle_, pes_per_cpu < 64 ? 0 : lesser(pes_per_cpu, 900U) * 1000000);
+  }
+  /// How long a thread with nothing to do should sleep at least; under a second. With hundreds of
+  /// PEs on a CPU, waking at the usual pace would take all of its time.
+  static uint32_t least_idle_nanoseconds() { return load(least_idle_); }
 
   /// For a test that failed, and that the program will probably repeat.
   static void give_way() {
@@ -99,6 +107,7 @@ class Waiter {
   static inline WaitTable wait_table_{};
   static inline WaitTableClaims claims_{};
   static inline uint32_t spin_limit_ = kSpins;
+  static inline uint32_t least_idle_ = 0;
   static inline void (*hook_)() = nullptr;
   static inline Helper helper_ = nullptr;
 
