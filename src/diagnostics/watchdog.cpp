@@ -9,6 +9,7 @@
 #include "diagnostics/report.hpp"
 #include "diagnostics/threads.hpp"
 #include "diagnostics/wait_sampler.hpp"
+#include "oneside/primitives/backoff.hpp"
 #include "platform/log.hpp"
 
 namespace oneside {
@@ -43,11 +44,12 @@ class WatchdogLoop {
         deadlocks_(job, membership) {}
 
   void run_until(const Descriptor& stop) {
+    const auto interval = std::max<Seconds>(kInterval, 1ns * Waiter::least_idle_nanoseconds());
     while (true) {
       pollfd events[] = {{stop.get(), POLLIN, 0},
                          {membership_.launcher ? membership_.launcher->socket() : -1, POLLRDHUP, 0},
                          {membership_.abort_event.get(), POLLIN, 0}};
-      Deadline::after(kInterval).wait(events);
+      Deadline::after(interval).wait(events);
       if (relay_ != nullptr) relay_->poll();
       if (const std::optional<AbortReason> end = status_table_.abort_reason())
         abort_job({}, end->status);

@@ -9,8 +9,8 @@ namespace oneside {
 
 class JobView;
 
-/// A thread that watches over one PE's part in a job. Ten times a second it posts the PE's waits,
-/// reports those that last, and ends the job if it cannot go on. It never calls CUDA.
+/// A thread that watches over one PE's part in a job. Up to ten times a second it posts the PE's
+/// waits, reports those that last, and ends the job if it cannot go on. It never calls CUDA.
 class Watchdog {
  public:
   /// Collective. The job has its bootstrap, settings and teams, and is not yet bound.

@@ -64,7 +64,7 @@ void fit_polling(Bootstrap& bootstrap, bool has_host_proxy, Settings& settings) 
   const auto on_my_cpus = std::ranges::count(bootstrap.node().allgather(first_cpu()), first_cpu());
   // The program and the proxy each want a CPU, and a proxy that polls without one is in the way.
   if (has_host_proxy && 2 * on_my_cpus > usable_cpus()) settings.proxy_spin = {};
-  Waiter::set_crowded(on_my_cpus > usable_cpus());
+  Waiter::set_crowding(divide_up<int>(on_my_cpus, usable_cpus()));
 }
 
 void introduce(const BootstrapInfo& bootstrap_info, const Settings& settings) {
