@@ -141,7 +141,7 @@ int Teams::gather(const char* call, uint64_t id, int size, int rank) {
   const Plan found{rendezvous_.enter(call, id, size, rank), rank};
   lay_out(spare, found);
   holds_for_any(call, spare, false);  // Now every member has seen every other.
-  rendezvous_.leave();
+  rendezvous_.leave(call);
   return create(call, spare, found);
 }
 

@@ -184,6 +184,29 @@ TEST_F(Teams, A2dSplitGivesRowsAndColumns) {
   }
 }
 
+TEST_F(Teams, UniqueIdsServeManyTeamsAtOnceAndInTurnAndShowAClash) {
+  nvshmem_team_config_t config = NVSHMEM_TEAM_CONFIG_INITIALIZER;
+  const auto init = [&](Team& team, uint64_t id, int rank) {
+    config.uniqueid = id;
+    return nvshmemx_team_init(&team.handle, &config, NVSHMEM_TEAM_CONFIG_MASK_UNIQUEID,
+                              team.members.size(), rank);
+  };
+  Team pair{NVSHMEM_TEAM_INVALID, {me() - me() % 2}};
+  if (pair.members[0] + 1 < n_pes()) pair.members.push_back(pair.members[0] + 1);
+  if (pair.members.size() == 2) {
+    const std::string said =
+        stderr_of([&] { EXPECT_NE(init(pair, 1000 + me() / 2, 1), NVSHMEMX_SUCCESS); });
+    EXPECT_NE(said.find("claims rank 1 of 2, which clashes"), std::string::npos) << said;
+  }
+  gather(me());
+  // The ids repeat, so entries that stayed in a directory would fill it.
+  for (int round = 0; round < 32; ++round) {
+    EXPECT_EQ(init(pair, 1 + me() / 2 + round % 2 * 100, me() % 2), NVSHMEMX_SUCCESS);
+    expect_members(pair);
+    nvshmem_team_destroy(pair.handle);
+  }
+}
+
 TEST_F(Teams, KeepTheirConfiguration) {
   nvshmem_team_config_t config = NVSHMEM_TEAM_CONFIG_INITIALIZER;
   config.num_contexts = 3;
