@@ -53,11 +53,11 @@ GpuArena::GpuArena(Bootstrap& bootstrap, PathTable paths, CUcontext context, CUd
       cuda().cuMemGetAllocationGranularity(&granule, &wanted, CU_MEM_ALLOC_GRANULARITY_MINIMUM),
       "use CUDA's virtual memory calls on this GPU");
   check_cuda(cuda().cuDeviceTotalMem(&memory, device_), "read the GPU's size");
-  layout_.granule = std::ranges::max(bootstrap_.allgather(granule));
+  layout_.granule = bootstrap_.most(granule);
   layout_.least_alignment = 512;
   layout_.most_alignment = kMostAlignment;
   own_bytes = round_up(own_bytes, layout_.granule);
-  reserve(own_bytes, std::ranges::min(bootstrap_.allgather(memory)));
+  reserve(own_bytes, bootstrap_.least(memory));
   create(own_, own_bytes);
 }
 

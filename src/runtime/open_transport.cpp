@@ -19,10 +19,6 @@ using network::Provider;
 using network::Transport;
 using network::TransportConfig;
 
-bool holds_on_any_pe(Bootstrap& bootstrap, bool mine) {
-  return std::ranges::max(bootstrap.allgather(char{mine})) != 0;
-}
-
 /// A GPU job opens two transports, and what is wrong with one is wrong with both.
 void say_once(std::once_flag& said, const Bootstrap& bootstrap, const std::string& line) {
   if (bootstrap.pe() == 0) std::call_once(said, [&] { say(line); });
@@ -39,8 +35,7 @@ std::shared_ptr<network::Inboxes> open_inboxes(Bootstrap& bootstrap, const Setti
   // On the host, mapped PEs never need each other's proxies.
   const bool wanted = (on_gpu || Hardware(settings.assume).limits_access()) &&
                       std::ranges::count_if(node.pes(), is_near) > 1;
-  if (!holds_on_any_pe(bootstrap, wanted) ||
-      holds_on_any_pe(bootstrap, normalised(settings.transport) != "auto")) {
+  if (!bootstrap.most(wanted) || bootstrap.most(normalised(settings.transport) != "auto")) {
     return nullptr;
   }
   Descriptor file;
@@ -65,8 +60,8 @@ std::shared_ptr<network::Inboxes> open_inboxes(Bootstrap& bootstrap, const Setti
 
 std::unique_ptr<Transport> open_and_connect(Bootstrap& bootstrap, const Provider& provider,
                                             const TransportConfig& config) {
-  if (const auto [oldest, newest] = std::ranges::minmax(bootstrap.allgather(provider.protocol));
-      oldest != newest) {
+  if (const auto oldest = bootstrap.least(provider.protocol);
+      bootstrap.most(provider.protocol) != oldest) {
     fail(Errc::unsupported, "the PEs have different releases of Oneside; install one on all nodes");
   }
   std::unique_ptr<Transport> transport;
@@ -116,7 +111,7 @@ std::string open_network(Bootstrap& bootstrap, TransportConfig config, const Rdm
         select_nic(bootstrap, config.settings, *provider, gpu != nullptr ? gpu->pci_address : "");
     const std::vector<char> has_nic = bootstrap.allgather(char{!config.devices.nic.empty()});
     const bool uses_nics = std::ranges::max(has_nic) != 0;
-    const bool has_tcp = !holds_on_any_pe(bootstrap, config.devices.interfaces.empty());
+    const bool has_tcp = !bootstrap.most(config.devices.interfaces.empty());
     const auto open = [&](std::string_view path) {
       std::string words = open_with(*provider, bootstrap, config, gpu, setup);
       if (!nic_failure.empty())

@@ -8,8 +8,7 @@ constinit Session session("shmem_init");
 
 Runtime::Runtime(Job& job, int requested_thread_level, bool had_threads)
     : thread_level(std::clamp(requested_thread_level, SHMEM_THREAD_SINGLE, SHMEM_THREAD_MULTIPLE)),
-      active_sets(
-          job, std::ranges::max(job.bootstrap().allgather(thread_level)) == SHMEM_THREAD_MULTIPLE),
+      active_sets(job, job.bootstrap().most(thread_level) == SHMEM_THREAD_MULTIPLE),
       statics(job.bootstrap(), had_threads) {
   job.share_statics(statics);
 }

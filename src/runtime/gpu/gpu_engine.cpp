@@ -111,7 +111,7 @@ GpuEngine::GpuEngine(Bootstrap& bootstrap, Teams& teams, const Settings& setting
   });
   if (settings.debug && paths_.island_atomics() == AtomicAgent::locks)
     say(fmt::format("PE {}: atomics are emulated, since some GPUs lack them", bootstrap.pe()));
-  bootstrap.allgather(char{});  // No PE may write to an area before its owner has cleared it.
+  bootstrap.barrier();  // No PE may write to an area before its owner has cleared it.
 }
 
 GpuEngine::~GpuEngine() {
