@@ -34,10 +34,6 @@ void connect_gdrapi(MockMemory& memory) {
       ProgramContext::enter};
 }
 
-Blobs as_blobs(const std::vector<Blob>& each) {
-  return Blobs(Blobs::write(std::vector<Blobs::Blob>(each.begin(), each.end())));
-}
-
 }  // namespace
 
 void ProxyJob::Pe::perform(const std::function<void(Operations&, const Done&)>& start) const {

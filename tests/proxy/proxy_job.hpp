@@ -12,6 +12,10 @@
 
 namespace oneside::testing {
 
+inline Blobs as_blobs(const std::vector<network::Blob>& each) {
+  return Blobs(Blobs::write(std::vector<Blobs::Blob>(each.begin(), each.end())));
+}
+
 /// How bytes get to and from a PE's heap. The last is on the host, with active messages only as the
 /// fallback of a MockRdma.
 enum class HeapPath { host, staged, staged_with_gdrcopy, direct, direct_with_gdrcopy, rdma };

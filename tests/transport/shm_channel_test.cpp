@@ -113,7 +113,7 @@ TEST_F(ShmChannels, OtherNodesAreReachedByTheNetworkAndEitherWakesTheProxy) {
   auto nic = std::make_unique<MockChannel>(memory);
   const MockChannel& network = *nic;
   a.channel = with_shared_memory(std::move(nic), inboxes_of(1));
-  a.channel->connect(std::vector(6, a.channel->address()));  // All lead back to it.
+  a.channel->connect(as_blobs(std::vector(6, a.channel->address())));  // All lead back to it.
   for (const int pe : {0, 1, 2, 5}) {
     const int bell = a.channel->prepare_to_sleep();
     EXPECT_FALSE(is_readable(bell));
