@@ -7,6 +7,21 @@ include_directories(${CMAKE_CURRENT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/tool
 add_compile_definitions(WITH_UCX=$<AND:$<BOOL:${ONESIDE_UCX}>,$<BOOL:${ONESIDE_UCX_INCLUDE_DIR}>>)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 
+# Optimising the tests' kernels takes ten times as long as compiling them, and serves only a GPU.
+find_program(ONESIDE_NVIDIA_SMI nvidia-smi)
+string(COMPARE NOTEQUAL ${ONESIDE_NVIDIA_SMI} ONESIDE_NVIDIA_SMI-NOTFOUND have_driver)
+option(ONESIDE_TEST_OPTIMISE_KERNELS "Optimise the tests' kernels, as a run on a GPU needs"
+  ${have_driver})
+set(unoptimised ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/unoptimised-kernels) # For scripts/gpu-tests.
+if(ONESIDE_WITH_CUDA AND CUDAToolkit_VERSION VERSION_GREATER_EQUAL 13
+    AND NOT ONESIDE_TEST_OPTIMISE_KERNELS)
+  add_compile_options($<$<COMPILE_LANGUAGE:CUDA>:--Ofast-compile=max>)
+  file(WRITE ${unoptimised} "")
+else()
+  set(ONESIDE_TEST_OPTIMISE_KERNELS ON)
+  file(REMOVE ${unoptimised})
+endif()
+
 # Makes each test of the GoogleTest program NAME_test the CTest test NAME.Suite.Test. Those that may
 # use a GPU run alone: jobs that share one take turns, and would miss their deadlines.
 function(oneside_discover_tests name seconds)

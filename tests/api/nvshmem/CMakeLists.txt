@@ -1,7 +1,5 @@
 # nvshmem_pe is what each PE of a job runs; nvshmem_test starts those jobs.
 
-find_program(ONESIDE_NVIDIA_SMI nvidia-smi)
-string(COMPARE NOTEQUAL ${ONESIDE_NVIDIA_SMI} ONESIDE_NVIDIA_SMI-NOTFOUND have_driver)
 option(ONESIDE_TEST_EVERY_KERNEL_NAME "Build the test kernels that call every name, which is slow"
   ${have_driver})
 add_compile_definitions(WITH_EVERY_KERNEL_NAME=$<BOOL:${ONESIDE_TEST_EVERY_KERNEL_NAME}>)
@@ -44,7 +42,8 @@ if(ONESIDE_WITH_CUDA)
     set_target_properties(nvshmem_all_kernels PROPERTIES
       CUDA_SEPARABLE_COMPILATION ON CUDA_RESOLVE_DEVICE_SYMBOLS ON)
     target_compile_definitions(nvshmem_all_kernels PRIVATE ONESIDE_SMALL_CODE)
-    target_compile_options(nvshmem_all_kernels PRIVATE -Xptxas=-O1 -maxrregcount=64)
+    target_compile_options(nvshmem_all_kernels PRIVATE
+      -maxrregcount=64 $<$<BOOL:${ONESIDE_TEST_OPTIMISE_KERNELS}>:-Xptxas=-O1>)
   endif()
   target_sources(nvshmem_pe PRIVATE
     gpu/kernels.cu gpu/launch_test.cpp gpu/litmus.cu gpu/litmus_test.cpp gpu/loading_test.cpp
