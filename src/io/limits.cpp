@@ -1,6 +1,6 @@
 #include "io/limits.hpp"
 
-#include "io/bounce_memory.hpp"
+#include "io/memory.hpp"
 #include "io/per_process.hpp"
 #include "platform/error.hpp"
 #include "platform/settings.hpp"

@@ -1,12 +1,36 @@
 #include "io/memory.hpp"
 
+#include <sys/mman.h>
+
 #include <cstring>
+
+#include "io/failure.hpp"
 
 #if ONESIDE_WITH_CUDA
 #include "io/gpu.hpp"
 #endif
 
 namespace oneside::io {
+namespace {
+
+BounceBuffer map_private(size_t bytes) {
+  void* const begin = ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
+                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (begin == MAP_FAILED) throw Failure::of_system(errno, "allocate buffers for file transfers");
+  ::madvise(begin, bytes, MADV_HUGEPAGE);
+  ::madvise(begin, bytes, MADV_DONTFORK);
+  return {static_cast<char*>(begin), bytes};
+}
+
+}  // namespace
+
+BounceMemory::BounceMemory(size_t bytes)
+    : mapped_(map_private(bytes + kBounceBytes)),
+      whole_{
+          reinterpret_cast<char*>(round_up(reinterpret_cast<size_t>(mapped_.begin), kBounceBytes)),
+          bytes} {}
+
+BounceMemory::~BounceMemory() { ::munmap(mapped_.begin, mapped_.bytes); }
 
 #if !ONESIDE_WITH_CUDA
 bool cuda_is_in_use() { return false; }

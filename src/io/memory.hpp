@@ -3,9 +3,12 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "platform/units.hpp"
+
 struct CUctx_st;
 
-// The program's side of a transfer. Host memory never needs the GPU's driver.
+// The memory of a transfer: the program's, and bounce buffers. Host memory never needs the GPU's
+// driver.
 
 namespace oneside::io {
 
@@ -35,6 +38,24 @@ void await_earlier_copies(const BufferRef& buffer);
 struct BounceBuffer {
   char* begin;
   size_t bytes;
+};
+
+inline constexpr size_t kBounceBytes = 4 * MiB;
+
+/// Owns memory that can be pinned. It takes pages only as they are touched, and a forked child
+/// does not get it.
+class BounceMemory {
+ public:
+  explicit BounceMemory(size_t bytes);
+  BounceMemory(const BounceMemory&) = delete;
+  BounceMemory& operator=(const BounceMemory&) = delete;
+  ~BounceMemory();
+
+  BounceBuffer whole() const { return whole_; }
+
+ private:
+  BounceBuffer mapped_;
+  BounceBuffer whole_;  ///< Aligned for huge pages.
 };
 
 // From and to the bytes that start `skip` into a bounce buffer. These have finished when they

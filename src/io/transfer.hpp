@@ -3,9 +3,9 @@
 #include <memory>
 #include <optional>
 
-#include "io/bounce_memory.hpp"
 #include "io/cache_probe.hpp"
 #include "io/failure.hpp"
+#include "io/memory.hpp"
 #include "platform/buffer_pool.hpp"
 
 namespace oneside::io {

@@ -1,18 +1,13 @@
-#include <fmt/format.h>
-
-#include <CLI/CLI.hpp>
-#include <algorithm>
 #include <charconv>
-#include <span>
 
 #include "bench/plan.hpp"
-#include "platform/error.hpp"
+#include "common/options.hpp"
 #include "platform/settings.hpp"
 
 namespace oneside::bench {
 namespace {
 
-using Names = std::span<const std::string_view>;
+using Text = const std::string&;
 
 // In the order of their enumerations.
 constexpr std::string_view kOperations[] = {"put",       "get",      "atomic",    "barrier",
@@ -22,19 +17,11 @@ constexpr std::string_view kTypes[] = {"uint8",    "int32", "int64", "half",
                                        "bfloat16", "float", "double"};
 constexpr std::string_view kCallers[] = {"host", "stream", "thread", "warp", "block", "kernel"};
 
-std::string listed(Names names) { return fmt::format("{}", fmt::join(names, ", ")); }
-
-size_t position(Names names, std::string_view word) {
-  const auto found = std::ranges::find(names, normalised(word));
-  if (found == names.end()) {
-    fail(Errc::invalid_argument, "'{}' is unknown; choose from {}", word, listed(names));
-  }
-  return found - names.begin();
-}
+std::string listed(const auto& names) { return fmt::format("{}", fmt::join(names, ", ")); }
 
 void add_operation(Plan& plan, std::string_view word) {
   constexpr size_t all = std::size(kOperations) - 1;
-  const size_t chosen = position(kOperations, word);
+  const auto chosen = parse_choice<size_t>(kOperations, word);
   for (size_t i = 0; i < all; ++i) {
     if (chosen == i || chosen == all) plan.operations.push_back(static_cast<Operation>(i));
   }
@@ -57,26 +44,9 @@ void parse_offsets(Plan& plan, std::string_view text) {
   if (comma != text.npos) plan.dest_offset = parse_integer(text.substr(comma + 1), 0, most);
 }
 
-using Text = const std::string&;
-
-/// Gives what adds an option to `app`, and names it in the errors of its `take`.
-auto option_adder(CLI::App& app) {
-  return [&app](Text names, Text value, Text help, auto take) {
-    const auto take_or_name_option = [=](Text text) {
-      try {
-        take(text);
-      } catch (const Error& error) {
-        fail(error.code(), "{}: {}", names.substr(0, names.find(',')), error.what());
-      }
-    };
-    app.add_option_function<std::string>(names, take_or_name_option, help)->type_name(value);
-  };
-}
-
 void declare_common(CLI::App& app, Plan& plan) {
-  option_adder(app)("-n", "PES",
-                    "PEs to start, with no launcher (one for each GPU, and at least 2)",
-                    [&](Text text) { plan.n_pes = parse_integer(text, 1, kMaxPes); });
+  add_parsed(app, "-n", "PES", "PEs to start, with no launcher (one for each GPU, and at least 2)",
+             [&](Text text) { plan.n_pes = parse_integer(text, 1, kMaxPes); });
   app.add_flag("--cpu", plan.cpu, "Measure host memory on CPUs");
   app.add_flag("--json", plan.json, "Print JSON in place of the tables");
 }
@@ -113,34 +83,34 @@ Plan parse_file_plan(const std::vector<std::string>& arguments) {
   app.add_option("PATH", plan.file.emplace("."),
                  "A file to read, or a directory for a scratch file (.)")
       ->type_name("");
-  option_adder(app)("--size,-e", "SIZE", "How much of it (4G; 1G on CPUs; less if memory is short)",
-                    [&](Text text) { plan.file_bytes = parse_size(text); });
+  add_parsed(app, "--size,-e", "SIZE", "How much of it (4G; 1G on CPUs; less if memory is short)",
+             [&](Text text) { plan.file_bytes = parse_size(text); });
   declare_common(app, plan);
   parse(app, arguments, plan);
   return plan;
 }
 
 void declare(CLI::App& app, Plan& plan, std::vector<std::string>& operations) {
-  const auto option = option_adder(app);
   app.add_option("OPERATION", operations, listed(kOperations))->type_name("");
-  option("-b,--minbytes", "SIZE", "Smallest size (8)",
-         [&](Text text) { plan.min_bytes = parse_size(text); });
-  option("-e,--maxbytes", "SIZE", "Largest size (64M; 1M from a thread or a warp)",
-         [&](Text text) { plan.max_bytes = parse_size(text); });
-  option("-f,--stepfactor", "X", "Each size is this many times the last (2)",
-         [&](Text text) { plan.factor = parse_factor(text); });
-  option("-d,--datatype", "TYPE", listed(kTypes) + " (float; uint8 for put and get)",
-         [&](Text text) { plan.type = static_cast<Type>(position(kTypes, text)); });
-  option("--from", "CALLER", "host, stream, or in a kernel thread, warp or block (kernel is block)",
-         [&](Text text) {
-           plan.caller = std::min(static_cast<Caller>(position(kCallers, text)), Caller::block);
-         });
-  option("--blocks", "N", "Blocks that share a kernel's puts, gets or atomics (32)",
-         [&](Text text) { plan.blocks = parse_integer(text, 1, 4096); });
-  option("--offset", "SRC[,DST]", "Misalign the buffers by this many bytes",
-         [&](Text text) { parse_offsets(plan, text); });
-  option("--iters", "N", "Calls in each timing (enough for 10 ms)",
-         [&](Text text) { plan.iterations = parse_integer(text, 1, 100'000'000); });
+  add_parsed(app, "-b,--minbytes", "SIZE", "Smallest size (8)",
+             [&](Text text) { plan.min_bytes = parse_size(text); });
+  add_parsed(app, "-e,--maxbytes", "SIZE", "Largest size (64M; 1M from a thread or a warp)",
+             [&](Text text) { plan.max_bytes = parse_size(text); });
+  add_parsed(app, "-f,--stepfactor", "X", "Each size is this many times the last (2)",
+             [&](Text text) { plan.factor = parse_factor(text); });
+  add_parsed(app, "-d,--datatype", "TYPE", listed(kTypes) + " (float; uint8 for put and get)",
+             [&](Text text) { plan.type = parse_choice<Type>(kTypes, text); });
+  add_parsed(app, "--from", "CALLER",
+             "host, stream, or in a kernel thread, warp or block (kernel is block)",
+             [&](Text text) {
+               plan.caller = std::min(parse_choice<Caller>(kCallers, text), Caller::block);
+             });
+  add_parsed(app, "--blocks", "N", "Blocks that share a kernel's puts, gets or atomics (32)",
+             [&](Text text) { plan.blocks = parse_integer(text, 1, 4096); });
+  add_parsed(app, "--offset", "SRC[,DST]", "Misalign the buffers by this many bytes",
+             [&](Text text) { parse_offsets(plan, text); });
+  add_parsed(app, "--iters", "N", "Calls in each timing (enough for 10 ms)",
+             [&](Text text) { plan.iterations = parse_integer(text, 1, 100'000'000); });
   declare_common(app, plan);
   app.add_option("--html", plan.html, "Also write a page with plots")->type_name("FILE");
 }

@@ -7,7 +7,6 @@
 #include "topology/resources.hpp"
 
 #if ONESIDE_WITH_CUDA
-#include "bench/cuda_check.hpp"
 #include "bench/kernels.hpp"
 #endif
 
@@ -118,9 +117,8 @@ void check(cudaError_t error, const char* action) {
 }
 #endif
 
-std::unique_ptr<Backend> make_cpu_backend() { return std::make_unique<Cpu>(); }
-
-std::unique_ptr<Backend> make_gpu_backend() {
+std::unique_ptr<Backend> make_backend(bool on_gpu) {
+  if (!on_gpu) return std::make_unique<Cpu>();
 #if ONESIDE_WITH_CUDA
   return std::make_unique<Gpu>();
 #else

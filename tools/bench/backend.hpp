@@ -24,8 +24,7 @@ class Backend {
   virtual void run(const Call& call, int repeats) = 0;
 };
 
-// Make either after nvshmem_init.
-std::unique_ptr<Backend> make_cpu_backend();
-std::unique_ptr<Backend> make_gpu_backend();
+/// After nvshmem_init.
+std::unique_ptr<Backend> make_backend(bool on_gpu);
 
 }  // namespace oneside::bench

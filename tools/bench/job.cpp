@@ -24,7 +24,7 @@ Job::Job(bool on_gpu)
     : pe_(nvshmem_my_pe()),
       n_pes_(nvshmem_n_pes()),
       on_gpu_(on_gpu),
-      backend_(on_gpu ? make_gpu_backend() : make_cpu_backend()),
+      backend_(make_backend(on_gpu)),
       scratch_(allocate((n_pes_ + 1) * kMaxGathered)) {
   if (!scratch_) fail(Errc::no_memory, "the symmetric heap has no room at all; free some memory");
 }

@@ -6,6 +6,9 @@
 
 namespace oneside::bench {
 
+/// Throws "cannot <action>: <CUDA's words>" unless `error` is success.
+void check(cudaError_t error, const char* action);
+
 // Each takes half a minute to compile, and so has a file of its own.
 void launch_thread_kernel(const Call& call, int repeats, cudaStream_t stream);
 void launch_warp_kernel(const Call& call, int repeats, cudaStream_t stream);

@@ -10,14 +10,11 @@
 #include "bench/file/measure.hpp"
 #include "bench/output.hpp"
 #include "bench/sweep.hpp"
-#include "platform/error.hpp"
-#include "platform/log.hpp"
+#include "common/exit_status.hpp"
 #include "platform/settings.hpp"
 
 namespace oneside::bench {
 namespace {
-
-constexpr int kUsageStatus = 2;
 
 /// Gives what prints a piece of the table at once, if this PE should.
 auto table_printer(const Job& job, const Plan& plan) {
@@ -104,10 +101,5 @@ int run(const std::vector<std::string>& arguments) {
 }  // namespace oneside::bench
 
 int main(int argc, char** argv) {
-  try {
-    return oneside::bench::run({argv + 1, argv + argc});
-  } catch (const std::exception& error) {
-    oneside::say(error.what());
-    return 1;
-  }
+  return oneside::exit_status_of([&] { return oneside::bench::run({argv + 1, argv + argc}); });
 }

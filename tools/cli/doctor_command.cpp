@@ -1,21 +1,8 @@
-#include <CLI/CLI.hpp>
-
 #include "cli/commands.hpp"
+#include "common/options.hpp"
 #include "doctor/doctor.hpp"
-#include "platform/error.hpp"
 
 namespace oneside {
-namespace {
-
-doctor::Venue venue_named(const std::string& text) {
-  const auto* found = std::ranges::find(doctor::kVenueNames, normalised(text));
-  if (found == std::end(doctor::kVenueNames)) {
-    fail(Errc::invalid_argument, "--for takes bare-metal, container, kubernetes or slurm");
-  }
-  return static_cast<doctor::Venue>(found - std::begin(doctor::kVenueNames));
-}
-
-}  // namespace
 
 Action declare_doctor(CLI::App& command) {
   const auto request = std::make_shared<doctor::Request>();
@@ -24,10 +11,6 @@ Action declare_doctor(CLI::App& command) {
       [](const std::string& text) { return text.empty() ? "the name is empty" : ""; }, "");
   const auto add_path = [&](const char* name, auto& path, const char* kind, const char* help) {
     return command.add_option(name, path, help)->type_name(kind)->check(not_empty);
-  };
-  const auto add_parsed = [&](const char* name, const char* kind, const char* help,
-                              const auto& parse) {
-    return command.add_option_function<std::string>(name, parse, help)->type_name(kind);
   };
 
   CLI::Option* root =
@@ -52,9 +35,12 @@ Action declare_doctor(CLI::App& command) {
                "fabric_manager, imex, rdma, ibgda, gdrcopy, efa, gds, sharing, nccl");
   command.add_flag("--strict", request->strict, "Let a warning fail a requirement too")
       ->needs(require);
-  add_parsed("--for", "PLACE", "Word the fixes for bare-metal, container, kubernetes or slurm",
-             [=](const std::string& text) { request->venue = venue_named(text); });
-  add_parsed("--patience", "SECONDS",
+  add_parsed(command, "--for", "PLACE",
+             "Word the fixes for bare-metal, container, kubernetes or slurm",
+             [=](const std::string& text) {
+               request->venue = parse_choice<doctor::Venue>(doctor::kVenueNames, text);
+             });
+  add_parsed(command, "--patience", "SECONDS",
              "How long to wait for the NVIDIA driver; 0 is for ever (default 1.6)",
              [=](const std::string& text) { request->live.patience = parse_seconds(text); });
   command

@@ -2,7 +2,7 @@
 #include <map>
 
 #include "cli/commands.hpp"
-#include "cli/exit_status.hpp"
+#include "common/exit_status.hpp"
 #include "launch/mpirun.hpp"
 #include "platform/error.hpp"
 

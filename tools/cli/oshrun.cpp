@@ -8,7 +8,7 @@
 #include <deque>
 #include <sstream>
 
-#include "cli/exit_status.hpp"
+#include "common/exit_status.hpp"
 #include "launch/launch.hpp"
 #include "platform/settings.hpp"
 #include "topology/resources.hpp"
@@ -23,7 +23,7 @@ Usage: oshrun [OPTIONS] PROGRAM ARGS...
   -x NAME[=VALUE]   Set a variable for the PEs, which inherit all the others
   --bind-to core    Keep each PE on a core of its own, as far as there are cores
   --network         Reach every other PE through the network
-  -wdir DIRECTORY      Run the PEs there
+  -wdir DIRECTORY   Run the PEs there
   -H, --host HOSTS  Accepted if every one is this node
   --help, --version
 
@@ -113,9 +113,7 @@ void apply_option(const std::string& name, CommandLine& line, LaunchPlan& plan) 
   } else if (name == "H" || name == "host") {
     require_this_node(line.take());
   } else {
-    const auto* const ignored =
-        std::find_if(std::begin(kIgnoredOptions), std::end(kIgnoredOptions),
-                     [&](const IgnoredOption& option) { return option.name == name; });
+    const auto* const ignored = std::ranges::find(kIgnoredOptions, name, &IgnoredOption::name);
     if (ignored == std::end(kIgnoredOptions)) {
       fail(Errc::invalid_argument, "there is no such option; see `oshrun --help`");
     }

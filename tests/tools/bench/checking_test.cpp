@@ -34,7 +34,7 @@ TEST(Checking, TheMatrixNamesASlowLink) {
 }
 
 TEST(Checking, OneWrongElementIsFoundAnywhereInEveryType) {
-  const auto cpu = make_cpu_backend();
+  const auto cpu = make_backend(false);
   constexpr size_t count = 1100 * kPeriod + 5;  // Several tiles, even of bytes.
   for (const Type type : {Type::uint8, Type::bfloat16, Type::float64}) {
     const Values values = Pattern{type, 4, 1}.of(3);

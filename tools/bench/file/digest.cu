@@ -1,5 +1,5 @@
-#include "bench/cuda_check.hpp"
 #include "bench/file/digest.hpp"
+#include "bench/kernels.hpp"
 
 namespace oneside::bench {
 namespace {

@@ -6,11 +6,11 @@
 #include <cstring>
 #include <thread>
 
-#include "io/bounce_memory.hpp"
+#include "io/memory.hpp"
 #include "platform/error.hpp"
 
 #if ONESIDE_WITH_CUDA
-#include "bench/cuda_check.hpp"
+#include "bench/kernels.hpp"
 #endif
 
 namespace oneside::bench {

@@ -31,7 +31,7 @@ size_t max_bytes(const std::vector<Device>& devices) {
 
 TestFile::TestFile(const Job& job, const Plan& plan, const std::vector<Device>& devices)
     : job_(job),
-      given_(*plan.file),
+      given_(plan.file.value_or(".")),
       path_(given_),
       scratch_(job.gather(int{is_directory(given_)})[0]) {
   size_t present = SIZE_MAX;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "cli/commands.hpp"
 #include "platform/error.hpp"
 #include "platform/log.hpp"
 
@@ -9,9 +8,10 @@ namespace oneside {
 inline constexpr int kUsageStatus = 2;
 
 /// Runs a program's whole work, and turns an exception into one line and a status.
-inline int exit_status_of(const Action& action) {
+template <class Work>
+int exit_status_of(Work work) {
   try {
-    return action();
+    return work();
   } catch (const Error& error) {
     say(error.what());
     return error.code() == Errc::invalid_argument ? kUsageStatus : 1;
