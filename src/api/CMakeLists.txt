@@ -1,4 +1,8 @@
-add_library(oneside SHARED embedding.cpp session.cpp)
+add_library(oneside SHARED embedding.cpp session.cpp
+  nvshmem/calls.cpp nvshmem/memory.cpp nvshmem/modules.cpp nvshmem/names.cpp nvshmem/setup.cpp
+  nvshmem/teams.cpp nvshmem/traced_session.cpp
+  shmem/collectives.cpp shmem/names.cpp shmem/runtime.cpp shmem/setup.cpp shmem/teams.cpp
+  shmem/transfers.cpp shmem/waits.cpp)
 add_library(oneside::oneside ALIAS oneside)
 target_link_libraries(oneside PRIVATE oneside_runtime)
 target_include_directories(oneside PUBLIC
@@ -16,6 +20,25 @@ target_link_options(oneside PRIVATE LINKER:--version-script=${exports} LINKER:-z
 set_target_properties(oneside PROPERTIES
   SOVERSION 1 LINK_DEPENDS ${exports} VISIBILITY_INLINES_HIDDEN ON)
 target_compile_options(oneside PRIVATE -fno-semantic-interposition)
+# The thousands of names only forward, and must not each take in a copy of what they call.
+set_property(SOURCE nvshmem/names.cpp shmem/names.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
+# The library needs none of CUDA's runtime headers, which are slow to compile.
+target_compile_definitions(oneside PRIVATE ONESIDE_NO_CUDA)
 
-include(nvshmem/sources.cmake)
-include(shmem/sources.cmake)
+# Writes the compiler wrappers to `directory`. They find the rest by the paths given from there.
+function(oneside_write_wrappers directory include_from_bin lib_from_bin)
+  set(names oshcc oshc++)
+  set(variables CC CXX)
+  set(compilers cc c++)
+  foreach(name variable compiler IN ZIP_LISTS names variables compilers)
+    configure_file(shmem/oshcc.in ${directory}/${name} @ONLY)
+  endforeach()
+endfunction()
+
+oneside_write_wrappers(${CMAKE_RUNTIME_OUTPUT_DIRECTORY} ${PROJECT_SOURCE_DIR}/include ../lib)
+
+set(installed ${CMAKE_CURRENT_BINARY_DIR}/installed)
+file(RELATIVE_PATH to_include ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+file(RELATIVE_PATH to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+oneside_write_wrappers(${installed} ${to_include} ${to_lib})
+install(PROGRAMS ${installed}/oshcc ${installed}/oshc++ TYPE BIN)

@@ -23,7 +23,7 @@ void Session::finalize(const char* call,
   if (depth_ == 0 || --depth_ > 0) return;
   run(call, [&](Job& job) {
     job.finish(call);
-    if (before_destroying) before_destroying(job);
+    before_destroying(job);
   });
   last_place_ = {job_->my_pe(), job_->n_pes()};
   delete std::exchange(job_, nullptr);

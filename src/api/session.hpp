@@ -30,7 +30,7 @@ class Session {
   /// Inits nest: only the first calls `make`, and only the matching finalize ends the job, calling
   /// `before_destroying` once all PEs have met.
   void init(const char* call, const std::function<std::unique_ptr<Job>()>& make) noexcept;
-  void finalize(const char* call, const std::function<void(Job&)>& before_destroying = {}) noexcept;
+  void finalize(const char* call, const std::function<void(Job&)>& before_destroying) noexcept;
 
   /// Returns `body(job)`. An error ends the job, with a line that names the PE and `call`, unless
   /// the CallHooks takes it.

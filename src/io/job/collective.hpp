@@ -1,7 +1,5 @@
 #pragma once
 
-#include <functional>
-
 #include "runtime/job.hpp"
 
 // A team's loads and saves. The members agree after every step, so they all succeed or all fail
@@ -9,15 +7,16 @@
 
 namespace oneside::io {
 
-/// The PEs of one call, and how their API reaches them.
+/// The PEs of one call.
 struct TeamCall {
   Job& job;
   const char* call;
   int team;
-  /// Begins to put this PE's bytes at a symmetric address in the same place on another PE.
-  std::function<void(char* address, size_t bytes, int pe)> put;
+
   /// Completes this PE's puts.
-  std::function<void()> quiet;
+  void quiet() const {
+    if (job.bound()) job.engine().quiet({call});
+  }
 };
 
 // These return a count of bytes, or minus an errno. One of the PEs at fault has then said why.

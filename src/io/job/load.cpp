@@ -5,6 +5,7 @@
 
 #include "io/engine.hpp"
 #include "io/job/team_consensus.hpp"
+#include "runtime/rma.hpp"
 
 namespace oneside::io {
 namespace {
@@ -111,15 +112,15 @@ class Load {
         }
         reads.pop_front();
         for (int step = 1; step < members.size; ++step) {
-          team_call_.put(dest_ + at, length_at(at),
-                         members.pe((members.rank + step) % members.size));
+          rma::put(team_call_.job, {team_call_.call}, dest_ + at, dest_ + at, length_at(at), 1,
+                   members.pe((members.rank + step) % members.size), Mode::nbi);
         }
       }
     };
     // Even after a failure, nothing may reach a member's buffer once the call has returned there.
     try {
       forward_all();
-    } catch (const Failure&) {
+    } catch (const Error&) {
       team_call_.quiet();
       throw;
     }
