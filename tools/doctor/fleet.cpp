@@ -1,7 +1,5 @@
 #include "doctor/fleet.hpp"
 
-#include "doctor/checks/roce.hpp"
-
 namespace oneside::doctor {
 namespace {
 

@@ -43,6 +43,9 @@ struct Node : Facts {
     return kernel.architecture.empty() || kernel.architecture.starts_with("x86");
   }
 
+  /// Only in a run with --kernel-config, which gives every node one.
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): it throws if there is none.
+  const KernelConfig& kernel_config() const { return kernel.config.value(); }
   /// Nothing if the modules could not be listed.
   std::optional<bool> loaded(const std::string& module) const;
   const std::string& variable(const std::string& name) const {

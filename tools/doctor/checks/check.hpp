@@ -108,6 +108,10 @@ std::string off_in_words(const Strings& options);
 /// The options that RDMA needs: the core, and a driver for mlx5 or EFA, whichever the node has.
 Strings rdma_options(const Node& node, const KernelConfig& config);
 
+/// The indexes of a port's GIDs that a job here can route by: RoCE v2, not link-local, and on an
+/// interface of this network namespace.
+std::vector<int> routable_gids(const Node& node, const Nic& nic);
+
 /// How to set a job's variable or, with no value, to unset it.
 Fix variable_fix(const std::string& name, const std::string& value = "");
 

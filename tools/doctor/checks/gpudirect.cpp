@@ -15,10 +15,10 @@ struct RegistrationSupport {
 std::optional<RegistrationSupport> tried(const Node& node, std::optional<int> Registration::*method,
                                          std::string_view call) {
   const std::optional<Registration>& trial = node.network.registration;
-  if (!trial || !(*trial.*method)) return std::nullopt;
-  const int error = *(*trial.*method);
+  const std::optional<int> error = trial ? *trial.*method : std::nullopt;
+  if (!trial || !error) return std::nullopt;
   return RegistrationSupport{error == 0, fmt::format("{} of GPU memory on {}: {}", call,
-                                                     trial->device, std::strerror(error))};
+                                                     trial->device, std::strerror(*error))};
 }
 
 RegistrationSupport by_dmabuf(const Node& node) {
@@ -179,10 +179,10 @@ Finding gdrdrv(const Node& node) {
 Finding bar1(const Node& node) {
   std::optional<int64_t> least;
   const auto room_of = [](const GpuFacts& gpu) {
-    return gpu.bar1_free ? gpu.bar1_free : gpu.bar1_bytes;
+    return gpu.bar1_free.value_or(gpu.bar1_bytes.value_or(-1));
   };
   for (const auto& [address, gpu] : node.gpus) {
-    if (const auto room = room_of(gpu); room >= 0) least = std::min(*room, least.value_or(*room));
+    if (const int64_t room = room_of(gpu); room >= 0) least = std::min(room, least.value_or(room));
   }
   if (!least) return unknown("neither NVML nor the GPUs' resource files give its size");
   size_t heap = 0;

@@ -7,12 +7,10 @@
 namespace oneside::doctor {
 namespace {
 
-const KernelConfig& config_of(const Node& node) { return *node.kernel.config; }
-
 /// `lacking` says how bad it is if one of `options` is off or the kernel is before `since`.
 Finding needs(const Node& node, const Strings& options, Finding (*lacking)(std::string, Fix),
               const std::string& since = "0") {
-  const KernelConfig& config = config_of(node);
+  const KernelConfig& config = node.kernel_config();
   if (const Strings off = options_off(config, options); !off.empty()) {
     return lacking(off_in_words(off), kernel_option_fix(off));
   }
@@ -31,7 +29,7 @@ Finding needs(const Node& node, const Strings& options, Finding (*lacking)(std::
 }
 
 Finding config_rdma(const Node& node) {
-  return needs(node, rdma_options(node, config_of(node)), broken);
+  return needs(node, rdma_options(node, node.kernel_config()), broken);
 }
 
 Finding config_p2pdma(const Node& node) {
@@ -42,7 +40,7 @@ Finding config_p2pdma(const Node& node) {
 }
 
 Finding config_names(const Node& node) {
-  const KernelConfig& config = config_of(node);
+  const KernelConfig& config = node.kernel_config();
   Strings faults;
   const auto is_on = [&](const std::string& option) {
     return config.options.contains(option) && config.options.at(option) != "n";

@@ -157,7 +157,8 @@ Finding pcie_links(const Node& node) {
       slow.push_back(fmt::format("{} at x{} of x{}", name, *below.link.width, *width));
     }
     // An idle GPU slows its link to save power.
-    if (!is_gpu && !node.host.virtual_machine && below.link.speed && below.link.speed < speed) {
+    if (!is_gpu && !node.host.virtual_machine && below.link.speed && speed &&
+        *below.link.speed < *speed) {
       slow.push_back(fmt::format("{} at {:g} of {:g} GT/s", name, *below.link.speed, *speed));
     }
   }

@@ -1,5 +1,3 @@
-#include "doctor/checks/roce.hpp"
-
 #include "doctor/checks/check.hpp"
 
 namespace oneside::doctor {

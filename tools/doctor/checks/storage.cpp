@@ -114,8 +114,8 @@ Finding io_uring(const Node& node) {
   if (kernel.config && !options_off(*kernel.config, {"IO_URING"}).empty()) {
     return warn("CONFIG_IO_URING is off", kernel_option_fix({"IO_URING"}));
   }
-  if (kernel.io_uring_disabled > 0) {
-    return warn(fmt::format("kernel.io_uring_disabled is {}", *kernel.io_uring_disabled),
+  if (const int disabled = kernel.io_uring_disabled.value_or(0); disabled > 0) {
+    return warn(fmt::format("kernel.io_uring_disabled is {}", disabled),
                 {.host = "`sysctl kernel.io_uring_disabled=0`, if your security policy allows it"});
   }
   if (kernel.io_uring_works == false) {

@@ -60,7 +60,7 @@ std::optional<int64_t> read_memlock(const FileTree& tree) {
     const Strings words = words_of(line);
     if (!line.starts_with("Max locked memory") || words.size() < 5) continue;
     if (words[3] == "unlimited") return kUnlimited;
-    if (const auto bytes = to_integer(words[3]); bytes >= 0) return capped(*bytes);
+    if (const int64_t bytes = to_integer(words[3]).value_or(-1); bytes >= 0) return capped(bytes);
   }
   return tree.refuse(path, "is truncated or damaged: it has no whole line 'Max locked memory'");
 }

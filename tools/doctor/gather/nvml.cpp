@@ -71,10 +71,11 @@ GpuFacts query_gpu(const DynamicLibrary& nvml, Device device) {
       call_status(nvml, "nvmlDeviceGetMigMode", device, &now, &pending) == 0) {
     gpu.mig = now != 0;
   }
-  gpu.links_up = gpu.links_down = 0;
+  int& up = gpu.links_up.emplace(0);
+  int& down = gpu.links_down.emplace(0);
   for (unsigned link = 0; link < kMostLinks; ++link) {
     if (int active = 0; call_status(nvml, "nvmlDeviceGetNvLinkState", device, link, &active) == 0) {
-      ++*(active != 0 ? gpu.links_up : gpu.links_down);
+      ++(active != 0 ? up : down);
     }
   }
   query_fabric(nvml, device, gpu);

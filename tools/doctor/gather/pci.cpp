@@ -73,9 +73,9 @@ std::optional<int64_t> read_bar1(const FileTree& tree, const std::string& path) 
     const auto number = [&](size_t i) {
       return words.size() == 3 ? to_integer(words[i], 16) : std::nullopt;
     };
-    if (!number(0) || !number(1) || !number(2)) return tree.refuse(path, "is truncated or damaged");
-    const uint64_t start = *number(0);
-    const uint64_t end = *number(1);
+    const auto first = number(0), last = number(1);
+    if (!first || !last || !number(2)) return tree.refuse(path, "is truncated or damaged");
+    const uint64_t start = *first, end = *last;
     if (end <= start) continue;
     largest = std::max<uint64_t>(largest, capped(end - start) + 1);
     ++regions;

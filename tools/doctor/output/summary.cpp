@@ -6,7 +6,7 @@ std::string headline(const FleetReport& fleet) {
   const Node& node = fleet.node();
   if (fleet.is_fleet()) return counted(fleet.members.size(), "capture");
   if (!fleet.scope.node) {
-    const KernelConfig& config = *node.kernel.config;
+    const KernelConfig& config = node.kernel_config();
     return fmt::format("{} kernel config{}", config.whole ? "A whole" : "A partial",
                        config.version.empty() ? "" : ", for Linux " + config.version);
   }
