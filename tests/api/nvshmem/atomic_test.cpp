@@ -27,10 +27,10 @@ TEST_P(Atomics, EveryNameChangesItsElementAndReturnsTheOldOne) {
   EXPECT_AS_MODELLED(trial, form());
 }
 
-Way crowd(Form form) { return {.form = form, .workers = form == Form::host ? 3 : 192}; }
+RunConfig crowd(Form form) { return {.form = form, .workers = form == Form::host ? 3 : 192}; }
 
 TEST_P(Atomics, NoUpdateIsLostUnderContention) {
-  const Way way = crowd(form());
+  const RunConfig config = crowd(form());
   const int rounds = on_gpu() ? 10 : 300;
   Trial trial;
   std::vector<Call> calls;
@@ -45,7 +45,7 @@ TEST_P(Atomics, NoUpdateIsLostUnderContention) {
     }
   }
   calls.push_back({.op = Op::signal_op, .signal = trial.take(8), .how = NVSHMEM_SIGNAL_ADD});
-  trial.repeat(way.workers, [&] {
+  trial.repeat(config.workers, [&] {
     Dice dice(5);
     for (int i = 0; i < rounds * n_pes(); ++i) {
       for (Call call : calls) {
@@ -54,7 +54,7 @@ TEST_P(Atomics, NoUpdateIsLostUnderContention) {
       }
     }
   });
-  EXPECT_AS_MODELLED(trial, way);
+  EXPECT_AS_MODELLED(trial, config);
 }
 
 uint64_t sum(const std::vector<uint64_t>& values) {
@@ -62,10 +62,10 @@ uint64_t sum(const std::vector<uint64_t>& values) {
 }
 
 TEST_P(Atomics, EveryTicketIsDrawnOnce) {
-  const Way way = crowd(form());
+  const RunConfig config = crowd(form());
   const Array<uint64_t> counter({0});
   const Call draw{.op = Op::atomic_fetch_inc, .type = Type::uint64_, .dest = counter.at(0)};
-  std::vector<uint64_t> drawn = run(way, std::vector<Call>(on_gpu() ? 50 : 2'000, draw));
+  std::vector<uint64_t> drawn = run(config, std::vector<Call>(on_gpu() ? 50 : 2'000, draw));
   std::vector<uint64_t> all(drawn.size() * n_pes());
   std::iota(all.begin(), all.end(), 0);
   // Equal sums of hashes mean equal sets, short of a miracle.
@@ -76,14 +76,14 @@ TEST_P(Atomics, EveryTicketIsDrawnOnce) {
 }
 
 TEST_P(Atomics, SwapNeitherLosesNorRepeatsAValue) {
-  const Way way = crowd(form());
+  const RunConfig config = crowd(form());
   const Array<uint64_t> cell({0});
   std::vector<Call> calls(on_gpu() ? 50 : 2'000,
                           {.op = Op::atomic_swap, .type = Type::uint64_, .dest = cell.at(0)});
   Dice dice(me());
   uint64_t given = 0;
-  for (Call& call : calls) given += way.workers * (call.value = dice.bits());
-  const uint64_t left_behind = sum(gather(given - sum(run(way, calls))));
+  for (Call& call : calls) given += config.workers * (call.value = dice.bits());
+  const uint64_t left_behind = sum(gather(given - sum(run(config, calls))));
   EXPECT_EQ(nvshmem_uint64_atomic_fetch(cell.get(), 0), left_behind);
 }
 

@@ -35,10 +35,10 @@ class RandomProgram {
         add_transfers();
       }
     }
-    std::vector<Way> ways(n_pes());
-    for (Way& way : ways)
-      way = {dice_.pick(available()), {1U + static_cast<unsigned>(dice_.below(300))}};
-    return trial_.check(ways[me()]);
+    std::vector<RunConfig> configs(n_pes());
+    for (RunConfig& config : configs)
+      config = {dice_.pick(available()), {1U + static_cast<unsigned>(dice_.below(300))}};
+    return trial_.check(configs[me()]);
   }
 
  private:

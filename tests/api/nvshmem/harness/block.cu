@@ -22,9 +22,9 @@ struct WholeBlock {
 }  // namespace
 
 template <>
-void launch<Form::block, EVERY_NAME>(const Way& way, const Call* calls, size_t n_calls,
+void launch<Form::block, EVERY_NAME>(const RunConfig& config, const Call* calls, size_t n_calls,
                                      uint64_t* results) {
-  make_calls<WholeBlock><<<way.workers, shape_or(way.block, 256)>>>(calls, n_calls, results);
+  make_calls<WholeBlock><<<config.workers, shape_or(config.block, 256)>>>(calls, n_calls, results);
 }
 
 }  // namespace oneside::testing

@@ -10,7 +10,7 @@
 // GoogleTest on every PE of a job. All PEs run the same tests in the same order, so a test uses
 // EXPECT, and ASSERT only for what is the same on all of them.
 
-/// Runs a Trial in a Way, which may be given as its members.
+/// Runs a Trial with a RunConfig, which may be given as its members.
 #define EXPECT_AS_MODELLED(trial, ...) \
   if (const std::string wrong = (trial).check({__VA_ARGS__}); !wrong.empty()) ADD_FAILURE() << wrong
 

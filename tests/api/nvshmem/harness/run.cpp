@@ -33,15 +33,16 @@ bool call_on_stream(const Call& c, Returned& out, cudaStream_t stream) {
   }
 }
 
-void run_on_this_thread(const Way& way, const std::vector<Call>& calls, uint64_t* results) {
+void run_on_this_thread(const RunConfig& config, const std::vector<Call>& calls,
+                        uint64_t* results) {
   const Stream stream;
   const auto make_calls = [&] {
     for (const Call& call : calls) {
       Returned out;
       if (call.op == Op::local_copy) {
         stream.copy(call.dest, call.source, call.count);
-        if (way.form == Form::host) stream.wait();
-      } else if (way.form == Form::host) {
+        if (config.form == Form::host) stream.wait();
+      } else if (config.form == Form::host) {
         call_from_host(call, out);
       } else {
         call_on_stream(call, out, stream.get());
@@ -49,8 +50,8 @@ void run_on_this_thread(const Way& way, const std::vector<Call>& calls, uint64_t
       *results++ = out.bits;
     }
   };
-  if (way.replays > 0) {
-    stream.replay(way.replays, make_calls);
+  if (config.replays > 0) {
+    stream.replay(config.replays, make_calls);
   } else {
     make_calls();
   }
@@ -64,7 +65,8 @@ auto launcher(Form form) {
   return form == Form::warp ? launch<Form::warp, every_name> : launch<Form::block, every_name>;
 }
 
-void run_in_kernel(const Way& way, const std::vector<Call>& calls, std::vector<uint64_t>& results) {
+void run_in_kernel(const RunConfig& config, const std::vector<Call>& calls,
+                   std::vector<uint64_t>& results) {
   const Array<Call> script(calls, Memory::device);
   const Array<uint64_t> returned(results, Memory::device);
   const bool common = std::all_of(calls.begin(), calls.end(),
@@ -72,9 +74,9 @@ void run_in_kernel(const Way& way, const std::vector<Call>& calls, std::vector<u
   if (!common && !WITH_EVERY_KERNEL_NAME) {
     throw std::logic_error("this test needs a build with -DONESIDE_TEST_EVERY_KERNEL_NAME=ON");
   }
-  auto start = launcher<false>(way.form);
-  if (!common) start = launcher<WITH_EVERY_KERNEL_NAME>(way.form);
-  start(way, script.get(), calls.size(), returned.get());
+  auto start = launcher<false>(config.form);
+  if (!common) start = launcher<WITH_EVERY_KERNEL_NAME>(config.form);
+  start(config, script.get(), calls.size(), returned.get());
   finish_kernels();
   results = returned.read();
 }
@@ -82,27 +84,27 @@ void run_in_kernel(const Way& way, const std::vector<Call>& calls, std::vector<u
 
 }  // namespace
 
-std::vector<uint64_t> run(const Way& way, const std::vector<Call>& calls) {
+std::vector<uint64_t> run(const RunConfig& config, const std::vector<Call>& calls) {
   for (const Call& call : calls) {
-    if (call.op != Op::local_copy && find_name(way.form, call.op, call.type) == nullptr) {
+    if (call.op != Op::local_copy && find_name(config.form, call.op, call.type) == nullptr) {
       throw std::logic_error("the test makes a call that this form does not have");
     }
   }
-  std::vector<uint64_t> results(calls.size() * way.workers);
+  std::vector<uint64_t> results(calls.size() * config.workers);
 #if ONESIDE_WITH_CUDA
-  if (way.form >= Form::thread) {
-    run_in_kernel(way, calls, results);
+  if (config.form >= Form::thread) {
+    run_in_kernel(config, calls, results);
     return results;
   }
 #endif
   std::vector<std::jthread> others;
-  for (int worker = 1; worker < way.workers; ++worker) {
+  for (int worker = 1; worker < config.workers; ++worker) {
     others.emplace_back([&, worker] {
       choose_gpu();
-      run_on_this_thread(way, calls, results.data() + worker * calls.size());
+      run_on_this_thread(config, calls, results.data() + worker * calls.size());
     });
   }
-  run_on_this_thread(way, calls, results.data());
+  run_on_this_thread(config, calls, results.data());
   others.clear();
   return results;
 }

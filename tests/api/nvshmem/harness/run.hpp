@@ -14,7 +14,7 @@ struct Shape {
 
 /// How a list of calls is made. A kernel makes them all in one launch; in the warp form, the last
 /// warp of the block does, which may be partial.
-struct Way {
+struct RunConfig {
   Form form = Form::host;
   Shape block = {};
   int workers = 1;  ///< Host threads, streams, GPU threads or blocks that all make the calls.
@@ -22,7 +22,7 @@ struct Way {
 };
 
 /// Makes the calls and waits for them. Gives the bits that each returned, worker after worker.
-std::vector<uint64_t> run(const Way& way, const std::vector<Call>& calls);
+std::vector<uint64_t> run(const RunConfig& config, const std::vector<Call>& calls);
 
 /// Each form has two kernels. One has the common calls, and is optimised as a program's would be.
 /// The other has every name; it takes long to compile even with little optimisation, so a build may
@@ -36,6 +36,6 @@ ANYWHERE constexpr bool is_common(Op op, Type type) {
 
 /// `calls` and `results` are in device memory.
 template <Form form, bool every_name>
-void launch(const Way& way, const Call* calls, size_t n_calls, uint64_t* results);
+void launch(const RunConfig& config, const Call* calls, size_t n_calls, uint64_t* results);
 
 }  // namespace oneside::testing

@@ -26,10 +26,10 @@ struct OneThread {
 }  // namespace
 
 template <>
-void launch<Form::thread, EVERY_NAME>(const Way& way, const Call* calls, size_t n_calls,
+void launch<Form::thread, EVERY_NAME>(const RunConfig& config, const Call* calls, size_t n_calls,
                                       uint64_t* results) {
-  const int per_block = way.workers % 64 == 0 ? 64 : 1;
-  make_calls<OneThread><<<way.workers / per_block, per_block>>>(calls, n_calls, results);
+  const int per_block = config.workers % 64 == 0 ? 64 : 1;
+  make_calls<OneThread><<<config.workers / per_block, per_block>>>(calls, n_calls, results);
 }
 
 }  // namespace oneside::testing

@@ -118,20 +118,20 @@ void Trial::repeat(int times, const std::function<void()>& calls) {
   repeated_ = true;
 }
 
-std::string Trial::check(const Way& way) {
+std::string Trial::check(const RunConfig& config) {
   everywhere({.op = Op::quiet});
   for (Region& region : regions_) {
     if (!region.uploaded) copy_now(region.base, region.start.data(), region.start.size());
     region.uploaded = true;
   }
   nvshmem_barrier_all();
-  const std::vector<uint64_t> results = run(way, calls_);
+  const std::vector<uint64_t> results = run(config, calls_);
   nvshmem_barrier_all();
 
-  std::string complaints = repeated_ ? "" : compare_results(way.form, results);
+  std::string complaints = repeated_ ? "" : compare_results(config.form, results);
   int regions_wrong = 0;
   for (Region& region : regions_) {
-    const std::string wrong = compare_memory(way.form, region);
+    const std::string wrong = compare_memory(config.form, region);
     if (!wrong.empty() && ++regions_wrong <= kMostComplaints) complaints += wrong;
     region.uploaded = wrong.empty();
     std::copy_n(model_.at(me_, region.base, 0), region.start.size(), region.start.begin());

@@ -56,7 +56,7 @@ class Trial {
   void repeat(int times, const std::function<void()>& calls);
 
   /// Collective. Gives the first differences, or nothing. The trial can then be carried on.
-  std::string check(const Way& way);
+  std::string check(const RunConfig& config);
 
   Dice& dice() { return dice_; }
 

@@ -23,9 +23,9 @@ struct LastWarp {
 }  // namespace
 
 template <>
-void launch<Form::warp, EVERY_NAME>(const Way& way, const Call* calls, size_t n_calls,
+void launch<Form::warp, EVERY_NAME>(const RunConfig& config, const Call* calls, size_t n_calls,
                                     uint64_t* results) {
-  make_calls<LastWarp><<<way.workers, shape_or(way.block, 64)>>>(calls, n_calls, results);
+  make_calls<LastWarp><<<config.workers, shape_or(config.block, 64)>>>(calls, n_calls, results);
 }
 
 }  // namespace oneside::testing
