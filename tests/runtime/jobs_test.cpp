@@ -93,7 +93,8 @@ TEST_F(NetworkJob, NvshmemHoldsWhenChecked) {
 }
 
 TEST_F(NetworkJob, JobsRepeatAndLeakNothing) {
-  expect_tests_to_pass(2, 1, "--cpu nvshmem_pe", "Life.InitAndFinalize*:Life.OnePesHeapLimit*");
+  expect_tests_to_pass(2, 1, "--cpu nvshmem_pe",
+                       "Lifecycle.InitAndFinalize*:Lifecycle.OnePesHeapLimit*");
 }
 
 class ShmemPrograms : public NetworkJob, public ::testing::WithParamInterface<const char*> {};
@@ -209,11 +210,11 @@ TEST_F(GpuNetworkJob, AFullGpuIsServedWhateverItsHostDoes) {
 TEST_F(GpuNetworkJob, SoIsOneThatAllowsNoSecondContext) {
   const std::string assumed = "ONESIDE_ASSUME=exclusive-process";
   expect_tests_to_pass(2, 1, "network_gpu_pe", "FullGpu.*", assumed + " ONESIDE_MPS=0");
-  expect_tests_to_pass(3, 2, "nvshmem_pe", "Sampler.*:Litmus.*:GpuLife.TheDevice*", assumed);
+  expect_tests_to_pass(3, 2, "nvshmem_pe", "Sampler.*:Litmus.*:GpuLifecycle.TheDevice*", assumed);
 }
 
 TEST_F(GpuNetworkJob, TheDeviceMayBeReset) {
-  expect_tests_to_pass(2, 1, "nvshmem_pe", "GpuLife.TheDevice*");
+  expect_tests_to_pass(2, 1, "nvshmem_pe", "GpuLifecycle.TheDevice*");
 }
 
 TEST_F(GpuNetworkJob, SoIsAShareOfOneAndAFloodLosesNothing) {

@@ -16,8 +16,8 @@ set_source_files_properties(harness/model.cpp harness/numbers.cpp harness/trial.
   PROPERTIES COMPILE_OPTIONS -O2)
 
 add_executable(nvshmem_pe
-  atomic_test.cpp collective_test.cpp heap_test.cpp life_test.cpp ordering_test.cpp query_test.cpp
-  random_test.cpp team_test.cpp transfer_test.cpp wait_test.cpp)
+  atomic_test.cpp collective_test.cpp heap_test.cpp lifecycle_test.cpp ordering_test.cpp
+  query_test.cpp random_test.cpp team_test.cpp transfer_test.cpp wait_test.cpp)
 target_link_libraries(nvshmem_pe PRIVATE nvshmem_harness)
 
 add_executable(nvshmem_test jobs_test.cpp)

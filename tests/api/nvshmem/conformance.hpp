@@ -2,9 +2,9 @@
 
 namespace oneside::testing {
 
-/// The tests that share the one life of a job.
+/// The tests that can share one job, from its init to its finalize.
 inline constexpr const char* kConformance =
-    "*-*Life.*:Progress.*:TwoStageInit.*:FirstUse.*:UntriedShare.*:"
+    "*-*Lifecycle.*:Progress.*:TwoStageInit.*:FirstUse.*:UntriedShare.*:"
     "Loading.*:WholeGpu.*:BesideNvshmem.*:*Ending.*";
 
 }  // namespace oneside::testing

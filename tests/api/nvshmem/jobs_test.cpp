@@ -57,16 +57,16 @@ void expect_to_pass_beside_nvshmem(bool gpu) {
       gpu);
 }
 
-class CpuPromises : public ::testing::TestWithParam<int> {};
-TEST_P(CpuPromises, Hold) { expect_to_pass({GetParam(), kConformance}, false); }
-INSTANTIATE_TEST_SUITE_P(, CpuPromises, ::testing::Values(1, 2, 3, 7),
+class CpuConformance : public ::testing::TestWithParam<int> {};
+TEST_P(CpuConformance, Holds) { expect_to_pass({GetParam(), kConformance}, false); }
+INSTANTIATE_TEST_SUITE_P(, CpuConformance, ::testing::Values(1, 2, 3, 7),
                          ::testing::PrintToStringParamName());
 
 TEST(CpuJob, CollectivesOnFivePes) { expect_to_pass({5, "Collectives.*/host"}, false); }
 TEST(CpuJob, BarriersAmongManyPes) {
   expect_to_pass({37, "Sampler.*/host:Ordering.NobodyLeaves*/host"}, false);
 }
-TEST(CpuJob, Lives) { expect_to_pass({4, "Life.*"}, false); }
+TEST(CpuJob, Lifecycle) { expect_to_pass({4, "Lifecycle.*"}, false); }
 TEST(CpuJob, ExitWithoutFinalize) {
   expect_status_7_and_nothing_left("Ending.ExitWithoutFinalize", false);
 }
@@ -139,12 +139,12 @@ class GpuJob : public ::testing::Test {
   }
 };
 
-class GpuPromises : public GpuJob, public ::testing::WithParamInterface<int> {};
-TEST_P(GpuPromises, Hold) {
+class GpuConformance : public GpuJob, public ::testing::WithParamInterface<int> {};
+TEST_P(GpuConformance, Holds) {
   if (!WITH_EVERY_KERNEL_NAME) GTEST_SKIP() << "build with -DONESIDE_TEST_EVERY_KERNEL_NAME=ON";
   expect_to_pass({GetParam(), kConformance}, true);
 }
-INSTANTIATE_TEST_SUITE_P(, GpuPromises, ::testing::Values(1, 2, 3, 7),
+INSTANTIATE_TEST_SUITE_P(, GpuConformance, ::testing::Values(1, 2, 3, 7),
                          ::testing::PrintToStringParamName());
 
 class GpuArrangements : public GpuJob, public ::testing::WithParamInterface<Arrangement> {};
@@ -156,9 +156,9 @@ TEST_P(GpuArrangements, Conform) {
 INSTANTIATE_TEST_SUITE_P(, GpuArrangements, ::testing::ValuesIn(kArrangements),
                          ::testing::PrintToStringParamName());
 
-TEST_F(GpuJob, Lives) { expect_to_pass({4, "TwoStageInit.*:Life.*:Loading.*"}, true); }
-TEST_F(GpuJob, LivesLeakNoMemory) { expect_to_pass({1, "GpuLife.Memory*"}, true); }
-TEST_F(GpuJob, DeviceResets) { expect_to_pass({2, "GpuLife.TheDevice*"}, true); }
+TEST_F(GpuJob, Lifecycle) { expect_to_pass({4, "TwoStageInit.*:Lifecycle.*:Loading.*"}, true); }
+TEST_F(GpuJob, RepeatedJobsLeakNoMemory) { expect_to_pass({1, "GpuLifecycle.Memory*"}, true); }
+TEST_F(GpuJob, DeviceResets) { expect_to_pass({2, "GpuLifecycle.TheDevice*"}, true); }
 TEST_F(GpuJob, UseAfterAResetIsNamed) {
   const Outcome outcome = start({2, "GpuEnding.AJobThatIsUsedAfterAReset"}, true);
   EXPECT_EQ(outcome.status, 1);

@@ -11,7 +11,7 @@ namespace {
 
 using LinkedLibraries = InGpuJob;
 
-TEST_F(LinkedLibraries, ShareOneRuntimeWithTheProgramInEveryLife) {
+TEST_F(LinkedLibraries, ShareOneRuntimeWithTheProgramInEveryJob) {
   for (int life = 0; life < 2; ++life) {
     join_job();
     EXPECT_EQ(ring_program(), previous_pe());

@@ -138,7 +138,7 @@ TEST_F(Progress, CollectivesOnEightStreamsMayBeEnqueuedInAnyOrder) {
   for (int i = 1; i < kStreams; ++i) nvshmem_team_destroy(teams[i]);
 }
 
-class GpuLife : public BeforeInit {
+class GpuLifecycle : public BeforeInit {
  protected:
   void SetUp() override {
     if (!on_gpu()) GTEST_SKIP() << "the heap is not on a GPU";
@@ -155,7 +155,7 @@ class GpuLife : public BeforeInit {
   }
 };
 
-TEST_F(GpuLife, TheDeviceMayBeResetJustBeforeFinalizeAndBetweenJobs) {
+TEST_F(GpuLifecycle, TheDeviceMayBeResetJustBeforeFinalizeAndBetweenJobs) {
   for (const bool before_finalize : {true, false, true}) {
     join_job();
     use_the_job();
@@ -168,7 +168,7 @@ TEST_F(GpuLife, TheDeviceMayBeResetJustBeforeFinalizeAndBetweenJobs) {
 }
 
 /// For a job of one PE, since the others' memory counts too.
-TEST_F(GpuLife, MemoryDoesNotGrowFromJobToJob) {
+TEST_F(GpuLifecycle, MemoryDoesNotGrowFromJobToJob) {
   std::vector<size_t> free(10);
   for (size_t& left : free) {
     join_job();

@@ -9,7 +9,7 @@
 namespace oneside::testing {
 namespace {
 
-using Life = BeforeInit;
+using Lifecycle = BeforeInit;
 
 /// Sets environment variables, which were unset, while it lives.
 class Environment {
@@ -39,7 +39,7 @@ size_t entries(const char* directory) {
   return std::distance(std::filesystem::directory_iterator(directory), {});
 }
 
-TEST_F(Life, InitAndFinalizeRepeatAndLeakNoDescriptorOrThread) {
+TEST_F(Lifecycle, InitAndFinalizeRepeatAndLeakNoDescriptorOrThread) {
   std::vector<size_t> open;
   for (int life = 0; life < (on_gpu() ? 5 : 15); ++life) {
     EXPECT_EQ(nvshmemx_init_status(), NVSHMEM_STATUS_NOT_INITIALIZED);
@@ -54,7 +54,7 @@ TEST_F(Life, InitAndFinalizeRepeatAndLeakNoDescriptorOrThread) {
   EXPECT_LE(open.back(), open[1] + 1);
 }
 
-TEST_F(Life, NestedInitsEndWithTheLastFinalize) {
+TEST_F(Lifecycle, NestedInitsEndWithTheLastFinalize) {
   join_job();
   const Array<int> box({me()});
   nvshmem_init();
@@ -62,7 +62,7 @@ TEST_F(Life, NestedInitsEndWithTheLastFinalize) {
   EXPECT_EQ(nvshmem_int_g(box.get(), next_pe()), next_pe());
 }
 
-TEST_F(Life, EveryWayToInitGivesAJob) {
+TEST_F(Lifecycle, EveryWayToInitGivesAJob) {
   choose_gpu();
   int provided = -1;
   EXPECT_EQ(nvshmem_init_thread(NVSHMEM_THREAD_MULTIPLE, &provided), NVSHMEMX_SUCCESS);
@@ -82,7 +82,7 @@ TEST_F(Life, EveryWayToInitGivesAJob) {
   EXPECT_EQ(attributes.mpi_comm, &provided);
 }
 
-TEST_F(Life, ASecondJobHasOnlyThePesThatJoinIt) {
+TEST_F(Lifecycle, ASecondJobHasOnlyThePesThatJoinIt) {
   nvshmemx_uniqueid_t id = NVSHMEMX_UNIQUEID_INITIALIZER;
   EXPECT_EQ(nvshmemx_get_uniqueid(&id), NVSHMEMX_SUCCESS);
   join_job();
@@ -101,7 +101,7 @@ TEST_F(Life, ASecondJobHasOnlyThePesThatJoinIt) {
   expect_a_working_job();
 }
 
-TEST_F(Life, VariablesSetJustBeforeInitAreAcceptedInSilence) {
+TEST_F(Lifecycle, VariablesSetJustBeforeInitAreAcceptedInSilence) {
   const std::string usual = stderr_of(join_job);
   nvshmem_finalize();
   for (const char* size : {"512m", "1G", "1.5g", "1073741824"}) {
@@ -119,7 +119,7 @@ TEST_F(Life, VariablesSetJustBeforeInitAreAcceptedInSilence) {
   }
 }
 
-TEST_F(Life, SevenAsTheMostTeamsIsNoObstacle) {
+TEST_F(Lifecycle, SevenAsTheMostTeamsIsNoObstacle) {
   const Environment environment = {{"NVSHMEM_MAX_TEAMS", "7"}};
   join_job();
   Trial trial;
@@ -129,7 +129,7 @@ TEST_F(Life, SevenAsTheMostTeamsIsNoObstacle) {
   EXPECT_AS_MODELLED(trial, Form::host);
 }
 
-TEST_F(Life, OnePesHeapLimitGivesNullOnAllWithOneLine) {
+TEST_F(Lifecycle, OnePesHeapLimitGivesNullOnAllWithOneLine) {
   join_job();
   const bool limited = me() == n_pes() - 1;
   nvshmem_finalize();
