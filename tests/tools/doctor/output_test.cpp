@@ -12,6 +12,14 @@ using ::testing::Not;
 
 class Output : public HealthyNode {};
 
+TEST_F(Output, ABadValueIsNamedWithItsOption) {
+  for (const std::string option : {"--for", "--patience"}) {
+    const Outcome outcome = on_tree(option + " nonsense");
+    EXPECT_EQ(outcome.status, 2);
+    EXPECT_THAT(outcome.err, ::testing::HasSubstr(option + ": 'nonsense' is"));
+  }
+}
+
 TEST_F(Output, JsonHasEveryCheckAndCapability) {
   remove("/dev/gdrdrv");
   const Outcome outcome = on_tree("--json --for kubernetes");
