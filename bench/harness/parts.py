@@ -105,6 +105,11 @@ def moe(launch: Launch) -> list[Job]:
     ]
 
 
+def moe_on_two_nodes(launch: Launch) -> list[Job]:
+    reader = readers.example_time("moe.two_nodes")
+    return [launch.on_gpu("two nodes", reader, ONESIDE_ISLAND_SIZE=str(math.ceil(launch.pes / 2)))]
+
+
 def cluster(launch: Launch) -> list[Job]:
     apart = readers.rows(suffix=".two_nodes")
     return [
@@ -221,6 +226,7 @@ PARTS = {
     "jacobi": Part(ROOT / "examples/jacobi.cu", jacobi, (2, 8), "nvshmem", gpu=True, plotted=True),
     "moe": Part(ROOT / "examples/moe.cu", moe, (2, 8), "nvshmem", gpu=True, plotted=True),
     "cluster": Part(BENCH / "cluster.cu", cluster, (4,), gpu=True),
+    "moe-cluster": Part(ROOT / "examples/moe.cu", moe_on_two_nodes, (4,), gpu=True),
     "cpu": Part(
         BENCH / "cpu.c",
         cpu,

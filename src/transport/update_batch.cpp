@@ -2,8 +2,6 @@
 
 #include <utility>
 
-#include "platform/deadline.hpp"
-
 namespace oneside::network {
 
 void UpdateBatch::put(char* to, const char* from, size_t bytes) {
@@ -45,6 +43,9 @@ void UpdateBatch::add(Update update, bool needs_new_epoch) {
 }
 
 bool UpdateBatch::apply_on_gpu() {
+  // A GPU that was full will often be so again, and a few updates cost the CPU less than the wait.
+  constexpr unsigned kFewUpdates = 32;
+  if (count_ < kFewUpdates && !shunned_until_.passed()) return false;
   const uint64_t batch = ++batches_ << 16 | count_;
   store(queue_.offered, batch);
   // An earlier launch that has still not started is late already.
@@ -54,9 +55,11 @@ bool UpdateBatch::apply_on_gpu() {
     if (load(queue_.applied) == batch) return true;
     if (has_ended) {
       kernel_.launch(++launches_);
-      late = Deadline::after(kernel_.patience());
+      late = Deadline::after(kernel_.patience() * (1 + count_ / 128));
     } else if (load(queue_.started) != launches_) {
-      if (late.passed() && queue_.withdraw(launches_)) return false;
+      if (!late.passed() || !queue_.withdraw(launches_)) continue;
+      shunned_until_ = Deadline::after(64 * kernel_.patience());
+      return false;
     } else if (kernel_.has_failed()) {
       fail(Errc::system,
            "cannot apply a peer's update, since this PE's CUDA context has failed; look "

@@ -6,6 +6,7 @@
 
 #include "oneside/primitives/atomic_gate.hpp"
 #include "oneside/primitives/update_queue.hpp"
+#include "platform/deadline.hpp"
 
 namespace oneside::network {
 
@@ -82,6 +83,7 @@ class UpdateBatch {
 
   uint64_t batches_ = 0;
   uint32_t launches_ = 0;
+  Deadline shunned_until_ = Deadline::after({});
 };
 
 }  // namespace oneside::network

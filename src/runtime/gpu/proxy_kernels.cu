@@ -161,9 +161,10 @@ ONESIDE_INLINE void serve_updates(const UpdateLaunch& launch) {
   __shared__ uint64_t batch;
   const uint64_t started = Waiter::clock();
   if (threadIdx.x == 0) batch = queue.begin(launch.number);
-  while (true) {
+  // One that has come too late for its batch does not stay at all.
+  for (uint64_t idle = 0;; idle = kIdleNanoseconds) {
     if (threadIdx.x == 0) {
-      const uint64_t limit = lesser(Waiter::clock() + kIdleNanoseconds, started + kLifeNanoseconds);
+      const uint64_t limit = lesser(Waiter::clock() + idle, started + kLifeNanoseconds);
       const uint64_t last = batch;
       do batch = queue.next(last);
       while (batch == 0 && Waiter::clock() < limit);

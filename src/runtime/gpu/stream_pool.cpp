@@ -36,17 +36,17 @@ void finish(CUstream stream) {
 }
 
 StreamPool::StreamPool()
-    : slots_(std::static_pointer_cast<Slot>(allocate_pinned_zeros(kMostLanes * sizeof(Slot)))),
-      streams_(kMostLanes) {
-  for (size_t index = kMostLanes; index-- > 0;) idle_.push_back(index);
+    : slots_(std::static_pointer_cast<Slot>(allocate_pinned_zeros(kMostStreams * sizeof(Slot)))),
+      streams_(kMostStreams) {
+  for (size_t index = kMostStreams; index-- > 0;) idle_.push_back(index);
 }
 
-StreamPool::Lease::Lease(StreamPool& lanes) : streams_(lanes) {
-  std::unique_lock lock(lanes.mutex_);
-  lanes.returned_.wait(lock, [&] { return !lanes.idle_.empty(); });
-  index_ = lanes.idle_.back();
-  if (!lanes.streams_[index_]) lanes.streams_[index_] = create_stream();
-  lanes.idle_.pop_back();
+StreamPool::Lease::Lease(StreamPool& pool) : pool_(pool) {
+  std::unique_lock lock(pool.mutex_);
+  pool.returned_.wait(lock, [&] { return !pool.idle_.empty(); });
+  index_ = pool.idle_.back();
+  if (!pool.streams_[index_]) pool.streams_[index_] = create_stream();
+  pool.idle_.pop_back();
 }
 
 uint32_t* StreamPool::Lease::arm() const {
@@ -63,9 +63,9 @@ void StreamPool::Lease::await() const {
 }
 
 StreamPool::Lease::~Lease() {
-  const std::lock_guard lock(streams_.mutex_);
-  streams_.idle_.push_back(index_);
-  streams_.returned_.notify_one();
+  const std::lock_guard lock(pool_.mutex_);
+  pool_.idle_.push_back(index_);
+  pool_.returned_.notify_one();
 }
 
 }  // namespace oneside

@@ -36,12 +36,12 @@ class StreamPool {
  public:
   class Lease {
    public:
-    explicit Lease(StreamPool& lanes);
+    explicit Lease(StreamPool& pool);
     Lease(const Lease&) = delete;
     Lease& operator=(const Lease&) = delete;
     ~Lease();
 
-    CUstream stream() const { return streams_.streams_[index_].get(); }
+    CUstream stream() const { return pool_.streams_[index_].get(); }
     /// A pinned word for results.
     uint64_t& word() const { return slot().word; }
     /// A pinned word, cleared, for the stream's last operation to set.
@@ -50,16 +50,16 @@ class StreamPool {
     void await() const;
 
    private:
-    Slot& slot() const { return streams_.slots_.get()[index_]; }
+    Slot& slot() const { return pool_.slots_.get()[index_]; }
 
-    StreamPool& streams_;
+    StreamPool& pool_;
     size_t index_;
   };
 
   StreamPool();
 
  private:
-  static constexpr size_t kMostLanes = 256;
+  static constexpr size_t kMostStreams = 256;
 
   std::shared_ptr<Slot> slots_;
   std::vector<OwnedStream> streams_;
