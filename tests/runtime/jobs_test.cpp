@@ -221,6 +221,10 @@ TEST_F(GpuNetworkJob, SoIsAShareOfOneAndAFloodLosesNothing) {
   expect_tests_to_pass(2, 1, "network_gpu_pe", "-Contention.*");
 }
 
+TEST_F(GpuNetworkJob, CollectivesOnManyStreamsLeaveEachOtherRoom) {
+  expect_tests_to_pass(4, 2, "nvshmem_pe", "Progress.CollectivesOnEightStreams*");
+}
+
 TEST_F(GpuNetworkJob, NearAndFarAtomicsContendForOneWord) {
   for (const char* const environment : {"", "ONESIDE_MPS=0", "ONESIDE_ASSUME=no-peer-atomics",
                                         "ONESIDE_ASSUME=exclusive-process"}) {

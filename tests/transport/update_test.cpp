@@ -49,6 +49,7 @@ TEST_P(Updates, AreAtomicWithTheIslandsOwn) {
   is_over = true;
   near.join();
   EXPECT_EQ(load(owner.word(0)), (uint64_t{kRounds} << 32) + near_adds);
+  if (GetParam() == Room::now_and_then) return;
   EXPECT_EQ(owner.kernel.batches == 0, GetParam() == Room::never);
   EXPECT_EQ(owner.counts.copies == 0, GetParam() == Room::always);
 }

@@ -62,7 +62,7 @@ GpuEngine::GpuEngine(Bootstrap& bootstrap, Teams& teams, const Settings& setting
                           device_.sharers() >= std::ssize(paths_.island())),
       arena_(std::make_shared<GpuArena>(bootstrap, paths_, device_.context(), device_.handle(),
                                         OwnLayout(paths_, teams, settings).end)),
-      kernels_(device_.has_tried_share() && !getenv("X_NOPAIRS")),
+      kernels_(device_.has_tried_share()),
       deferred_(create_stream()) {
   const Arena::Layout& layout = arena_->layout();
   const OwnLayout own(paths_, teams, settings);
@@ -245,8 +245,7 @@ void GpuEngine::launch_phase(Kernel kernel, CUstream stream, CollectiveLaunch ph
     phase.members_have_come = true;
     kernel.in_pairs = false;
   }
-  phase.lets_next_start =
-      (device_.sharers() == 1 || device_.has_tried_share()) && !getenv("X_NOEARLY");
+  phase.lets_next_start = device_.sharers() == 1 || device_.has_tried_share();
   launch(kernel, phase.blocks, kKernelThreads, stream, phase);
 }
 
@@ -270,10 +269,11 @@ void GpuEngine::collective(const Call& call, int team, const Collective& collect
       enqueue_copy(stream, reachable.source.local, collective.source.local, collective.bytes);
     }
     if (spans_islands) {
-      // They wait for as long as the network takes, so they leave half of the SMs alone.
-      const auto blocks = static_cast<unsigned>(
-          std::min<size_t>({1 + collective.bytes / (4 * StepQueue::kLeastPartBytes),
-                            divide_up(most_blocks_, 2U), StepQueue::kMostWorkers}));
+      // They wait for peers, so they leave room for the program and for other teams' collectives.
+      if (team != kWorldTeam && collective.moves_data()) has_several_teams_ = true;
+      const auto blocks = static_cast<unsigned>(std::min<size_t>(
+          {1 + collective.bytes / (4 * StepQueue::kLeastPartBytes),
+           divide_up(most_blocks_, has_several_teams_ ? 16U : 2U), StepQueue::kMostWorkers}));
       return launch(proxy_kernels_->for_collective(collective), blocks,
                     collective.moves_data() ? kKernelThreads : kWarp, stream,
                     WorkerLaunch{area(team), reachable, team, blocks});

@@ -140,6 +140,25 @@ TEST_P(Transfers, TheLocalSideMayBeAnyMemory) {
   }
 }
 
+// Between islands, these go through both of the FIFO's rings, and round the larger.
+TEST_P(Transfers, LargeOnesMayUseMemoryThatIsNotSymmetric) {
+  Trial trial;
+  for (const Op op : {Op::put_signal, Op::get}) {
+    for (const size_t bytes :
+         {16'384, 16'385, !on_gpu() || form() == Form::thread ? 140'001 : 4'500'003}) {
+      Call call{.op = op,
+                .dest = trial.take(bytes, 3),
+                .source = trial.take(bytes, 9, on_gpu() ? Memory::device : Memory::pageable),
+                .count = bytes};
+      if (is_get(op)) std::swap(call.dest, call.source);
+      call.signal = trial.take_signal();
+      call.how = NVSHMEM_SIGNAL_ADD;
+      trial.ring(call);
+    }
+  }
+  EXPECT_AS_MODELLED(trial, form());
+}
+
 using HostTransfers = InJob;
 
 TEST_F(HostTransfers, TheSourceMayBeOnTheStackAndReusedAtOnce) {
