@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "collectives/hierarchical.hpp"
 #include "collectives/on_cpu.hpp"
 #include "platform/error.hpp"
 #include "runtime/network.hpp"
@@ -297,7 +298,9 @@ void Teams::reduce(const char* call, int team, Operator op, std::span<uint64_t> 
   const Symmetric words{scratch(team), stride};
   const bool symmetric = has_one_number(team);
   for (auto rest = std::as_writable_bytes(values); !rest.empty();) {
-    const size_t bytes = std::min(rest.size(), scratch_bytes());
+    // More would cross islands by gets, and the network does not reach this memory.
+    const size_t bytes =
+        std::min({rest.size(), scratch_bytes(), network::HierarchicalCollective::kSmallBytes});
     const Collective step{CollectiveKind::allreduce, bytes, words,  words, 0,
                           {Element::u64, op},        call,  buffers};
     std::memcpy(words.local, rest.data(), bytes);
