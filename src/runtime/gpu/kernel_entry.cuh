@@ -43,8 +43,7 @@ __device__ constexpr int key(Element element, Operator op) {
   return 8 * static_cast<int>(element) + static_cast<int>(op);
 }
 
-/// Calls `act` with the Reducer. One kernel has them all, since the driver takes about as long to
-/// load a kernel whatever its size.
+/// Calls `act` with the Reducer. They share a kernel, since each kernel adds to the time of init.
 template <class Act>
 __device__ __forceinline__ void with_reducer(Reduction reduction, Act act) {
   switch (key(loop_element(reduction.element, reduction.op), reduction.op)) {

@@ -47,6 +47,10 @@ struct UpdateLaunch {
   uint32_t number;
 };
 
+/// Sums of real numbers are most of all reductions, and have kernels of their own. In the one that
+/// has the rest, finding the code costs up to a microsecond.
+#define ONESIDE_REAL_SUMS(X) X(f16) X(bf16) X(f32) X(f64)
+
 inline constexpr int kLLCollective = -1;
 
 struct CollectiveLaunch {

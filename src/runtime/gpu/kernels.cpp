@@ -3,6 +3,8 @@
 #include <mutex>
 #include <vector>
 
+#include "runtime/gpu/kernel_launch.hpp"
+
 extern "C" const char oneside_embedded_kernels[];
 extern "C" const char oneside_proxy_kernels[];
 
@@ -35,7 +37,12 @@ CUmodule load_module(const char* image) {
 
 }  // namespace
 
-Kernels::Kernels(bool in_pairs) : KernelModule(oneside_embedded_kernels, in_pairs) {}
+Kernels::Kernels(bool in_pairs) : KernelModule(oneside_embedded_kernels, in_pairs) {
+#define ONESIDE_FIND(name) sums_[Element::name] = find_waiting("oneside_sum_" #name);
+  ONESIDE_REAL_SUMS(ONESIDE_FIND)
+#undef ONESIDE_FIND
+}
+
 ProxyKernels::ProxyKernels(bool in_pairs) : KernelModule(oneside_proxy_kernels, in_pairs) {}
 
 Kernel KernelModule::find(const char* name) const {

@@ -123,8 +123,21 @@ ONESIDE_KERNEL(oneside_copy, CopyLaunch) {
 
 ONESIDE_KERNEL(oneside_move, CollectiveLaunch) { run_launch(launch, NoReducer{}); }
 
+template <class AnyReducer>
+inline constexpr bool kHasOwnKernel = false;
+
+#define ONESIDE_SUM_KERNEL(name)                                                     \
+  template <>                                                                        \
+  inline constexpr bool kHasOwnKernel<Reducer<Element::name, Operator::sum>> = true; \
+  ONESIDE_KERNEL(oneside_sum_##name, CollectiveLaunch) {                             \
+    run_launch(launch, Reducer<Element::name, Operator::sum>{});                     \
+  }
+ONESIDE_REAL_SUMS(ONESIDE_SUM_KERNEL)
+
 ONESIDE_KERNEL(oneside_reduce, CollectiveLaunch) {
-  with_reducer(launch.call.reduction, [&](auto reducer) { run_launch(launch, reducer); });
+  with_reducer(launch.call.reduction, [&](auto reducer) {
+    if constexpr (!kHasOwnKernel<decltype(reducer)>) run_launch(launch, reducer);
+  });
 }
 
 }  // namespace oneside

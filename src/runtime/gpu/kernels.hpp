@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "oneside/primitives/collective.hpp"
 #include "platform/cuda_driver.hpp"
 
@@ -21,7 +23,11 @@ class KernelModule {
  public:
   CUmodule module() const { return module_; }
   /// The kernel that runs a collective.
-  Kernel for_collective(const Collective& call) const { return call.reduces() ? reduce_ : move_; }
+  Kernel for_collective(const Collective& call) const {
+    if (!call.reduces()) return move_;
+    const auto own = sums_.find(call.reduction.element);
+    return call.reduction.op == Operator::sum && own != sums_.end() ? own->second : reduce_;
+  }
 
  protected:
   /// With `in_pairs`, those that wait for other PEs are launched so, where the GPU can.
@@ -29,6 +35,8 @@ class KernelModule {
 
   Kernel find(const char* name) const;
   Kernel find_waiting(const char* name) const;
+
+  std::map<Element, Kernel> sums_;  ///< Those that are not `reduce_`'s.
 
  private:
   CUmodule module_;
