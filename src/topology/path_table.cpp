@@ -28,9 +28,7 @@ void PathTable::pack_into(DeviceState& state) const {
     if (word.mapped == 0) word.first_distance = paths_[pe].distance;
     word.mapped |= 1U << pe % 32;
   }
-  state.native_atomics = all_mapped() && island_atomics() == AtomicAgent::native ? 1 : 0;
-  state.run_first = run_.first;
-  state.run_count = run_.count;
+  state.plain_pes = all_mapped() && island_atomics() == AtomicAgent::native ? n_pes() : 0;
   state.island_rank = island_rank();
   state.island_size = static_cast<int>(island_.size());
 }

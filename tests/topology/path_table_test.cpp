@@ -63,9 +63,7 @@ TEST(PathTable, KernelsGetItAsBits) {
   EXPECT_EQ(word(0), std::pair(1U << 3 | 1U << 19, -2));
   EXPECT_EQ(word(1), std::pair(1U << 3 | 1U << 19, 0));
   EXPECT_EQ(word(2), std::pair(1U << 3, 2));
-  EXPECT_EQ(state.native_atomics, 0);
-  EXPECT_EQ(std::tuple(state.run_first, state.run_count, state.island_rank, state.island_size),
-            std::tuple(35, 1, 2, 5));
+  EXPECT_EQ(std::tuple(state.plain_pes, state.island_rank, state.island_size), std::tuple(0, 2, 5));
 }
 
 TEST(PathTable, AnIslandTakesLocksOnlyIfAPairOfItsOwnLacksAtomics) {

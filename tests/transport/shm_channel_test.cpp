@@ -44,6 +44,7 @@ class ShmChannels : public ::testing::Test {
 
   std::shared_ptr<Inboxes> inboxes_of(int pe) const {
     std::vector<Descriptor> bells;
+    bells.reserve(bells_.size());
     for (const Descriptor& bell : bells_) bells.emplace_back(::dup(bell.get()));
     return std::make_shared<Inboxes>(file_, std::array{1, 3, 4}, std::move(bells), pe);
   }

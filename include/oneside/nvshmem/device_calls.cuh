@@ -23,7 +23,10 @@ template <class Group>
 ONESIDE_INLINE void put(Group group, void* dest, const void* source, size_t count, size_t width,
                         int pe, Mode mode) {
   ONESIDE_IF_CHECKING(checked::check_buffers(group, dest, source, count * width));
-  if (!route_to(pe).direct) return proxied::put(group, dest, source, count * width, pe, mode);
+  if (!shortcut_to(pe).direct) {
+    if (!route_to(opaque(pe)).direct)
+      return proxied::put(group, dest, source, count * width, pe, mode);
+  }
   ONESIDE_IF_CHECKING(
       return checked::put(group, route_to(pe).at(dest), source, count * width, mode));
   put_mapped(group, dest, source, count * width, pe);
@@ -81,13 +84,16 @@ ONESIDE_INLINE void put_signal(Group group, void* dest, const void* source, size
   const size_t bytes = count * width;
   ONESIDE_IF_CHECKING(checked::check_word(word, sizeof *word);
                       checked::check_buffers(group, dest, source, bytes));
-  if (!route_to(pe).direct)
-    return proxied::put(group, dest, source, bytes, pe, mode, {word, value, add});
-  const bool is_plain = !add || oneside_device_state.native_atomics != 0;
+  if (!shortcut_to(pe).direct) {
+    if (!route_to(opaque(pe)).direct)
+      return proxied::put(group, dest, source, bytes, pe, mode, {word, value, add});
+  }
+  const bool is_plain = !add || oneside_device_state.plain_pes != 0;
   ONESIDE_IF_CHECKING(if (is_plain) return checked::put(group, route_to(pe).at(dest), source, bytes,
                                                         mode, {route_to(pe).at(word), value, add}));
   put_mapped(group, dest, source, bytes, pe);
-  const Route route = route_to(pe);
+  Route route = shortcut_to(pe);
+  if (!route.direct) route = route_to(opaque(pe));
   const Signal signal{route.at(word), value, add};
   if (is_plain) return send_after_transfer(group, signal);
   if (group.rank() == 0) {
@@ -106,15 +112,13 @@ ONESIDE_INLINE uint64_t signal_fetch(Thread, const uint64_t* word) {
 ONESIDE_INLINE uint64_t atomic(Thread, const Atomic& operation, const void* word, int pe,
                                bool fetches = true) {
   ONESIDE_IF_CHECKING(checked::check_word(word, operation.width));
-  const Route route = shortcut_to(pe, operation.op);
+  const Route route = shortcut_to(pe);
   if (!route.direct) return routed_atomic(operation, word, pe, fetches);
   ONESIDE_IF_CHECKING(return checked::atomic(operation, route.at(word), pe));
   return apply(operation, route.at(word));
 }
 
-ONESIDE_INLINE bool atomics_are_emulated(Thread) {
-  return oneside_device_state.native_atomics == 0;
-}
+ONESIDE_INLINE bool atomics_are_emulated(Thread) { return oneside_device_state.plain_pes == 0; }
 
 ONESIDE_INLINE void signal_op(Thread thread, uint64_t* word, uint64_t value, int op, int pe) {
   atomic(thread, {signal_operation(op), sizeof *word, value}, word, pe, false);

@@ -84,14 +84,11 @@ ONESIDE_INLINE Route route_to(int pe) {
           word.first_distance + __popc(word.mapped & ((1U << bit) - 1))};
 }
 
-/// For single words, which the table's lookup would slow by a tenth: the route of the usual case,
-/// in which `op` is one instruction and the distance a subtraction. If not that, route_to()
-/// decides.
-ONESIDE_INLINE Route shortcut_to(int pe, AtomicOp op) {
+/// The route in the usual job, which takes one comparison, where the table's lookup would add a
+/// tenth to a signal's trip. If it is not direct, route_to() decides.
+ONESIDE_INLINE Route shortcut_to(int pe) {
   const DeviceState& job = oneside_device_state;
-  const bool direct = is_below(pe - job.run_first, job.run_count) &&
-                      (is_load_or_store(op) || job.native_atomics != 0);
-  return {__builtin_expect(direct, true) != 0, pe - job.my_pe};
+  return {__builtin_expect(is_below(pe, job.plain_pes), true) != 0, pe - job.my_pe};
 }
 
 ONESIDE_INLINE TeamArea* area_of(nvshmem_team_t team) {

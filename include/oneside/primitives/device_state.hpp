@@ -29,12 +29,11 @@ struct DeviceState {
   int abi;  ///< The kDeviceAbi that the module was built with. It stays first in every version.
   int my_pe;
   int n_pes;
-  int native_atomics;  ///< Whether all PEs are mapped, and an atomic is one instruction.
-  int64_t stride;      ///< Between the heaps of an island: a multiple of kStrideUnit.
+  /// `n_pes` if all PEs are mapped and an atomic on any is one instruction; otherwise 0.
+  int plain_pes;
+  int64_t stride;  ///< Between the heaps of an island: a multiple of kStrideUnit.
   char* heap;
   uint64_t heap_span;  ///< Covers all that the heap can grow to, and registered buffers.
-  int run_first;       ///< The consecutive mapped PEs around this one.
-  int run_count;
   int island_rank;
   int island_size;
   char* teams;  ///< This PE's TeamAreas.

@@ -16,14 +16,20 @@ constexpr int kThreads = 1024;
     else                                                       \
       return nvshmem_uint64_atomic_##name(word, values..., 0); \
   }
-ATOMIC(fetch)
-ATOMIC(set) ATOMIC(add) ATOMIC(fetch_add) ATOMIC(swap) ATOMIC(compare_swap) ATOMIC(fetch_or)
-    ATOMIC(fetch_and) ATOMIC(fetch_xor)
+ATOMIC(fetch);
+ATOMIC(set);
+ATOMIC(add);
+ATOMIC(fetch_add);
+ATOMIC(swap);
+ATOMIC(compare_swap);
+ATOMIC(fetch_or);
+ATOMIC(fetch_and);
+ATOMIC(fetch_xor);
 #undef ATOMIC
 
-        template <class Word>
-        __device__ __noinline__
-    void play(Contest::Game game, Word* word, Word round, Word& seen, Contest::Score& score) {
+template <class Word>
+__device__ __noinline__ void play(Contest::Game game, Word* word, Word round, Word& seen,
+                                  Contest::Score& score) {
   const unsigned player = nvshmem_my_pe() * Contest::kPlayers + threadIdx.x % 32;
   const Word bit = Word{1} << player * (sizeof(Word) / 4);
   const auto count = [](unsigned long long& total, unsigned long long more) {
