@@ -92,8 +92,7 @@ ONESIDE_INLINE void put_signal(Group group, void* dest, const void* source, size
   ONESIDE_IF_CHECKING(if (is_plain) return checked::put(group, route_to(pe).at(dest), source, bytes,
                                                         mode, {route_to(pe).at(word), value, add}));
   put_mapped(group, dest, source, bytes, pe);
-  Route route = shortcut_to(pe);
-  if (!route.direct) route = route_to(opaque(pe));
+  const Route route = route_to(opaque(pe));
   const Signal signal{route.at(word), value, add};
   if (is_plain) return send_after_transfer(group, signal);
   if (group.rank() == 0) {
