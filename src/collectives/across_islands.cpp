@@ -123,50 +123,61 @@ void fcollect(HierarchicalCollective& c) {
   c.island_barrier();
 }
 
-/// No two members get the same bytes, so every block goes straight to its member.
-void alltoall(HierarchicalCollective& c) {
-  const Members& members = c.topology.members;
-  const size_t block = c.call.bytes;
-  char* const from = c.source(c.rank());
-  const auto for_each_remote = [&](auto act) {
-    for (int place = 1; place < members.size; ++place) {
-      const int member = members.after(place);
-      if (!std::ranges::binary_search(c.topology.neighbours(), member)) act(member);
-    }
-  };
-  // Small blocks go in messages, which need not wait until their members have come.
-  const bool is_small =
-      block <= HierarchicalCollective::kSmallBytes && members.size * block <= Message::kMostBytes;
-  if (is_small) {
-    const Bytes all = c.read({from}, members.size * block);
-    for_each_remote([&](int member) {
-      c.send(member, {&all[member * block], &all[member * block] + block});
-    });
-    c.island_barrier();
-  } else {
-    c.barrier();
-    for_each_remote([&](int member) {
-      c.put(member, c.rank() * block, from + member * block, block);
-      c.send(member);
-    });
+/// The members of other islands, starting after this one.
+std::vector<int> remote_members(const HierarchicalCollective& c) {
+  std::vector<int> remote;
+  for (int place = 1; place < c.topology.members.size; ++place) {
+    const int member = c.topology.members.after(place);
+    if (!std::ranges::binary_search(c.topology.neighbours(), member)) remote.push_back(member);
   }
+  return remote;
+}
+
+/// An alltoall's copies within the island, as pairs of a source and a target.
+HierarchicalCollective::Buffers blocks_for_neighbours(const HierarchicalCollective& c) {
   HierarchicalCollective::Buffers pairs;
-  for (const int member : c.topology.neighbours())
-    pairs.insert(pairs.end(), {from + member * block, c.dest(member) + c.rank() * block});
-  if (is_small) {
-    std::vector<Bytes> blocks(members.size);
-    for_each_remote([&](int member) { blocks[member] = c.receive(member, block); });
+  for (const int member : c.topology.neighbours()) {
+    pairs.insert(pairs.end(), {c.source(c.rank()) + member * c.call.bytes,
+                               c.dest(member) + c.rank() * c.call.bytes});
+  }
+  return pairs;
+}
+
+/// Unlike puts, messages need not wait until their members have come.
+void alltoall_in_messages(HierarchicalCollective& c) {
+  const size_t block = c.call.bytes;
+  const std::vector<int> remote = remote_members(c);
+  Bytes all = c.read({c.source(c.rank())}, c.topology.members.size * block);
+  for (const int member : remote)
+    c.send(member, {&all[member * block], &all[member * block] + block});
+  c.island_barrier();
+  for (const int member : remote) std::ranges::copy(c.receive(member, block), &all[member * block]);
+  {
     const std::shared_ptr<char> scratch = c.scratch();
-    for_each_remote([&](int member) {
-      std::ranges::copy(blocks[member], scratch.get() + member * block);
+    std::ranges::copy(all, scratch.get());
+    HierarchicalCollective::Buffers pairs = blocks_for_neighbours(c);
+    for (const int member : remote)
       pairs.insert(pairs.end(),
                    {scratch.get() + member * block, c.dest(c.rank()) + member * block});
-    });
     c.steps.run(block, 1, 1, pairs);
-  } else {
-    c.steps.run(block, 1, 1, pairs);
-    for_each_remote([&](int member) { c.receive(member); });
   }
+  c.island_barrier();
+}
+
+/// No two members get the same bytes, so every block goes straight to its member.
+void alltoall(HierarchicalCollective& c) {
+  const size_t block = c.call.bytes;
+  if (block <= HierarchicalCollective::kSmallBytes &&
+      c.topology.members.size * block <= Message::kMostBytes)
+    return alltoall_in_messages(c);
+  const std::vector<int> remote = remote_members(c);
+  c.barrier();
+  for (const int member : remote) {
+    c.put(member, c.rank() * block, c.source(c.rank()) + member * block, block);
+    c.send(member);
+  }
+  c.steps.run(block, 1, 1, blocks_for_neighbours(c));
+  for (const int member : remote) c.receive(member);
   c.island_barrier();
 }
 
