@@ -19,7 +19,8 @@ set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_link_options(oneside PRIVATE LINKER:--version-script=${exports} LINKER:-z,nodelete)
 set_target_properties(oneside PROPERTIES
   SOVERSION 1 LINK_DEPENDS ${exports} VISIBILITY_INLINES_HIDDEN ON)
-target_compile_options(oneside PRIVATE -fno-semantic-interposition)
+# A put of one word takes a few cycles, and one more if its code straddles two cache lines.
+target_compile_options(oneside PRIVATE -fno-semantic-interposition -falign-functions=64)
 # The thousands of names only forward, and must not each take in a copy of what they call.
 set_property(SOURCE nvshmem/names.cpp shmem/names.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 # The library needs none of CUDA's runtime headers, which are slow to compile.

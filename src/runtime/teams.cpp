@@ -87,7 +87,7 @@ void Teams::connect(Network& network) {
 void Teams::run(int team, const Collective& call) const {
   TeamArea& own = area(team);
   if (!own.spans_islands()) return run_on_cpu(own, static_cast<int64_t>(segment_.stride()), call);
-  run_across_islands(team, topologies_[team].host.value(), call);
+  run_across_islands(team, *topologies_[team].host, call);
 }
 
 void Teams::run_across_islands(int team, const network::TeamTopology& topology,
@@ -191,10 +191,10 @@ void Teams::lay_out(int team, const Plan& plan) {
   if (gpu_paths_ != nullptr) topologies_[team].gpu = lay_out_islands(team, plan, true);
 }
 
-std::optional<network::TeamTopology> Teams::lay_out_islands(int team, const Plan& plan,
-                                                            bool for_gpu) {
+std::unique_ptr<network::TeamTopology> Teams::lay_out_islands(int team, const Plan& plan,
+                                                              bool for_gpu) {
   const PathTable& paths = for_gpu ? *gpu_paths_ : paths_;
-  if (std::ranges::all_of(plan.pes, [&](int pe) { return paths[pe].mapped; })) return std::nullopt;
+  if (std::ranges::all_of(plan.pes, [&](int pe) { return paths[pe].mapped; })) return nullptr;
   network::TeamTopology topology(area(team).members(), [&](int pe) { return paths.leader_of(pe); });
   Plan neighbours{{}, topology.island_rank};
   for (const int rank : topology.neighbours()) {
@@ -209,7 +209,7 @@ std::optional<network::TeamTopology> Teams::lay_out_islands(int team, const Plan
   describe(*topology.area, neighbours, paths_, host_layout());
   // Far apart, so that a report never takes a step of the one for a step of the other.
   topology.area->steps_taken = for_gpu ? 1 << 30 : 0;
-  return topology;
+  return std::make_unique<network::TeamTopology>(std::move(topology));
 }
 
 // The lists stay: they are written before they are used, and the watchdog may be reading them.
@@ -268,7 +268,7 @@ void Teams::reduce_with_own_numbers(int team, const Collective& call) const {
   const Team known = on_cpu(team);
   if (known.spans_islands()) {
     // Members that each count as an island touch only their own buffers.
-    const network::TeamTopology& usual = topologies_[team].host.value();
+    const network::TeamTopology& usual = *topologies_[team].host;
     network::TeamTopology alone(known.members, [](int pe) { return pe; });
     alone.distances = usual.distances;
     alone.tag = usual.tag;

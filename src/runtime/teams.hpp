@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <span>
@@ -58,7 +59,7 @@ class Teams {
   int number_on(int team, int member) const;
   /// Whether some members cannot map each other's heaps.
   bool spans_heap_islands(int team) const {
-    return (gpu_paths_ != nullptr ? topologies_[team].gpu : topologies_[team].host).has_value();
+    return (gpu_paths_ != nullptr ? topologies_[team].gpu : topologies_[team].host) != nullptr;
   }
 
   /// In host memory, by the team that has or last had this number.
@@ -69,9 +70,7 @@ class Teams {
   void run(int team, const Collective& call) const;
   /// For a team that spans islands: its members in collectives on GPU memory, which may run at the
   /// same time as those on host memory.
-  const network::TeamTopology& gpu_topology(int team) const {
-    return topologies_[team].gpu.value();
-  }
+  const network::TeamTopology& gpu_topology(int team) const { return *topologies_[team].gpu; }
 
   /// The team whose area in host memory holds `address`, or kNoTeam.
   int owner_of(const void* address) const;
@@ -171,7 +170,7 @@ class Teams {
   void open_predefined(int node_size);
   void open_shared(const PathTable& paths);
   void lay_out(int team, const Plan& plan);
-  std::optional<network::TeamTopology> lay_out_islands(int team, const Plan& plan, bool for_gpu);
+  std::unique_ptr<network::TeamTopology> lay_out_islands(int team, const Plan& plan, bool for_gpu);
   void clear(int team);
   void open(int team, const Plan& plan);
   void close(int team);
@@ -207,8 +206,8 @@ class Teams {
   Network* network_ = nullptr;
   /// A team has one for each kind of memory in which it spans islands.
   struct Topologies {
-    std::optional<network::TeamTopology> host;
-    std::optional<network::TeamTopology> gpu;
+    std::unique_ptr<network::TeamTopology> host;
+    std::unique_ptr<network::TeamTopology> gpu;
   };
   std::vector<Topologies> topologies_;
   std::function<void(int)> mirror_;
