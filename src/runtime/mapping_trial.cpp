@@ -8,9 +8,9 @@
 namespace oneside {
 
 void confirm_by_trial(Bootstrap& bootstrap, const Hardware& hardware, const Hardware::Peer& me,
-                      std::span<PeerFacts> facts) {
+                      const std::vector<Hardware::Peer>& peers, std::span<PeerFacts> facts) {
   LocalGroup& group = bootstrap.island();
-  const int needs_trial = hardware.needs_trial(me, group.allgather(me)) ? 1 : 0;
+  const int needs_trial = hardware.needs_trial(me, peers) ? 1 : 0;
   const bool is_in_doubt = std::ranges::max(group.allgather(needs_trial)) != 0;
   std::vector<Descriptor> samples;
   if (is_in_doubt) samples = group.exchange(Hardware::sample_of(me));
@@ -25,8 +25,8 @@ void confirm_by_trial(Bootstrap& bootstrap, const Hardware& hardware, const Hard
       failure = fmt::format("PE {} cannot map PE {}: {}", me.pe, group.pes()[rank], error.what());
     }
   }
-  const std::vector<char> failed = bootstrap.allgather(char{!failure.empty()});
-  if (std::ranges::find(failed, 1) - failed.begin() != me.pe) return;
+  const int first_failed = bootstrap.least(failure.empty() ? bootstrap.n_pes() : me.pe);
+  if (first_failed != me.pe) return;
   say(failure +
       ". Such PEs go through the host's shared memory, which is slower; if their GPUs have peer "
       "access, let every PE see all of them");

@@ -5,9 +5,9 @@
 
 namespace oneside {
 
-/// Tries to map each member of the bootstrap's island that `facts`, which are by rank, say that
-/// this PE can, and corrects them. If any PE finds one wrong, one line says so. Collective.
+/// Tries to map each member of the bootstrap's island that `facts` say that this PE can, and
+/// corrects them. If any PE finds one wrong, one line says so. Both lists are by rank. Collective.
 void confirm_by_trial(Bootstrap& bootstrap, const Hardware& hardware, const Hardware::Peer& me,
-                      std::span<PeerFacts> facts);
+                      const std::vector<Hardware::Peer>& peers, std::span<PeerFacts> facts);
 
 }  // namespace oneside

@@ -20,7 +20,7 @@ Islands split_by_facts(Bootstrap& bootstrap, const Hardware& hardware, const Har
   std::vector<PeerFacts> mine(peers.size());
   std::ranges::transform(peers, mine.begin(),
                          [&](const Hardware::Peer& peer) { return hardware.between(me, peer); });
-  confirm_by_trial(bootstrap, hardware, me, mine);
+  confirm_by_trial(bootstrap, hardware, me, peers, mine);
   std::vector<PeerFacts> all(peers.size() * peers.size());
   group.allgather_bytes(std::as_bytes(std::span(mine)), std::as_writable_bytes(std::span(all)));
   const std::vector<int> leaders = leaders_by_access(
