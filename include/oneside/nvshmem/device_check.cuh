@@ -168,7 +168,8 @@ ONESIDE_INLINE uint64_t wait_or_test(Query query, const WaitSet& set, size_t* in
 /// Checks the buffers, claims the team for this group, and completes what the PE has held back.
 template <class Group>
 ONESIDE_INLINE void enter_collective(Group group, nvshmem_team_t team, const Collective& call) {
-  const Members members = team_of(group, team).members;
+  const Members members = team_or_none(group, team).members;
+  require(members.size != 0, FaultKind::bad_team, team);
   if (group.rank() != 0) return;
   if (call.moves_data()) {
     check_range(Buffer::symmetric, call.dest.local, call.dest_bytes(members.size));

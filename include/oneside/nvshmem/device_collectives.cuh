@@ -13,16 +13,19 @@ template <class Group>
 ONESIDE_INLINE int barrier(Group group, nvshmem_team_t number) {
   const Collective call{CollectiveKind::barrier};
   ONESIDE_IF_CHECKING(checked::enter_collective(group, number, call));
-  const Team team = team_of(group, number);
-  if (team.spans_islands()) {
-    barrier_across_islands(group, number, call);
-  } else {
-    if (has_fifo()) {
-      if (group.rank() == 0) fifo().quiet();
-      group.sync();
+  const Team team = team_or_none(group, number);
+  // One branch for all that is rare, since each adds a hundredth to the barrier.
+  if (__builtin_expect((team.members.size <= 1) | team.spans_islands() | has_fifo(), false)) {
+    require(team.members.size != 0, FaultKind::bad_team, number);
+    if (team.spans_islands()) {
+      barrier_across_islands(group, number, call);
+      ONESIDE_IF_CHECKING(checked::leave_collective(group, number));
+      return NVSHMEMX_SUCCESS;
     }
-    barrier(group, team, call);
+    if (has_fifo() && group.rank() == 0) fifo().quiet();
+    group.sync();
   }
+  barrier(group, team, call);
   ONESIDE_IF_CHECKING(checked::leave_collective(group, number));
   return NVSHMEMX_SUCCESS;
 }
@@ -32,10 +35,7 @@ template <class Group, class AnyReducer>
 ONESIDE_INLINE void run_on_team(Group group, nvshmem_team_t number, Collective call,
                                 AnyReducer reducer) {
   const DeviceState& job = oneside_device_state;
-  require(is_below(number, job.team_count), FaultKind::bad_team, number);
-  group.sync();
-  // Unlike team_of(), this has no branch after the team's loads, so it works while they travel.
-  const Team team(area_of(number), job.stride);
+  const Team team = team_or_none(group, number);
   const uint64_t dest = address_of(call.dest.local) - address_of(job.heap);
   const uint64_t source = address_of(call.source.local) - address_of(job.heap);
   const bool found =

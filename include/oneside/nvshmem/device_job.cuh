@@ -98,14 +98,13 @@ ONESIDE_INLINE TeamArea* area_of(nvshmem_team_t team) {
   return reinterpret_cast<TeamArea*>(area);
 }
 
-/// Begins a collective.
+/// Begins a collective. The team has no members if it does not exist. That is the caller's to test,
+/// with the rest, so that it can work while the team's loads travel.
 template <class Group>
-ONESIDE_INLINE Team team_of(Group group, nvshmem_team_t number) {
+ONESIDE_INLINE Team team_or_none(Group group, nvshmem_team_t number) {
   require(is_below(number, oneside_device_state.team_count), FaultKind::bad_team, number);
   group.sync();
-  const Team team(area_of(number), oneside_device_state.stride);
-  require(team.members.size != 0, FaultKind::bad_team, number);
-  return team;
+  return {area_of(number), oneside_device_state.stride};
 }
 
 ONESIDE_INLINE int n_pes(Thread) {

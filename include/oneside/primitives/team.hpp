@@ -123,7 +123,14 @@ struct Team {
   /// `member`'s copy of something in this PE's area.
   template <class T>
   ONESIDE_INLINE T* at(int member, T* own) const {
-    int64_t reach = (member - members.rank) * members.step * stride;
+    const int distance = (member - members.rank) * members.step;
+#if ONESIDE_ON_GPU
+    // The stride's lower half is zero there.
+    auto reach =
+        static_cast<int64_t>(uint64_t{distance * static_cast<uint32_t>(stride >> 32)} << 32);
+#else
+    int64_t reach = distance * stride;
+#endif
     if (members.step == 0) reach = area->reaches[member];
     return reinterpret_cast<T*>(reinterpret_cast<char*>(own) + reach);
   }
