@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "platform/units.hpp"
-#include "transport/recorded_wait.hpp"
+#include "oneside/primitives/backoff.hpp"
 
 namespace oneside::network {
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <span>
 
 #include "oneside/primitives/cpu/reduce.hpp"

@@ -231,20 +231,24 @@ struct Sibling {
   }
 };
 
-TEST(Collectives, MembersMayHaveCrewsOfAnySize) {
-  constexpr int pes = 2;
+TEST(Collectives, MembersMayHaveSetsOfAnySize) {
+  constexpr int pes = 4;
   ThreadJob job(pes, 5000 * pes);
-  job.run([](int pe) { return pe == 0 ? 4U : 3U; },
-          [&](int me, Threads crew) {
-            int round = 0;
-            for (const Kind kind : kKinds) {
-              const Collective call{kind, 4999, job.dest(me), job.source(me)};
-              check_round(crew, pes, me, call, ++round, [&](auto reducer) {
-                run_phase(Thread{}, Sibling{crew}, job.team(crew, me), call, reducer, 0);
-                crew.sync();  // As the end of a kernel does.
-              });
-            }
+  // Fewer groups than members, as many, and more that do not divide evenly.
+  job.run(
+      [](int pe) {
+        return std::array{3U, 4U, 5U, 2U}[pe];
+      },
+      [&](int me, Threads groups) {
+        int round = 0;
+        for (const Kind kind : kKinds) {
+          const Collective call{kind, 4999, job.dest(me), job.source(me)};
+          check_round(groups, pes, me, call, ++round, [&](auto reducer) {
+            run_phase(Thread{}, Sibling{groups}, job.team(groups, me), call, reducer, 0);
+            groups.sync();  // As the end of a kernel does.
           });
+        }
+      });
 }
 
 TEST(Collectives, CallsThatDifferStallAndShowHow) {

@@ -29,6 +29,9 @@ struct SingleBlock {
   }
 };
 
+/// With no more groups in a set, the dealing out of work needs only 32 bits.
+inline constexpr unsigned kMostGroups = 1 << 20;
+
 /// Work is dealt out in tiles of this many bytes.
 inline constexpr size_t kTileBytes = 512;
 
@@ -87,17 +90,24 @@ template <class Group, class BlockSet>
 ONESIDE_INLINE void do_share(Group group, BlockSet blocks, const Members& members,
                              const Collective& call, NoReducer, int phase) {
   if (call.kind == CollectiveKind::broadcast && phase == 0 && members.rank != call.root) return;
-  // A set that divides evenly serves all members at once; any other serves them in turn. Members
-  // start at different peers, so that no link is crowded.
-  const unsigned lanes = blocks.count() % members.size == 0 ? members.size : 1;
+  // A set that divides evenly gives each group one part of one piece. In any other, a piece has a
+  // part for every group, and a group takes a run of parts that may go on into the next pieces.
+  const unsigned size = members.size;
+  const bool is_even = blocks.count() % size == 0;
+  const unsigned parts = is_even ? blocks.count() / size : blocks.count();
+  unsigned place = is_even ? blocks.index() % size : blocks.index() * size / parts;
+  unsigned first = is_even ? blocks.index() / size : blocks.index() * size % parts;
   ONESIDE_NO_UNROLL
-  for (int place = blocks.index() % lanes; place < members.size; place += lanes) {
-    const int member = members.after(place + 1);
+  for (unsigned left = is_even ? 1 : size; left != 0; first = 0) {
+    const unsigned taken = lesser(left, parts - first);
+    left -= taken;
+    // Members start at different peers, so that no link is crowded.
+    const int member = members.after(++place);
     const Piece piece = piece_for(members, call, phase, member);
     char* const to = call.dest.at(members.distance(member)) + piece.to;
-    const Span mine = part_of(piece.bytes, blocks.index() / lanes, blocks.count() / lanes);
-    if (to != piece.from)
-      copy<FromLocal>(group, to + mine.begin, piece.from + mine.begin, mine.size);
+    const size_t begin = part_of(piece.bytes, first, parts).begin;
+    const size_t end = part_of(piece.bytes, first + taken, parts).begin;
+    if (to != piece.from) copy<FromLocal>(group, to + begin, piece.from + begin, end - begin);
   }
 }
 

@@ -134,10 +134,15 @@ ONESIDE_INLINE void receive_packets(Group group, const Team& team, Step step, Pa
   }
 }
 
-/// For a call that moves data and fits_ll().
-template <class Group, class AnyReducer>
+struct NoAction {
+  ONESIDE_INLINE void operator()() const {}
+};
+
+/// For a call that moves data and fits_ll(). The group's last kRadix threads see the members
+/// arrive, and each thread calls `after_arrivals` when its share of that is over.
+template <class Group, class AnyReducer, class Action = NoAction>
 ONESIDE_INLINE void run_ll(Group group, const Team& team, const Collective& call,
-                           AnyReducer reducer) {
+                           AnyReducer reducer, Action after_arrivals = {}) {
   const Step step{team.next_step, call};
   const PacketPlan plan(call);
   send_arrivals(from_the_end(group), team, step);
@@ -145,6 +150,7 @@ ONESIDE_INLINE void run_ll(Group group, const Team& team, const Collective& call
   group.sync();
   receive_packets(group, team, step, plan, reducer);
   await_arrivals(from_the_end(group), team, step);
+  after_arrivals();
   group.sync();
   finish_step(group, team, step.number);
 }

@@ -28,6 +28,8 @@ class Device {
   }
   /// Whether other PEs count on filling their whole shares of this GPU.
   bool has_tried_share() const { return share_ == Share::tried; }
+  /// Whether this PE's kernels can take no SM that another PE needs.
+  bool has_own_sms() const { return sharers_ == 1 || has_tried_share(); }
   /// The PEs on this GPU, this one included.
   int sharers() const { return sharers_; }
   int attribute(CUdevice_attribute which) const;

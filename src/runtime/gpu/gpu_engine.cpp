@@ -57,7 +57,8 @@ GpuEngine::GpuEngine(Bootstrap& bootstrap, Teams& teams, const Settings& setting
     : teams_(teams),
       device_(bootstrap, settings),
       paths_(find_gpu_paths(bootstrap, settings, device_.handle())),
-      most_blocks_(settings.max_blocks != 0 ? settings.max_blocks : device_.sm_count()),
+      most_blocks_(settings.max_blocks != 0 ? std::min<unsigned>(settings.max_blocks, kMostGroups)
+                                            : device_.sm_count()),
       is_bound_by_memory_(settings.max_blocks == 0 && device_.has_tried_share() &&
                           device_.sharers() >= std::ssize(paths_.island())),
       arena_(std::make_shared<GpuArena>(bootstrap, paths_, device_.context(), device_.handle(),
@@ -211,17 +212,18 @@ unsigned GpuEngine::blocks_for(const Collective& collective, int members) const 
                          : collective.reduces()                       ? collective.bytes
                                                                       : collective.bytes * members;
   const size_t useful = divide_up<size_t>(touched + 1, sizeof(Vector) * kKernelThreads);
+  // In a multiple of the members, no block has to copy to two of them.
+  const auto in_whole_rounds = [&](size_t wanted) {
+    const auto blocks = static_cast<unsigned>(std::min<size_t>(wanted, kMostGroups));
+    if (collective.reduces()) return blocks;
+    return blocks < static_cast<unsigned>(members) ? std::min<unsigned>(members, most_blocks_)
+                                                   : blocks - blocks % members;
+  };
   // Where memory and not a link is the limit, many short blocks keep uneven SMs all busy.
-  constexpr size_t kShortBytes = 256 * KiB;
   const size_t moved = collective.reduces() ? touched * members : touched;
-  const size_t most =
-      is_bound_by_memory_ && moved >= 4 * kShortBytes * most_blocks_ && moved >= 32 * MiB
-          ? moved / kShortBytes
-          : most_blocks_;
-  const auto blocks = static_cast<unsigned>(std::min<size_t>(useful, most));
-  if (collective.reduces() || most_blocks_ < static_cast<unsigned>(members)) return blocks;
-  // A multiple of the members serves them all at once.
-  return std::max<unsigned>(members, blocks - blocks % members);
+  if (is_bound_by_memory_ && moved >= 4 * kShortBlockBytes * most_blocks_ && moved >= 32 * MiB)
+    return in_whole_rounds(std::min(useful, moved / kShortBlockBytes));
+  return useful >= most_blocks_ ? most_blocks_ : in_whole_rounds(useful);
 }
 
 void GpuEngine::barrier(const Call& call, int team, const Collective& collective) {
@@ -241,11 +243,11 @@ void GpuEngine::barrier(const Call& call, int team, const Collective& collective
 void GpuEngine::launch_phase(Kernel kernel, CUstream stream, CollectiveLaunch phase) const {
   if ((has_several_teams_ || phase.blocks > most_blocks_) &&
       !is_local_phase(phase.call, phase.phase)) {
-    launch(kernels_.await_members, 1, kWarp, stream, phase);
+    launch(kernels_.await_members, 1, kWarp, stream, CollectiveLaunch{phase.area, phase.call, 0});
     phase.members_have_come = true;
     kernel.in_pairs = false;
   }
-  phase.lets_next_start = device_.sharers() == 1 || device_.has_tried_share();
+  phase.lets_next_start = device_.has_own_sms();
   launch(kernel, phase.blocks, kKernelThreads, stream, phase);
 }
 
@@ -283,7 +285,10 @@ void GpuEngine::collective(const Call& call, int team, const Collective& collect
       const size_t packets = divide_up(collective.bytes, sizeof(Vector)) * members.size;
       const auto threads = std::min<size_t>(round_up(packets, kWarp) + kWarp, kKernelThreads);
       return launch(kernel, 1, threads, stream,
-                    CollectiveLaunch{area(team), reachable, kLLCollective});
+                    CollectiveLaunch{.area = area(team),
+                                     .call = reachable,
+                                     .phase = kLLCollective,
+                                     .lets_next_start = device_.has_own_sms()});
     }
     if (team != kWorldTeam) has_several_teams_ = true;
     for (int phase = 0; phase < phases_of(collective, members.size); ++phase) {

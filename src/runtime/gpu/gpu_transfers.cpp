@@ -64,7 +64,7 @@ void GpuEngine::copy(const Call& call, void* to, const void* from, size_t bytes,
                          is_in_heaps(to) && is_in_heaps(from);
   submit(call, mode, [&](CUstream stream) {
     if (!by_kernel) return enqueue_copy(stream, to, from, bytes);
-    launch(kernels_.copy, bytes / (256 * KiB), kKernelThreads, stream,
+    launch(kernels_.copy, bytes / kShortBlockBytes, kKernelThreads, stream,
            CopyLaunch{static_cast<char*>(to), static_cast<const char*>(from), bytes});
   });
 }

@@ -1,13 +1,15 @@
 #pragma once
 
 #include "oneside/primitives/gpu/reduce.hpp"
+#include "oneside/primitives/wait.hpp"
 #include "runtime/gpu/kernel_launch.hpp"
 
 // What all of the library's kernels are made with.
 
 namespace oneside {
 
-/// Every kernel begins with this, since it may start before the one ahead of it has ended.
+/// Every kernel calls this before it touches memory, since it may start before the one ahead of it
+/// has ended.
 __device__ __forceinline__ void await_predecessor() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
@@ -30,6 +32,32 @@ __device__ __forceinline__ bool is_spare(unsigned working = 1) {
 #if __CUDA_ARCH__ >= 900
   asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");
 #endif
+  return true;
+}
+
+/// Brings what a kernel is about to need into the caches: the argument that gave this address, the
+/// job's state, and the address's page.
+__device__ __forceinline__ void warm_up(const void* address) {
+  const auto zero = static_cast<uint32_t>(oneside_device_state.stride);
+  asm volatile("prefetch.L2 [%0];" ::"l"(static_cast<const char*>(address) + zero));
+}
+
+/// What a kernel does while the one ahead of it may still run, which therefore costs no time. Tells
+/// whether this block has work.
+template <class Launch>
+__device__ __forceinline__ bool get_ready(const Launch& /*launch*/) {
+  return true;
+}
+__device__ __forceinline__ bool get_ready(const CollectiveLaunch& launch) {
+  warm_up(launch.area);
+  return !is_spare(launch.blocks);
+}
+__device__ __forceinline__ bool get_ready(const WaitSet& set) {
+  warm_up(set.words);
+  return !is_spare();
+}
+__device__ __forceinline__ bool get_ready(const PutSignalLaunch& launch) {
+  warm_up(launch.from);
   return true;
 }
 
@@ -59,6 +87,7 @@ __device__ __forceinline__ void with_reducer(Reduction reduction, Act act) {
   __device__ __forceinline__ void name##_body(Launch const& launch); \
   extern "C" __global__ void __launch_bounds__(kKernelThreads, 2)    \
       name(__grid_constant__ Launch const launch) {                  \
+    if (!get_ready(launch)) return;                                  \
     await_predecessor();                                             \
     name##_body(launch);                                             \
   }                                                                  \

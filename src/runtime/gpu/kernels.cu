@@ -52,11 +52,17 @@ struct Blocks {
 
 template <class AnyReducer>
 __device__ __forceinline__ void run_launch(const CollectiveLaunch& launch, AnyReducer reducer) {
-  if (is_spare(launch.blocks)) return;
   const Team team(launch.area, oneside_device_state.stride);
-  if (launch.phase == kLLCollective) return run_ll(Block{}, team, launch.call, reducer);
-  run_phase(FullBlock{}, Blocks{launch.blocks, launch.lets_next_start}, team, launch.call, reducer,
-            launch.phase, launch.members_have_come);
+  const Blocks blocks{launch.blocks, launch.lets_next_start};
+  if (launch.phase == kLLCollective) {
+    return run_ll(Block{}, team, launch.call, reducer, [=] {
+      if (threadIdx.x + kWarpSize < blockDim.x) return;
+      __syncwarp();
+      blocks.begin();
+    });
+  }
+  run_phase(FullBlock{}, blocks, team, launch.call, reducer, launch.phase,
+            launch.members_have_come);
 }
 
 __device__ __forceinline__ uint64_t release_and_apply(const Atomic& atomic, void* word,
@@ -88,12 +94,9 @@ ONESIDE_KERNEL(oneside_strided, Strided) {
                           launch.count, launch.width);
 }
 
-ONESIDE_KERNEL(oneside_wait, WaitSet) {
-  if (!is_spare()) wait_all(launch, Block{});
-}
+ONESIDE_KERNEL(oneside_wait, WaitSet) { wait_all(launch, Block{}); }
 
 ONESIDE_KERNEL(oneside_barrier, CollectiveLaunch) {
-  if (is_spare()) return;
   // Not barrier(): with the step counted first, one fence serves the arrivals and `done`. The
   // team's next collective may start before this kernel has ended.
   const Team team(launch.area, oneside_device_state.stride);
@@ -107,7 +110,6 @@ ONESIDE_KERNEL(oneside_barrier, CollectiveLaunch) {
 
 /// Takes the opening step of a large collective's phase, which the phase then finds already taken.
 ONESIDE_KERNEL(oneside_await_members, CollectiveLaunch) {
-  if (is_spare()) return;
   const Team team(launch.area, oneside_device_state.stride);
   dissemination_barrier(Block{}, team, Step{team.next_step, launch.call});
 }
