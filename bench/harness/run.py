@@ -18,6 +18,7 @@ from harness.results import Run, Table
 from harness.sides import PEERS, Side, Sides
 
 LOOPBACK = {
+    "NVSHMEM_REMOTE_TRANSPORT": "none",
     "UCX_TLS": "tcp,self",
     "UCX_NET_DEVICES": "lo",
     "OMPI_MCA_oob_tcp_if_include": "lo",

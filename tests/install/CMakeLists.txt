@@ -1,6 +1,7 @@
 # Installs this build, moves the prefix, and builds and runs programs against it as users do.
 
-set(environment BUILD=${PROJECT_BINARY_DIR} CMAKE=${CMAKE_COMMAND} CC=${CMAKE_C_COMPILER}
+set(environment NVSHMEM_REMOTE_TRANSPORT=none
+  BUILD=${PROJECT_BINARY_DIR} CMAKE=${CMAKE_COMMAND} CC=${CMAKE_C_COMPILER}
   CXX=${CMAKE_CXX_COMPILER} SANITIZE=${ONESIDE_SANITIZE})
 set(checks LibraryExportsOnlyVersionedPublicNames EveryHeaderCompilesAloneAsCAndCxx PkgConfig
   NvshmemsLibraryNames CmakePackageOneside Cufile)

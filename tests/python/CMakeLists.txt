@@ -8,7 +8,8 @@ if(NOT TARGET oneside_python)
 endif()
 
 get_target_property(python oneside_python ONESIDE_INTERPRETER)
-set(environment PYTHONPATH=${PROJECT_BINARY_DIR}/python PYTHONDONTWRITEBYTECODE=1)
+set(environment PYTHONPATH=${PROJECT_BINARY_DIR}/python PYTHONDONTWRITEBYTECODE=1
+  NVSHMEM_REMOTE_TRANSPORT=none)
 if(ONESIDE_SANITIZE MATCHES address)
   # Python itself is not instrumented, and frees little at exit.
   foreach(library libasan.so libstdc++.so)

@@ -17,6 +17,9 @@ namespace {
 /// tests/bin of the build tree, wherever that has been copied.
 fs::path test_programs() { return fs::read_symlink("/proc/self/exe").parent_path(); }
 
+/// No job of a test opens a machine's own NIC, unless the test insists on a transport that does.
+[[maybe_unused]] const int kept_off_nics = ::setenv("NVSHMEM_REMOTE_TRANSPORT", "none", 1);
+
 }  // namespace
 
 Outcome shell(const std::string& command, std::chrono::seconds deadline) {

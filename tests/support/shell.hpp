@@ -14,6 +14,7 @@ struct Outcome {
 
 /// Runs a bash command with the built `oneside`, the examples and the test programs first on PATH.
 /// Past `deadline` its process group is ended and the status is 124, or 137 if that took SIGKILL.
+/// NVSHMEM_REMOTE_TRANSPORT is none, so a job has only TCP and shared memory unless it asks.
 Outcome shell(const std::string& command, std::chrono::seconds deadline = std::chrono::seconds(60));
 
 /// A shell assignment that puts `directory`, which lies beside the test programs, first on the
