@@ -41,7 +41,7 @@ function(oneside_unit_test name)
 endfunction()
 
 # support/ holds what the suites share. The rest mirrors the tree.
-foreach(suite IN ITEMS support platform topology bootstrap bootstrap/launchers heap primitives
+foreach(suite IN ITEMS support soft_nic platform topology bootstrap bootstrap/launchers heap primitives
     api/nvshmem api/shmem proxy runtime diagnostics io tools/launch tools/doctor tools/bench python
     examples bench install deploy)
   add_subdirectory(${suite})
