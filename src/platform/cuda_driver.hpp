@@ -51,6 +51,7 @@
   X(cuMemExportToShareableHandle)   \
   X(cuMemFreeHost)                  \
   X(cuMemGetAllocationGranularity)  \
+  X(cuMemGetHandleForAddressRange)  \
   X(cuMemHostAlloc)                 \
   X(cuMemHostRegister)              \
   X(cuMemHostUnregister)            \

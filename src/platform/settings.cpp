@@ -94,6 +94,36 @@ struct BootstrapName {
   }
 };
 
+struct PreferenceName {
+  static constexpr std::string_view names[] = {"auto", "ucx", "verbs", "libfabric", "none"};
+  static Preference parse(std::string_view text) {
+    const auto* found = std::ranges::find(names, normalised(text));
+    if (found == std::end(names)) {
+      fail(Errc::invalid_argument,
+           "'{}' is not a valid preference; choose auto, ucx, verbs, libfabric or none", text);
+    }
+    return static_cast<Preference>(found - std::begin(names));
+  }
+  /// Those of NVSHMEM's transports that have no counterpart leave the choice open.
+  static Preference parse_alias(std::string_view text) {
+    const std::string word = normalised(text);
+    if (word == "ibrc" || word == "ibdevx") return Preference::verbs;
+    return std::ranges::count(names, word) != 0 ? parse(word) : Preference::automatic;
+  }
+  static std::string show(Preference value) { return std::string(names[static_cast<int>(value)]); }
+};
+
+/// True for IPv6.
+struct AddressFamily {
+  static bool parse(std::string_view text) {
+    const std::string word = normalised(text);
+    if (word != "af_inet" && word != "af_inet6")
+      fail(Errc::invalid_argument, "'{}' is not a valid family; choose AF_INET or AF_INET6", text);
+    return word == "af_inet6";
+  }
+  static std::string show(bool value) { return value ? "AF_INET6" : "AF_INET"; }
+};
+
 struct AssumptionList {
   static constexpr std::pair<std::string_view, bool Assumptions::*> names[] = {
       {"no-peer-access", &Assumptions::no_peer_access},
@@ -103,7 +133,9 @@ struct AssumptionList {
       {"failing-nic", &Assumptions::failing_nic},
       {"no-wake-up", &Assumptions::no_wake_up},
       {"no-write-ordering", &Assumptions::no_write_ordering},
-      {"no-write-flush", &Assumptions::no_write_flush}};
+      {"no-write-flush", &Assumptions::no_write_flush},
+      {"no-doorbell-mapping", &Assumptions::no_doorbell_mapping},
+      {"several-nodes", &Assumptions::several_nodes}};
   static constexpr std::string_view kApart = "no-peer-access:";
 
   static Assumptions parse(std::string_view text) {
@@ -183,8 +215,22 @@ void for_each_setting(S& s, Visit&& visit) {
         "Reach every other PE through the network, even on this node");
   visit(s.island_size, Integer{0, kMaxPes}, {"ONESIDE_ISLAND_SIZE"},
         "Let only groups of this many consecutive PEs map each other; 0 is no limit");
-  visit(s.transport, Text{}, {"ONESIDE_TRANSPORT"},
-        "Insist on this transport for PEs that are not mapped: auto or ucx");
+  visit(
+      s.transport, Text{}, {"ONESIDE_TRANSPORT"},
+      "Insist on this transport for PEs that are not mapped: auto, ucx, verbs, libfabric or ibgda");
+  visit(s.prefer, PreferenceName{}, {"ONESIDE_PREFER", "NVSHMEM_REMOTE_TRANSPORT"},
+        "Try this transport first: auto, ucx, verbs or libfabric; none keeps off RDMA devices");
+  visit(s.ibgda, Switch{}, {"ONESIDE_IBGDA", "NVSHMEM_IB_ENABLE_IBGDA"},
+        "Let kernels drive the NIC, where that can be had");
+  visit(s.ib_gid_index, Integer{-1, 255}, {"ONESIDE_IB_GID_INDEX", "NVSHMEM_IB_GID_INDEX"},
+        "The GID that verbs sends from; -1 has one chosen");
+  visit(s.ib_ipv6, AddressFamily{}, {"ONESIDE_IB_ADDR_FAMILY", "NVSHMEM_IB_ADDR_FAMILY"},
+        "The family to prefer in that choice on RoCE: AF_INET or AF_INET6");
+  visit(s.ib_service_level, Integer{0, 15}, {"ONESIDE_IB_SL", "NVSHMEM_IB_SL"},
+        "The service level of verbs' packets");
+  visit(s.ib_traffic_class, Integer{0, 255},
+        {"ONESIDE_IB_TRAFFIC_CLASS", "NVSHMEM_IB_TRAFFIC_CLASS"},
+        "Their traffic class, which on RoCE is 4 times the DSCP");
   visit(s.hca_list, Text{}, {"ONESIDE_HCA_LIST", "NVSHMEM_HCA_LIST"},
         "The NICs to choose from, as name[:port],...; ^ excludes");
   visit(s.hca_pe_mapping, Text{}, {"ONESIDE_HCA_PE_MAPPING", "NVSHMEM_HCA_PE_MAPPING"},
@@ -279,7 +325,7 @@ std::string settings_listing(const Settings& settings) {
   std::string text;
   for (const SettingInfo& row : describe(settings)) {
     text +=
-        fmt::format("  {:<23} {:<9} {}", row.name, row.value.empty() ? "-" : row.value, row.help);
+        fmt::format("  {:<24} {:<9} {}", row.name, row.value.empty() ? "-" : row.value, row.help);
     for (const std::string& alias : row.aliases) {
       text += (&alias == &row.aliases.front() ? ". Also " : ", ") + alias;
     }

@@ -17,6 +17,9 @@ enum class BootstrapMethod { automatic, pmix, pmi, mpi, torchrun, openshmem, non
 /// A switch that the library sets for itself unless it is told.
 enum class Choice { automatic, off, on };
 
+/// Which transport to try first. Where PEs differ, the latest of these holds.
+enum class Preference { automatic, ucx, verbs, libfabric, none };
+
 /// What to take the hardware to lack, whatever it reports. A job then takes the paths that such
 /// hardware gets, which is how they are tested.
 struct Assumptions {
@@ -29,6 +32,8 @@ struct Assumptions {
   bool no_wake_up = false;                 ///< As EFA, which cannot wake a sleeping proxy.
   bool no_write_ordering = false;          ///< The GPU does not keep a NIC's writes in order.
   bool no_write_flush = false;             ///< The host cannot flush those.
+  bool no_doorbell_mapping = false;        ///< The GPU cannot ring a NIC's doorbell.
+  bool several_nodes = false;              ///< Choose a transport as a job on several would.
 };
 
 /// Everything that the environment can set. settings.cpp names and explains each field.
@@ -54,6 +59,12 @@ struct Settings {
   bool network = false;
   int island_size = 0;
   std::string transport = "auto";
+  Preference prefer = Preference::automatic;
+  bool ibgda = false;
+  int ib_gid_index = -1;
+  bool ib_ipv6 = false;
+  int ib_service_level = 0;
+  int ib_traffic_class = 0;
   std::string hca_list;
   std::string hca_pe_mapping;
   std::string hca_prefix;

@@ -16,7 +16,7 @@
 #include "runtime/router.hpp"
 #include "topology/gpus.hpp"
 #include "topology/resources.hpp"
-#include "transport/provider.hpp"
+#include "transport/transport_choice.hpp"
 
 #if ONESIDE_WITH_CUDA
 #include "runtime/gpu/gpu_proxy_engine.hpp"
@@ -88,7 +88,8 @@ Job::Job(Memory memory, const BootstrapInfo& bootstrap_info, const Settings& set
       host_paths_(find_host_paths(bootstrap_, settings_, memory == Memory::gpu)),
       teams_(bootstrap_, host_paths_,
              {settings_.max_teams, bootstrap_info.node_size, memory == Memory::gpu}) {
-  network::candidate_providers(settings_);  // A misspelt one is an error even with no need of it.
+  // A misspelt transport is an error even with no need of one.
+  network::TransportWishes::of(settings_, network::Fabric::none);
   fit_polling(bootstrap_, memory == Memory::host && !host_paths_.all_mapped(), settings_);
   introduce(bootstrap_info, settings_);
   watchdog_ = std::make_unique<Watchdog>(*this);

@@ -28,6 +28,7 @@ Network::Network(Job& job, const PathTable& paths, std::optional<Gpu> gpu)
   const Settings& settings = job.settings();
   network::Proxy::Setup setup;
   setup.memory = gpu ? std::move(gpu->memory) : std::make_unique<network::SymmetricMemory>();
+  if (gpu) setup.gpu_ring = gpu->gpu_ring;
   const std::string devices =
       open_transport(job.bootstrap(), settings, gpu ? &gpu->facts : nullptr, setup);
   setup.spin = settings.proxy_spin;
@@ -40,7 +41,6 @@ Network::Network(Job& job, const PathTable& paths, std::optional<Gpu> gpu)
   };
   if (gpu) {
     setup.fifo = gpu->fifo;
-    setup.gpu_ring = gpu->gpu_ring;
     setup.start_collective = [this, fifo = gpu->fifo, stride = gpu->heap_stride](auto posted) {
       workers_.start([=, this]() mutable { run_for_kernel(posted, *fifo, stride); });
     };

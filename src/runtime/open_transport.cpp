@@ -8,9 +8,10 @@
 #include "heap/agreement.hpp"
 #include "platform/log.hpp"
 #include "runtime/select_nic.hpp"
+#include "runtime/transport_trial.hpp"
 #include "topology/hardware.hpp"
-#include "transport/fallback.hpp"
 #include "transport/shm/shm_channel.hpp"
+#include "transport/transport_choice.hpp"
 
 namespace oneside {
 namespace {
@@ -78,69 +79,121 @@ std::unique_ptr<Transport> open_and_connect(Bootstrap& bootstrap, const Provider
   return transport;
 }
 
-/// Gives `setup` a transport of this kind, and returns its devices in words.
-std::string open_with(const Provider& provider, Bootstrap& bootstrap, TransportConfig config,
+/// One way for a job's bytes to go.
+struct Attempt {
+  Provider provider;
+  network::NicSelection devices;
+  bool staged = false;  ///< Whether to keep GPU memory from the NIC.
+  std::string words = provider.name;
+};
+
+/// Gives `setup` such a transport, and returns its devices in words.
+std::string open_with(const Attempt& attempt, Bootstrap& bootstrap, TransportConfig config,
                       const RdmaFacts* gpu, network::Proxy::Setup& setup) {
-  const Settings& settings = config.settings;
-  const std::string& nic = config.devices.nic;
-  config.gpu_direct = gpu != nullptr && network::choose_gpu_path(settings, nic, *gpu).direct;
+  const Provider& provider = attempt.provider;
+  const auto gpu_path = [&](const char* obstacle) {
+    return network::choose_gpu_path(config.settings, attempt.devices.nic, *gpu, obstacle);
+  };
+  const char* obstacle = attempt.staged ? "the direct way failed" : nullptr;
+  config.devices = attempt.devices;
+  config.gpu_direct = gpu != nullptr && gpu_path(obstacle).direct;
   std::unique_ptr<Transport> transport = open_and_connect(bootstrap, provider, config);
-  const Transport::Capabilities has = transport->capabilities();
-  if (!has.atomics || !has.messages) {
-    transport = network::with_fallback(
-        std::move(transport), open_and_connect(bootstrap, network::fallback_provider(), config));
-  }
+  const bool took_memory =
+      provider.one_sided
+          ? prove_transport(bootstrap, *transport, provider.name, config, setup.gpu_ring)
+          : transport->capabilities().gpu_direct;
+  if (config.gpu_direct && !took_memory) obstacle = provider.why_no_gpu_direct;
   setup.transport = std::move(transport);
-  if (gpu == nullptr) return provider.describe(config.devices);
-  const bool refused = config.gpu_direct && !has.gpu_direct;
-  return fmt::format(
-      "{}; {}", provider.describe(config.devices),
-      network::choose_gpu_path(settings, nic, *gpu, refused ? provider.why_no_gpu_direct : nullptr)
-          .words);
+  return provider.describe(config.devices) +
+         (gpu != nullptr ? "; " + gpu_path(obstacle).words : "");
 }
 
-/// Tries each provider on the planned NICs, and then the last on TCP alone.
+/// The same on every PE but for their devices, best first: each provider with all that is planned
+/// and then with less, and at last TCP alone.
+std::vector<Attempt> list_attempts(Bootstrap& bootstrap, const Settings& settings,
+                                   const std::vector<Provider>& providers,
+                                   network::NicSelection devices, const RdmaFacts* gpu) {
+  const bool has_nics = bootstrap.most(!devices.nic.empty());
+  const bool has_rails = bootstrap.most(!devices.more_nics.empty());
+  const bool is_direct = bootstrap.most(
+      gpu != nullptr && network::choose_gpu_path(settings, devices.nic, *gpu).direct);
+  std::vector<Attempt> attempts;
+  for (const Provider& provider : providers) {
+    devices.interfaces = select_interfaces(bootstrap, provider);
+    const auto add = [&](const Attempt& attempt) {
+      attempts.push_back(attempt);
+      if (provider.one_sided && is_direct)
+        attempts.push_back(
+            {provider, attempt.devices, true, attempt.words + ", and stage GPU memory"});
+    };
+    Attempt attempt{provider, devices};
+    add(attempt);
+    if (!provider.one_sided || !has_rails) continue;
+    attempt.devices.more_nics.clear();
+    attempt.words += " on one NIC each";
+    add(attempt);
+  }
+  if (!providers.back().one_sided && has_nics && !bootstrap.most(devices.interfaces.empty())) {
+    attempts.push_back({providers.back(),
+                        {"", "a NIC failed to open", devices.interfaces},
+                        false,
+                        "TCP, which is slower than their NICs"});
+  }
+  return attempts;
+}
+
+void tell_of_lacking_nics(Bootstrap& bootstrap, const network::NicSelection& devices) {
+  static std::once_flag told;
+  const std::vector<char> has_nic = bootstrap.allgather(char{!devices.nic.empty()});
+  const auto lacking = std::ranges::find(has_nic, 0);
+  if (bootstrap.most(devices.interfaces.empty()) || lacking == has_nic.end() ||
+      std::ranges::max(has_nic) == 0) {
+    return;
+  }
+  say_once(told, bootstrap,
+           fmt::format("{} PEs, from PE {}, have no RDMA port and are reached by TCP; `oneside "
+                       "doctor` on their nodes says why",
+                       std::ranges::count(has_nic, 0), lacking - has_nic.begin()));
+}
+
 std::string open_network(Bootstrap& bootstrap, TransportConfig config, const RdmaFacts* gpu,
                          network::Proxy::Setup& setup) {
   static std::once_flag told_of_failure;
-  static std::once_flag told_of_lack;
-  const std::vector<Provider> providers = network::candidate_providers(config.settings);
-  std::string nic_failure;
-  for (const Provider* provider = providers.data();; ++provider) {
-    config.devices =
-        select_nic(bootstrap, config.settings, *provider, gpu != nullptr ? gpu->pci_address : "");
-    const std::vector<char> has_nic = bootstrap.allgather(char{!config.devices.nic.empty()});
-    const bool uses_nics = std::ranges::max(has_nic) != 0;
-    const bool has_tcp = !bootstrap.most(config.devices.interfaces.empty());
-    const auto open = [&](std::string_view path) {
-      std::string words = open_with(*provider, bootstrap, config, gpu, setup);
-      if (!nic_failure.empty())
-        say_once(told_of_failure, bootstrap, fmt::format("all PEs use {}: {}", path, nic_failure));
-      return words;
-    };
+  const Settings& settings = config.settings;
+  const Hardware hardware(settings.assume);
+  network::NicSelection devices =
+      select_nic(bootstrap, settings, gpu != nullptr ? gpu->pci_address : "");
+  const auto wishes =
+      bootstrap.allreduce(network::TransportWishes::of(settings, devices.fabric), std::bit_or());
+  const network::TransportChoice choice = network::choose_transports(
+      wishes, !bootstrap.most(hardware.spans_nodes(bootstrap.n_nodes())));
+  if (!choice.why_no_nic.empty()) devices = {"", choice.why_no_nic};
+  devices.nic = hardware.nic_to_open(devices.nic);
+
+  std::string first_failure;
+  const std::vector<Attempt> attempts =
+      list_attempts(bootstrap, settings, choice.providers, devices, gpu);
+  for (const Attempt* attempt = attempts.data();; ++attempt) {
     try {
-      std::string words = open(provider->name);
-      if (const auto lacking = std::ranges::find(has_nic, 0);
-          uses_nics && has_tcp && lacking != has_nic.end()) {
-        say_once(
-            told_of_lack, bootstrap,
-            fmt::format("{} PEs, from PE {}, have no RDMA port and are reached by TCP; `oneside "
-                        "doctor` on their nodes says why",
-                        std::ranges::count(has_nic, 0), lacking - has_nic.begin()));
+      const std::string words = open_with(*attempt, bootstrap, config, gpu, setup);
+      if (!attempt->provider.one_sided) tell_of_lacking_nics(bootstrap, attempt->devices);
+      if (!first_failure.empty()) {
+        say_once(told_of_failure, bootstrap,
+                 fmt::format("all PEs use {}: {}", attempt->words, first_failure));
       }
-      return words;
+      const bool is_first = attempt->provider.name == std::string_view(attempts[0].provider.name);
+      return fmt::format("{}; the transport is {} because {}", words, attempt->provider.name,
+                         is_first ? choice.why : attempts[0].words + " failed");
     } catch (const Error& error) {
       if (error.code() == Errc::peer_lost) throw;
-      if (provider == &providers.back() && !(uses_nics && has_tcp)) throw;
-      if (uses_nics) {
-        nic_failure = error.what();
-      } else if (config.settings.debug && bootstrap.pe() == 0) {
-        say(fmt::format("passing over {}: {}", provider->name, error.what()));
+      if (first_failure.empty()) first_failure = error.what();
+      if (attempt == &attempts.back()) {
+        if (first_failure == error.what()) throw;
+        fail(error.code(), "{}; and then {}", first_failure, error.what());
       }
     }
-    if (provider != &providers.back()) continue;
-    config.devices = {"", "a NIC failed to open", config.devices.interfaces};
-    return open("TCP, which is slower than their NICs");
+    // The old ones may hold what the failed transport has sent.
+    if (config.inboxes) config.inboxes = open_inboxes(bootstrap, settings, gpu != nullptr);
   }
 }
 
@@ -162,7 +215,8 @@ std::string open_transport(Bootstrap& bootstrap, const Settings& settings, const
   if (!config.inboxes) return open_network(bootstrap, config, gpu, setup) + gdr_words;
   if (bootstrap.n_nodes() == 1 && config.inboxes->reaches(0) &&
       config.inboxes->reaches(bootstrap.n_pes() - 1)) {
-    return open_with(network::shm_provider(), bootstrap, config, gpu, setup) + gdr_words;
+    return open_with({network::shm_provider(), config.devices}, bootstrap, config, gpu, setup) +
+           gdr_words;
   }
   return "it uses shared memory within its node; otherwise " +
          open_network(bootstrap, config, gpu, setup) + gdr_words;

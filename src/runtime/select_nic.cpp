@@ -4,7 +4,7 @@
 
 #include "heap/agreement.hpp"
 #include "platform/error.hpp"
-#include "topology/hardware.hpp"
+#include "topology/text.hpp"
 
 namespace oneside {
 namespace {
@@ -35,33 +35,45 @@ std::string interfaces_of(const Bootstrap& bootstrap) {
 }  // namespace
 
 NicSelection select_nic(Bootstrap& bootstrap, const Settings& settings,
-                        const network::Provider& provider, const std::string& gpu_address) {
+                        const std::string& gpu_address) {
   LocalGroup& node = bootstrap.node();
   std::array<char, 32> address{};
   gpu_address.copy(address.data(), address.size() - 1);
   const auto addresses = node.allgather(address);
-  std::string table;  // A line of interfaces, and two for each PE of the node.
+  std::string table;  // Two lines for each PE of the node.
   all_or_none(bootstrap, [&] {
-    // One PE looks at the node for all, since that takes tens of milliseconds.
     if (!node.is_leader()) return;
-    if (provider.needs_interfaces()) table = interfaces_of(bootstrap);
-    table += "\n";
     std::vector<std::string> gpus;
     gpus.reserve(addresses.size());
     for (const auto& theirs : addresses) gpus.emplace_back(theirs.data());
-    for (const NicSelection& selection : network::select_nics(settings, discover_topology(), gpus))
-      table += fmt::format("{}\n{}\n", selection.nic, selection.why);
+    for (const NicSelection& selection :
+         network::select_nics(settings, discover_topology(), gpus)) {
+      table += fmt::format("{}\n{}", selection.why, static_cast<int>(selection.fabric));
+      for (const std::string& name : selection.rails()) table += " " + name;
+      table += "\n";
+    }
   });
   broadcast_text(node, table);
   std::istringstream lines(table);
   NicSelection mine;
-  std::getline(lines, mine.interfaces);
-  for (int rank = 0; rank <= node.rank(); ++rank)
-    std::getline(std::getline(lines, mine.nic), mine.why);
-  if (bootstrap.n_nodes() == 1 && provider.needs_interfaces())
-    mine = {"", "the job is on one node", mine.interfaces};
-  mine.nic = Hardware(settings.assume).nic_to_open(mine.nic);
+  std::string line;
+  for (int rank = 0; rank <= node.rank(); ++rank) std::getline(std::getline(lines, mine.why), line);
+  const std::vector<std::string> words = words_of(line);
+  mine.fabric = static_cast<network::Fabric>(std::stoi(words.at(0)));
+  if (words.size() == 1) return mine;
+  mine.nic = words[1];
+  mine.more_nics.assign(words.begin() + 2, words.end());
   return mine;
+}
+
+std::string select_interfaces(Bootstrap& bootstrap, const network::Provider& provider) {
+  std::string names;
+  all_or_none(bootstrap, [&] {
+    if (bootstrap.node().is_leader() && provider.needs_interfaces())
+      names = interfaces_of(bootstrap);
+  });
+  broadcast_text(bootstrap.node(), names);
+  return names;
 }
 
 }  // namespace oneside

@@ -58,6 +58,8 @@ class Hardware {
   std::string nic_to_open(const std::string& planned) const {
     return assumed_.failing_nic ? "absent0:1" : planned;
   }
+  /// Whether a job on so many nodes takes a network between them.
+  bool spans_nodes(int n_nodes) const { return n_nodes > 1 || assumed_.several_nodes; }
   /// Whether to rely on a NIC that claims to wake a sleeping proxy.
   bool may_have_wake_up() const { return !assumed_.no_wake_up; }
 

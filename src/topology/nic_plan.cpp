@@ -96,6 +96,26 @@ void share_out(const std::vector<Nic>& nics, const std::vector<Place>& pes,
   }
 }
 
+/// Every member of a group gets as many, since a PE's second NIC talks only to its peers' second.
+void deal_out_idle_ports(const std::vector<Nic>& nics, const std::map<Indexes, Indexes>& groups,
+                         NicPlan& plan) {
+  std::vector<bool> used(nics.size());
+  for (const NicAssignment& assignment : plan.pes) used[assignment.nic] = true;
+  for (const auto& [ports, members] : groups) {
+    // A slower port would hold transfers up.
+    const double speed = speed_of(nics[plan.pes[members.front()].nic]);
+    Indexes idle;
+    for (const size_t port : ports) {
+      if (!used[port] && speed_of(nics[port]) == speed) idle.push_back(port);
+    }
+    const size_t each = std::min(idle.size() / members.size(), kMostNicsForPe - 1);
+    for (size_t i = 0; i < each * members.size(); ++i) {
+      plan.pes[members[i % members.size()]].more.push_back(idle[i]);
+      used[idle[i]] = true;
+    }
+  }
+}
+
 }  // namespace
 
 NicPlan plan_nics(const Topology& topology, const std::vector<Place>& pes,
@@ -131,6 +151,7 @@ NicPlan plan_nics(const Topology& topology, const std::vector<Place>& pes,
     groups[nearest(nics, named.empty() ? fabric : named, pes[pe])].push_back(pe);
   }
   share_out(nics, pes, groups, plan);
+  if (!mapped) deal_out_idle_ports(nics, groups, plan);
   return plan;
 }
 

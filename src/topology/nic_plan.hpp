@@ -8,10 +8,13 @@
 
 namespace oneside {
 
+inline constexpr size_t kMostNicsForPe = 4;
+
 struct NicAssignment {
   size_t nic = 0;  ///< Into Topology::nics.
   Distance distance = Distance::unknown;
-  std::string reason;  ///< "on one PCIe switch", or the variable that chose it.
+  std::string reason;        ///< "on one PCIe switch", or the variable that chose it.
+  std::vector<size_t> more;  ///< Ports as near and as fast as `nic` that would else be idle.
 };
 
 struct NicPlan {
@@ -22,8 +25,9 @@ struct NicPlan {
 
 /// Gives a port to each PE of one node, from the places of their GPUs. Of the ports that are usable
 /// and allowed, a PE gets the nearest; equally near ones are shared out in proportion to their
-/// speed. All are of one link layer, the one with the most bandwidth. Names play no part, and every
-/// PE that calls this with the same arguments gets the same plan.
+/// speed, and those left over are dealt out too. All are of one link layer, the one with the most
+/// bandwidth. Names play no part, and every PE that calls this with the same arguments gets the
+/// same plan.
 NicPlan plan_nics(const Topology& topology, const std::vector<Place>& pes,
                   const NicChoice& choice = {});
 

@@ -10,6 +10,7 @@ namespace {
 
 const char kDevices[] = "/sys/class/infiniband/";
 const char kVerbs[] = "/sys/class/infiniband_verbs/";
+const char kSlingshot[] = "/sys/class/cxi/";
 
 Place place_of(const FileTree& tree, const std::string& directory,
                const std::vector<PciFunction>& functions) {
@@ -77,6 +78,13 @@ Topology topology_from_sysfs(const FileTree& tree, const std::vector<PciFunction
     nic.place = place_of(tree, directory, functions);
     nic.access = verbs_access(tree, device_files[device]);
     add_ports(tree, directory, nic, topology.nics);
+  }
+  for (const std::string& device : tree.list(kSlingshot)) {
+    Nic& nic = topology.slingshot.emplace_back();
+    nic.device = device;
+    nic.place = place_of(tree, kSlingshot + device, functions);
+    nic.link_layer = "Slingshot";
+    nic.access = tree.access("/dev/" + device);
   }
   topology.sort();
   return topology;

@@ -52,6 +52,7 @@ struct Nic {
 struct Topology {
   std::vector<Place> gpus;
   std::vector<Nic> nics;
+  std::vector<Nic> slingshot = {};  ///< These have no verbs, and their link layer is "Slingshot".
 
   /// The place of the GPU at `address`, in any spelling; an unknown place if there is none.
   Place gpu_at(std::string_view address) const;

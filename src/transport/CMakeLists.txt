@@ -1,11 +1,11 @@
-# Each is a directory here. They are tried in this order, and the last is the others' fallback.
+# Each is a directory here. transport_choice.cpp says which a job tries.
 set(providers
   ucx
 )
 
 oneside_layer(transport
   fallback.cpp gdrcopy.cpp local_memory_ops.cpp nic_selection.cpp provider.cpp regions.cpp
-  symmetric_memory.cpp update_batch.cpp
+  symmetric_memory.cpp transport_choice.cpp update_batch.cpp
   am/am_memory.cpp am/am_receiver.cpp am/am_sender.cpp am/am_transport.cpp am/rma_initiator.cpp
   shm/inboxes.cpp shm/shm_channel.cpp shm/split_channel.cpp)
 target_link_libraries(oneside_transport PUBLIC oneside_topology)
@@ -14,5 +14,6 @@ foreach(provider IN LISTS providers)
   add_subdirectory(${provider})
   string(APPEND listed "ONESIDE_PROVIDER(${provider})\n")
 endforeach()
+add_subdirectory(verbs)
 file(CONFIGURE OUTPUT providers.inc CONTENT "${listed}")
 target_include_directories(oneside_transport PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -10,12 +10,28 @@ namespace {
 constexpr const char* kNoRdma = "the GPU has no GPUDirect RDMA";
 constexpr const char* kUnordered = "the GPU can neither order nor flush other devices' writes";
 
+Fabric fabric_of(const std::string& link_layer) {
+  constexpr std::pair<std::string_view, Fabric> kByLinkLayer[] = {
+      {"InfiniBand", Fabric::infiniband},
+      {"Ethernet", Fabric::roce},
+      {"Unknown", Fabric::efa},
+      {"Slingshot", Fabric::slingshot}};
+  for (const auto& [name, fabric] : kByLinkLayer) {
+    if (link_layer == name) return fabric;
+  }
+  return Fabric::other;
+}
+
 }  // namespace
 
-std::vector<NicSelection> select_nics(const Settings& settings, const Topology& topology,
+std::vector<NicSelection> select_nics(const Settings& settings, Topology topology,
                                       const std::vector<std::string>& gpus) {
   const NicChoice choice =
       NicChoice::parse(settings.hca_list, settings.hca_pe_mapping, settings.hca_prefix);
+  // Beside Slingshot, other ports are for storage.
+  if (std::ranges::any_of(topology.slingshot,
+                          [&](const auto& nic) { return nic.usable() && choice.allows(nic); }))
+    topology.nics = topology.slingshot;
   std::vector<Place> places;
   places.reserve(gpus.size());
   for (const std::string& address : gpus)
@@ -24,7 +40,10 @@ std::vector<NicSelection> select_nics(const Settings& settings, const Topology& 
   for (const std::string& warning : plan.warnings) say(warning);
   std::vector<NicSelection> selections(gpus.size(), {"", plan.why_none});
   for (size_t i = 0; i < plan.pes.size(); ++i) {
-    selections[i] = {topology.nics[plan.pes[i].nic].name(), plan.pes[i].reason};
+    const auto& first = topology.nics[plan.pes[i].nic];
+    selections[i] = {first.name(), plan.pes[i].reason, "", fabric_of(first.link_layer)};
+    for (const size_t port : plan.pes[i].more)
+      selections[i].more_nics.push_back(topology.nics[port].name());
   }
   return selections;
 }

@@ -10,7 +10,7 @@ namespace oneside::network {
 
 /// For the PEs of one node, from the PCI addresses of their GPUs, which are empty for host
 /// memory. It says which environment variables could not be followed.
-std::vector<NicSelection> select_nics(const Settings& settings, const Topology& topology,
+std::vector<NicSelection> select_nics(const Settings& settings, Topology topology,
                                       const std::vector<std::string>& gpus);
 
 struct GpuPath {

@@ -1,30 +1,31 @@
 #include "transport/provider.hpp"
 
-#include "platform/error.hpp"
-
 namespace oneside::network {
 
 #define ONESIDE_PROVIDER(name) Provider name##_provider();
 #include "providers.inc"
 #undef ONESIDE_PROVIDER
 
-std::vector<Provider> candidate_providers(const Settings& settings) {
-  std::vector<Provider> all{
+std::vector<Provider> all_providers() {
+  return {
 #define ONESIDE_PROVIDER(name) name##_provider(),
 #include "providers.inc"
 #undef ONESIDE_PROVIDER
   };
-  const std::string wanted = normalised(settings.transport);
-  if (wanted == "auto") return all;
-  std::string names = "auto";
-  for (const Provider& provider : all) {
-    if (provider.name == wanted) return {provider};
-    names += fmt::format("{} {}", &provider == &all.back() ? " or" : ",", provider.name);
-  }
-  fail(Errc::invalid_argument, "ONESIDE_TRANSPORT: '{}' is not a valid transport; choose {}",
-       settings.transport, names);
 }
 
-Provider fallback_provider() { return candidate_providers({}).back(); }
+std::vector<std::string> NicSelection::rails() const {
+  std::vector<std::string> all = more_nics;
+  if (!nic.empty()) all.insert(all.begin(), nic);
+  return all;
+}
+
+std::string describe_rails(const NicSelection& devices) {
+  if (devices.nic.empty()) return "it has no NIC, as " + devices.why;
+  std::string names = devices.nic;
+  for (const std::string& name : devices.more_nics) names += " and " + name;
+  return fmt::format("its {} {}, {}", devices.more_nics.empty() ? "NIC is" : "NICs are", names,
+                     devices.why);
+}
 
 }  // namespace oneside::network

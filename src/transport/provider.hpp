@@ -9,12 +9,23 @@ namespace oneside::network {
 /// The job's secret, with which a transport can tell its peers from strangers.
 using Key = std::array<uint8_t, 16>;
 
+/// A kind of RDMA network.
+enum class Fabric : uint8_t { none, infiniband, roce, efa, slingshot, other };
+
 /// The devices by which one PE reaches other islands.
 struct NicSelection {
   std::string nic;  ///< As "mlx5_0:1"; empty if there is no RDMA port to use.
   std::string why;
   std::string interfaces = {};  ///< For TCP, as "eth0,eth1"; empty before the bootstrap.
+  Fabric fabric = Fabric::none;
+  std::vector<std::string> more_nics = {};  ///< As near as `nic`, and planned for no other PE.
+
+  /// `nic`, and then the others.
+  std::vector<std::string> rails() const;
 };
+
+/// Such as "its NIC is mlx5_0:1, on one PCIe switch".
+std::string describe_rails(const NicSelection& devices);
 
 class Inboxes;
 
@@ -48,12 +59,11 @@ struct Provider {
   const char* why_no_gpu_direct;
   /// Throws Errc::unsupported, with the reason and the remedy, if this node cannot have it.
   std::unique_ptr<Transport> (*open)(const TransportConfig& config);
+  /// Whether it is built on RDMA, and not on messages. It then has to prove itself when it opens.
+  bool one_sided = true;
 };
 
-/// Those to try, best first. Throws if ONESIDE_TRANSPORT names none.
-std::vector<Provider> candidate_providers(const Settings& settings);
-
-/// The last in the list, which has every capability.
-Provider fallback_provider();
+/// See choose_transports() for those that a job tries.
+std::vector<Provider> all_providers();
 
 }  // namespace oneside::network

@@ -4,9 +4,9 @@
 
 namespace oneside::network {
 
-/// The kinds of symmetric memory.
-enum class Segment : uint8_t { heap, teams, statics };
-inline constexpr int kSegments = 3;
+/// The kinds of symmetric memory. The last is there only while a transport proves itself.
+enum class Segment : uint8_t { heap, teams, statics, trial };
+inline constexpr int kSegments = 4;
 
 /// A segment and an offset in it, as one number. It means the same on every PE.
 using SegmentOffset = uint64_t;

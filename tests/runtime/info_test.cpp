@@ -20,7 +20,7 @@ class InfoPaths : public ::testing::Test, protected SmallTree {
   /// On two mock GPUs, the first of which shares a switch with the NIC ibp0.
   Outcome info(const std::string& environment) const {
     return shell(fmt::format(R"(
-      unset UCX_NET_DEVICES UCX_TLS ONESIDE_CPU
+      unset UCX_NET_DEVICES UCX_TLS ONESIDE_CPU NVSHMEM_REMOTE_TRANSPORT
       bin=$(dirname $(command -v runtime_test))
       {} MOCK_GPUS=2 HWLOC_XMLFILE={} NVSHMEM_HCA_LIST=ibp0 \
         ONESIDE_GDRCOPY_LIBRARY=$bin/libmock_gdrapi.so {} oneside info)",

@@ -123,7 +123,7 @@ TEST_F(NetworkJob, WhatKeepsItFromStartingIsNamed) {
   const std::pair<const char*, const char*> faults[] = {
       {"ONESIDE_UCX_LIBRARY=/no/libucp.so", "/no/libucp.so.*need UCX 1.13 or later"},
       {"UCX_TLS=no_such_transport", "cannot open the network.*check UCX_TLS"},
-      {"ONESIDE_TRANSPORT=pigeon", "'pigeon' is not a valid transport; choose auto or ucx"},
+      {"ONESIDE_TRANSPORT=pigeon", "'pigeon' is not a valid transport; choose auto, ucx, verbs"},
       {"ONESIDE_TRANSPORT=UCX ONESIDE_UCX_LIBRARY=/no/libucp.so", "/no/libucp.so"},
       {"NVSHMEM_HCA_LIST=a:b", "HCA_LIST"}};
   for (const auto& [environment, words] : faults) {

@@ -7,6 +7,7 @@
 #include "topology/hardware.hpp"
 #include "topology/path_table.hpp"
 #include "transport/nic_selection.hpp"
+#include "transport/transport_choice.hpp"
 
 namespace oneside {
 namespace {
@@ -53,16 +54,27 @@ std::string island_in_words(const PathTable& paths) {
                      paths.island_atomics() == AtomicAgent::locks ? "made under locks" : "native");
 }
 
-/// The first that this node has. Sets `words` to its version, or to why there is none.
-std::optional<network::Provider> find_provider(const Settings& settings, std::string& words) {
-  for (const network::Provider& provider : network::candidate_providers(settings)) {
+/// The first that this node has. Adds lines that say which and why, or why there is none.
+std::optional<network::Provider> find_provider(const Settings& settings,
+                                               const network::TransportChoice& choice,
+                                               std::vector<PathLine>& lines) {
+  std::string failures;
+  for (const network::Provider& provider : choice.providers) {
     try {
-      words = "are reached through " + provider.version(settings);
-      return provider;
+      lines.push_back({"Others", "are reached through " + provider.version(settings)});
     } catch (const Error& error) {
-      words = fmt::format("cannot be reached: {}", error.what());
+      failures.append(failures.empty() ? "" : "; ").append(error.what());
+      continue;
     }
+    const bool has_ibgda =
+        provider.name == std::string_view("verbs") && network::wants_ibgda(settings) != Choice::off;
+    lines.insert(lines.begin(),
+                 {"Transport", fmt::format("{}{}, because {}", provider.name,
+                                           has_ibgda ? " with ibgda for kernels" : "",
+                                           failures.empty() ? choice.why : failures)});
+    return provider;
   }
+  lines.push_back({"Others", "cannot be reached: " + failures});
   return std::nullopt;
 }
 
@@ -71,8 +83,7 @@ std::optional<network::Provider> find_provider(const Settings& settings, std::st
 std::vector<PathLine> describe_paths(const Settings& settings, const std::vector<Gpu>& gpus) {
   const std::vector<PathTable> tables =
       tables_for(settings, settings.cpu ? std::vector<Gpu>{} : gpus);
-  std::vector<PathLine> lines{{"Mapped", who_is_mapped(settings, tables)}, {"Others", ""}};
-  const std::optional<network::Provider> provider = find_provider(settings, lines.back().words);
+  std::vector<PathLine> lines{{"Mapped", who_is_mapped(settings, tables)}};
   std::vector<RdmaFacts> facts(tables.size());
   std::vector<std::string> addresses(std::max<size_t>(tables.size(), 1));
   for (size_t pe = 0; pe < tables.size(); ++pe) {
@@ -80,8 +91,13 @@ std::vector<PathLine> describe_paths(const Settings& settings, const std::vector
                     .rdma_facts(rdma_facts_of(gpus[pe].device), tables[pe].island().size());
     addresses[pe] = facts[pe].pci_address;
   }
-  const std::vector<network::NicSelection> devices =
+  std::vector<network::NicSelection> devices =
       network::select_nics(settings, discover_topology(), addresses);
+  // As for a job on several nodes like this one.
+  const network::TransportChoice choice = network::choose_transports(
+      network::TransportWishes::of(settings, devices.front().fabric), false);
+  if (!choice.why_no_nic.empty()) devices.assign(devices.size(), {"", choice.why_no_nic});
+  const std::optional<network::Provider> provider = find_provider(settings, choice, lines);
   if (tables.empty() && provider) lines.push_back({"PE 0", provider->describe(devices.front())});
   for (size_t pe = 0; pe < tables.size(); ++pe) {
     lines.push_back({fmt::format("PE {}", pe), island_in_words(tables[pe])});

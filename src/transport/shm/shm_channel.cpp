@@ -171,7 +171,8 @@ Provider shm_provider() {
       .open =
           [](const TransportConfig& config) {
             return open_am_transport(open_shm_channel(config.inboxes), config);
-          }};
+          },
+      .one_sided = false};
 }
 
 }  // namespace oneside::network

@@ -64,7 +64,8 @@ Provider ucx_provider() {
           .needs_interfaces = ucx_needs_interfaces,
           .describe = describe_ucx_devices,
           .why_no_gpu_direct = "this UCX has no CUDA modules, or UCX_TLS leaves them out",
-          .open = open_ucx};
+          .open = open_ucx,
+          .one_sided = false};
 }
 
 }  // namespace oneside::network
