@@ -100,7 +100,11 @@ void Heap::grow(size_t needed) {
     const size_t granule = arena_.layout().granule;
     const size_t new_size = std::min(round_up(target, granule), capacity_);
     const size_t backed = round_up(old_size, granule);
-    if (new_size > backed) arena_.commit(backed, round_up(new_size, granule) - backed);
+    if (new_size > backed) {
+      const size_t added = round_up(new_size, granule) - backed;
+      arena_.commit(backed, added);
+      if (on_growth_) on_growth_(arena_.layout().base + backed, added);
+    }
     room_.give(old_size, new_size - old_size);
     size_.store(new_size, std::memory_order_relaxed);
   };

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <map>
 #include <mutex>
 #include <optional>
@@ -29,6 +30,10 @@ class Heap {
   /// a `wary` heap leaves a gap after each allocation and is slow to reuse what is freed, so that a
   /// stray access falls in no other allocation.
   Heap(Arena& arena, size_t limit, bool wary = false);
+
+  /// Has `callback(address, bytes)` see each new part before it is used. If that throws, on all PEs
+  /// and only where the arena's commit() may be repeated, the heap does not grow.
+  void on_growth(std::function<void(char*, size_t)> callback) { on_growth_ = std::move(callback); }
 
   /// Throws on all PEs or on none, and then nothing has changed. `bytes` is not 0.
   char* allocate(size_t bytes, size_t alignment);
@@ -65,6 +70,7 @@ class Heap {
   Arena& arena_;
   size_t capacity_;
   bool wary_;
+  std::function<void(char*, size_t)> on_growth_;
   std::deque<Allocation> quarantine_;
   size_t quarantined_bytes_ = 0;
   std::atomic<size_t> size_ = 0;

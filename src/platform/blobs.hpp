@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <span>
 
@@ -24,7 +25,17 @@ class Blobs {
   size_t size() const { return memory_ ? words()[0] : 0; }
   Blob operator[](size_t index) const {
     const auto* const start = reinterpret_cast<const std::byte*>(memory_->data());
-    return {start + words()[1 + index], start + words()[2 + index]};
+    const Blob whole{start + words()[1 + index], start + words()[2 + index]};
+    return part_ ? part_(whole) : whole;
+  }
+
+  /// The list of `part(blob)` for each, in the same file.
+  Blobs parts(std::function<Blob(Blob)> part) const {
+    Blobs result = *this;
+    result.part_ = [outer = part_, part = std::move(part)](Blob whole) {
+      return part(outer ? outer(whole) : whole);
+    };
+    return result;
   }
 
  private:
@@ -32,6 +43,7 @@ class Blobs {
   const size_t* words() const { return reinterpret_cast<const size_t*>(memory_->data()); }
 
   std::shared_ptr<const Mapping> memory_;
+  std::function<Blob(Blob)> part_;
 };
 
 }  // namespace oneside

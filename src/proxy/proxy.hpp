@@ -41,6 +41,8 @@ class Proxy {
   explicit Proxy(Setup setup);
   ~Proxy();
 
+  Transport::Capabilities capabilities() const { return setup_.transport->capabilities(); }
+
   /// Call before any peer knows of the segment.
   void set_segment(Segment segment, Extent span);
 

@@ -152,6 +152,7 @@ void Job::open_heap(const std::shared_ptr<Arena>& arena, std::unique_ptr<RmaEngi
   if (heap_network_ != nullptr) {
     const size_t span = (gpu_ != nullptr ? 2 : 1) * arena->layout().capacity;
     heap_network_->proxy().set_segment(network::Segment::heap, {heap_start_.local, span});
+    heap_->on_growth([this](char* begin, size_t bytes) { heap_network_->expose({begin, bytes}); });
     router_ = std::make_unique<Router>(*paths_, teams_, *engine_, std::move(proxied));
     engine_ = router_.get();
   }

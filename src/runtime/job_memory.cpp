@@ -104,16 +104,8 @@ void* Job::take(const char* call, size_t bytes, size_t alignment, const void* ol
   try {
     char* const address =
         old != nullptr ? heap_->reallocate(old, bytes) : heap_->allocate(bytes, alignment);
-    if (const size_t before = heap_size_.exchange(heap_->size()); before != heap_->size()) {
-      const size_t granule = arena_->layout().granule;
-      const size_t committed = round_up(before, granule);
-      const size_t added = round_up(heap_->size(), granule) - committed;
-      if (heap_network_ != nullptr && added != 0)
-        heap_network_->expose({heap_start_.local + committed, added});
-      if (settings_.debug && my_pe_ == 0) {
-        say(fmt::format("{}: each heap grew to {}", call, format_size(heap_->size())));
-      }
-    }
+    if (heap_size_.exchange(heap_->size()) != heap_->size() && settings_.debug && my_pe_ == 0)
+      say(fmt::format("{}: each heap grew to {}", call, format_size(heap_->size())));
     if (checked_) checked_->heap_changed(address);
     return address;
   } catch (const Error& error) {

@@ -5,6 +5,7 @@
 #include "diagnostics/abort.hpp"
 #include "diagnostics/threads.hpp"
 #include "diagnostics/wait_sampler.hpp"
+#include "heap/agreement.hpp"
 #include "platform/log.hpp"
 #include "runtime/job.hpp"
 #include "runtime/open_transport.hpp"
@@ -55,6 +56,8 @@ Network::Network(Job& job, const PathTable& paths, std::optional<Gpu> gpu)
   if (gpu) {
     proxy_->register_buffer({scratch.get(), network::Collectives::kAllScratchBytes});
     proxy_->register_buffer({gpu->gpu_ring, FifoMemory::kGpuRingBytes});
+    if (proxy_->capabilities().one_sided)
+      proxy_->register_buffer({gpu->fifo->ring, sizeof gpu->fifo->ring});
   } else {
     scratch.reset(new char[network::Collectives::kAllScratchBytes], std::default_delete<char[]>());
   }
@@ -64,8 +67,16 @@ Network::Network(Job& job, const PathTable& paths, std::optional<Gpu> gpu)
 Network::~Network() = default;
 
 void Network::expose(network::Extent region) {
+  network::Blob key;
+  const auto expose_own = [&] { key = proxy_->expose(region); };
+  try {
+    proxy_->capabilities().one_sided ? all_or_none(job_.bootstrap(), expose_own) : expose_own();
+  } catch (const Error&) {
+    proxy_->deregister(region.begin);
+    throw;
+  }
   // The exchange also keeps a quick PE's put from coming before there is a place for it.
-  proxy_->add_remote_keys(region.begin, job_.bootstrap().allgather_blobs(proxy_->expose(region)));
+  proxy_->add_remote_keys(region.begin, job_.bootstrap().allgather_blobs(key));
 }
 
 void Network::share(network::Segment segment, network::Extent extent) {

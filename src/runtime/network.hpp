@@ -27,7 +27,7 @@ class Network {
   ~Network();
 
   network::Proxy& proxy() { return *proxy_; }
-  /// Lets peers at a region of a segment. Collective.
+  /// Lets peers at a region of a segment. Collective; it throws on all PEs or on none.
   void expose(network::Extent region);
   /// As expose(), for a whole segment that never grows.
   void share(network::Segment segment, network::Extent extent);

@@ -7,8 +7,10 @@ oneside_layer(transport
   fallback.cpp gdrcopy.cpp local_memory_ops.cpp nic_selection.cpp provider.cpp regions.cpp
   symmetric_memory.cpp transport_choice.cpp update_batch.cpp
   am/am_memory.cpp am/am_receiver.cpp am/am_sender.cpp am/am_transport.cpp am/rma_initiator.cpp
+  rdma/bounce_buffers.cpp rdma/nic_channel.cpp rdma/one_sided.cpp rdma/peer_queue.cpp rdma/rails.cpp
+  rdma/rdma_transport.cpp rdma/registered_memory.cpp
   shm/inboxes.cpp shm/shm_channel.cpp shm/split_channel.cpp)
-target_link_libraries(oneside_transport PUBLIC oneside_topology)
+target_link_libraries(oneside_transport PUBLIC oneside_heap oneside_topology)
 
 foreach(provider IN LISTS providers)
   add_subdirectory(${provider})

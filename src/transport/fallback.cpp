@@ -166,7 +166,7 @@ class TransportPair final : public Transport {
   }
 
   std::array<Queue, kChannels> queues_;
-  WakeUpPair wake_ups_;
+  WakeUpSet wake_ups_;
   Capabilities own_;
   std::unique_ptr<Transport> primary_;
   std::unique_ptr<Transport> fallback_;

@@ -41,6 +41,7 @@ struct TransportConfig {
   bool gpu_direct;  ///< Whether to let the NIC move GPU memory, if it can.
   /// If not null, a quicker way for messages to the PEs of this node; see with_shared_memory().
   std::shared_ptr<Inboxes> inboxes = nullptr;
+  bool gpu_needs_flush = true;  ///< As RdmaFacts::needs_flush().
 };
 
 /// A kind of transport. Each has a directory here that defines NAME_provider(), and a line in the

@@ -55,9 +55,10 @@ class Registration {
 
 /// One-sided operations on the symmetric memory of PEs that are not mapped.
 ///
-/// Within a channel, a peer sees operations in their order, with two exceptions. Unless a fence
-/// lies between them, a put may pass anything, and an atomic may pass an atomic on another word, or
-/// an add one of its own kind. And a put may pass a message. A transport is for one thread at a
+/// Within a channel, a peer sees operations in their order, with these exceptions. Unless a
+/// fence lies between them, a put may pass anything, and an atomic may pass an atomic on another
+/// word, or an add one of its own kind. Anything may pass a get or a fetch, and anything but a
+/// message may pass a message. A transport is for one thread at a
 /// time, and no call blocks. It may hold operations back until start_queued() or progress(), and
 /// connects to a peer on first need.
 class Transport {
@@ -69,6 +70,8 @@ class Transport {
     bool messages = false;
     /// Whether the NIC moves registered GPU memory. If not, the transport stages it.
     bool gpu_direct = false;
+    /// Whether it registers all symmetric memory at once, and may throw for lack of locked memory.
+    bool one_sided = false;
   };
 
   class Listener {

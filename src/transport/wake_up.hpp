@@ -2,6 +2,11 @@
 
 #include <sys/epoll.h>
 
+#include <algorithm>
+#include <array>
+#include <span>
+#include <vector>
+
 #include "platform/descriptor.hpp"
 #include "platform/error.hpp"
 
@@ -15,29 +20,33 @@ inline constexpr int kBusy = -1;
 /// There is none now, but nothing will tell when there is, so the caller has to poll.
 inline constexpr int kNoWakeUp = -2;
 
-/// Makes one answer of prepare_to_sleep() out of two.
-class WakeUpPair {
+/// Makes one answer of prepare_to_sleep() out of several.
+class WakeUpSet {
  public:
-  WakeUpPair() : events_(::epoll_create1(EPOLL_CLOEXEC)) {
+  WakeUpSet() : events_(::epoll_create1(EPOLL_CLOEXEC)) {
     if (!events_) fail_errno("open the network");
   }
 
-  int either(int first, int second) {
-    if (first == kBusy || second == kBusy) return kBusy;
-    return watch(first, watched_[0]) && watch(second, watched_[1]) ? events_.get() : kNoWakeUp;
+  int any_of(std::span<const int> answers) {
+    if (std::ranges::count(answers, kBusy) != 0) return kBusy;
+    return std::ranges::all_of(answers, [&](int answer) { return watch(answer); }) ? events_.get()
+                                                                                   : kNoWakeUp;
   }
+  int either(int first, int second) { return any_of(std::array{first, second}); }
 
  private:
-  bool watch(int descriptor, int& watched) {
-    if (descriptor == kNoWakeUp) return false;
+  bool watch(int descriptor) {
+    if (std::ranges::count(watched_, descriptor) != 0) return true;
     epoll_event event{EPOLLIN, {}};
-    if (descriptor != watched && ::epoll_ctl(events_.get(), EPOLL_CTL_ADD, descriptor, &event) == 0)
-      watched = descriptor;
-    return descriptor == watched;
+    if (descriptor == kNoWakeUp ||
+        ::epoll_ctl(events_.get(), EPOLL_CTL_ADD, descriptor, &event) != 0)
+      return false;
+    watched_.push_back(descriptor);
+    return true;
   }
 
   Descriptor events_;
-  int watched_[2] = {-1, -1};
+  std::vector<int> watched_;
 };
 
 }  // namespace oneside::network

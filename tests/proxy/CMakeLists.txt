@@ -3,9 +3,10 @@
 oneside_unit_test(proxy
   SOURCES fifo_test.cpp proxy_job.cpp proxy_test.cpp ../collectives/hierarchical_test.cpp
     ../transport/flow_test.cpp ../transport/nic_selection_test.cpp ../transport/update_test.cpp
-    ../transport/shm_channel_test.cpp ../transport/wire_test.cpp
+    ../transport/mock_nic.cpp ../transport/rdma_test.cpp ../transport/shm_channel_test.cpp
+    ../transport/wire_test.cpp
   LIBRARIES oneside_collectives)
-set_source_files_properties(proxy_job.cpp PROPERTIES COMPILE_OPTIONS -O1)
+set_source_files_properties(proxy_job.cpp ../transport/mock_nic.cpp PROPERTIES COMPILE_OPTIONS -O1)
 add_library(mock_gdrapi MODULE ../transport/mock_gdrapi.cpp)
 set_target_properties(mock_gdrapi PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})

@@ -49,7 +49,10 @@ class Fifo : public ::testing::TestWithParam<HeapPath> {
   ProxyJob::Pe& me = job[0];
   ProxyJob::Pe& peer = job[1];
 };
-INSTANTIATE_TEST_SUITE_P(, Fifo, ::testing::Values(HeapPath::staged, HeapPath::direct), name_of);
+INSTANTIATE_TEST_SUITE_P(, Fifo,
+                         ::testing::Values(HeapPath::staged, HeapPath::direct,
+                                           HeapPath::nic_gpu_flushed),
+                         name_of);
 
 TEST_P(Fifo, ManyThreadsOverfillItAndLoseNothing) {
   constexpr unsigned kThreads = 6;

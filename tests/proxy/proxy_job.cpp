@@ -4,17 +4,50 @@
 
 #include "platform/dynamic_library.hpp"
 #include "transport/am/am_transport.hpp"
-#include "transport/fallback.hpp"
 #include "transport/mock_gdrapi.hpp"
-#include "transport/mock_rdma.hpp"
+#include "transport/rdma/rdma_transport.hpp"
 
 namespace oneside::testing {
 
 using namespace network;
 
+namespace {
+
+struct PathTraits {
+  const char* name;
+  bool on_gpu = false;
+  bool direct = false;
+  bool gdrcopy = false;
+  /// Of PE 0. Each later PE has one fewer, down to one.
+  int rails = 0;
+  MockNic::Model nic = {};
+};
+
+const PathTraits& traits_of(HeapPath path) {
+  static const PathTraits all[] = {
+      {"host"},
+      {"staged", true},
+      {"staged_with_gdrcopy", true, false, true},
+      {"direct", true, true},
+      {"direct_with_gdrcopy", true, true, true},
+      {"nic_host", false, false, false, 1, {.atomics = true}},
+      {"nic_rails", false, false, false, 3},
+      {"nic_unordered", false, false, false, 3, {.ordered = false}},
+      {"nic_gpu", true, true, false, 3, {.atomics = true}},
+      {"nic_gpu_flushed", true, true, true, 1, {.gpu_needs_flush = true}},
+      {"nic_gpu_unordered", true, true, false, 3, {false, false, false, true}},
+      {"nic_staged", true, false, false, 1, {.ordered = false}}};
+  return all[static_cast<int>(path)];
+}
+
+}  // namespace
+
 std::string name_of(const ::testing::TestParamInfo<HeapPath>& info) {
-  return std::array{"host", "staged", "staged_with_gdrcopy", "direct", "direct_with_gdrcopy",
-                    "rdma"}[static_cast<int>(info.param)];
+  return traits_of(info.param).name;
+}
+
+unsigned test_seed() {
+  return ::testing::GTEST_FLAG(shuffle) ? ::testing::UnitTest::GetInstance()->random_seed() : 1;
 }
 
 std::string mock_gdrapi() {
@@ -42,42 +75,52 @@ void ProxyJob::Pe::perform(const std::function<void(Operations&, const Done&)>& 
   pending.wait({});
 }
 
-ProxyJob::ProxyJob(int n_pes, HeapPath path, uint32_t first_request) : memory_(n_pes), pes_(n_pes) {
-  const bool has_gdrcopy =
-      path == HeapPath::staged_with_gdrcopy || path == HeapPath::direct_with_gdrcopy;
-  const bool on_host = path == HeapPath::host || path == HeapPath::rdma;
-  if (has_gdrcopy) connect_gdrapi(memory_);
-  std::vector<std::unique_ptr<MockChannel>> nics;
-  std::vector<std::vector<std::byte>> addresses;
-  addresses.reserve(n_pes);
-  for (int pe = 0; pe < n_pes; ++pe) {
-    addresses.push_back(nics.emplace_back(std::make_unique<MockChannel>(memory_))->address());
+Proxy::Setup ProxyJob::open(int number, int n_pes, HeapPath path) {
+  const PathTraits& traits = traits_of(path);
+  Pe& pe = pes_[number];
+  pe.bytes = behind(memory_.of(number));
+  pe.heap = traits.on_gpu ? memory_.of(number) : pe.bytes;
+  pe.writes = &memory_.writes_to(pe.bytes);
+  Proxy::Setup setup;
+  setup.memory = traits.on_gpu ? std::make_unique<SymmetricMemory>(
+                                     std::make_unique<MockCopyQueue>(memory_, number, pe.counts),
+                                     std::make_unique<MockUpdateKernel>(memory_, number, pe.kernel))
+                               : std::make_unique<SymmetricMemory>();
+  if (traits.gdrcopy) setup.gdr = std::make_unique<GdrCopy>(mock_gdrapi());
+  TransportConfig config{settings_, number,        n_pes,           kKey,
+                         {},        *setup.memory, setup.gdr.get(), traits.direct};
+  config.gpu_needs_flush = traits.nic.gpu_needs_flush;
+  if (traits.rails == 0) {
+    auto channel = std::make_unique<MockChannel>(memory_);
+    pe.nic = channel.get();
+    setup.transport = open_am_transport(std::move(channel), config);
+    return setup;
   }
-  for (const auto& nic : nics) nic->connect(as_blobs(addresses));
+  std::vector<std::unique_ptr<Nic>> rails(std::max(1, traits.rails - number));
+  for (int rail = 0; rail < std::ssize(rails); ++rail) {
+    rails[rail] = std::make_unique<MockNic>(memory_, traits.nic, rail,
+                                            64 * test_seed() + 4 * number + rail, pe.rails);
+  }
+  setup.transport = open_rdma_transport(std::move(rails), config);
+  return setup;
+}
+
+ProxyJob::ProxyJob(int n_pes, HeapPath path, uint32_t first_request) : memory_(n_pes), pes_(n_pes) {
+  if (traits_of(path).gdrcopy) connect_gdrapi(memory_);
+  std::vector<Proxy::Setup> setups;
+  std::vector<Blob> addresses(n_pes);
+  for (int pe = 0; pe < n_pes; ++pe)
+    addresses[pe] = setups.emplace_back(open(pe, n_pes, path)).transport->address();
+  for (const Proxy::Setup& setup : setups) setup.transport->connect(as_blobs(addresses));
   for (int number = 0; number < n_pes; ++number) {
     Pe& pe = pes_[number];
-    pe.bytes = behind(memory_.of(number));
-    pe.heap = on_host ? pe.bytes : memory_.of(number);
-    pe.nic = nics[number].get();
-    pe.writes = &memory_.writes_to(pe.bytes);
     const size_t fifo_bytes = sizeof(FifoMemory) + 8 * StepQueue::bytes(n_pes);
     pe.fifo_memory = Mapping(create_memory_file("fifo", fifo_bytes), fifo_bytes);
     const FifoProducer fifo = pe.fifo();
     fifo.counters->last_stamp = fifo.counters->known_retired = fifo.memory->retired = first_request;
     std::ranges::fill(fifo.memory->stamps, first_request);
 
-    Proxy::Setup setup;
-    setup.memory = on_host ? std::make_unique<SymmetricMemory>()
-                           : std::make_unique<SymmetricMemory>(
-                                 std::make_unique<MockCopyQueue>(memory_, number, pe.counts),
-                                 std::make_unique<MockUpdateKernel>(memory_, number, pe.kernel));
-    if (has_gdrcopy) setup.gdr = std::make_unique<GdrCopy>(mock_gdrapi());
-    const bool direct = path == HeapPath::direct || path == HeapPath::direct_with_gdrcopy;
-    setup.transport = open_am_transport(
-        std::move(nics[number]),
-        {settings_, number, n_pes, kKey, {}, *setup.memory, setup.gdr.get(), direct});
-    if (path == HeapPath::rdma)
-      setup.transport = with_fallback(std::make_unique<MockRdma>(), std::move(setup.transport));
+    Proxy::Setup& setup = setups[number];
     setup.start_thread = [](std::function<void()> body) {
       return std::thread([body = std::move(body)] {
         ProgramContext::is_forbidden = true;
@@ -101,13 +144,15 @@ ProxyJob::ProxyJob(int n_pes, HeapPath path, uint32_t first_request) : memory_(n
                                          std::default_delete<char[]>()));
   }
   // In two regions, as a heap that has grown.
-  for (const auto& [offset, bytes] :
-       {std::pair(0 * MiB, 4 * MiB), {4 * MiB, kHeapBytes - 4 * MiB}}) {
-    std::vector<Blob> keys;
-    keys.reserve(n_pes);
-    for (Pe& pe : pes_) keys.push_back(pe.proxy->expose({pe.heap + offset, bytes}));
-    for (Pe& pe : pes_) pe.proxy->add_remote_keys(pe.heap + offset, as_blobs(keys));
-  }
+  expose(0, 4 * MiB);
+  expose(4 * MiB, kHeapBytes - 4 * MiB);
+}
+
+void ProxyJob::expose(size_t offset, size_t bytes) {
+  std::vector<Blob> keys;
+  keys.reserve(pes_.size());
+  for (Pe& pe : pes_) keys.push_back(pe.proxy->expose({pe.heap + offset, bytes}));
+  for (Pe& pe : pes_) pe.proxy->add_remote_keys(pe.heap + offset, as_blobs(keys));
 }
 
 ProxyJob::~ProxyJob() {

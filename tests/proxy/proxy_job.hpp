@@ -8,6 +8,7 @@
 #include "proxy/worker_pool.hpp"
 #include "transport/am/wire.hpp"
 #include "transport/mock_channel.hpp"
+#include "transport/mock_nic.hpp"
 #include "transport/mock_update_kernel.hpp"
 
 namespace oneside::testing {
@@ -16,9 +17,26 @@ inline Blobs as_blobs(const std::vector<network::Blob>& each) {
   return Blobs(Blobs::write(std::vector<Blobs::Blob>(each.begin(), each.end())));
 }
 
-/// How bytes get to and from a PE's heap. The last is on the host, with active messages only as the
-/// fallback of a MockRdma.
-enum class HeapPath { host, staged, staged_with_gdrcopy, direct, direct_with_gdrcopy, rdma };
+/// How bytes get to and from a PE's heap: by messages over a MockChannel, or over MockNics.
+enum class HeapPath {
+  host,
+  staged,
+  staged_with_gdrcopy,
+  direct,
+  direct_with_gdrcopy,
+  nic_host,
+  nic_rails,
+  nic_unordered,
+  nic_gpu,
+  nic_gpu_flushed,
+  nic_gpu_unordered,
+  nic_staged
+};
+
+inline constexpr std::array kNicPaths{HeapPath::nic_host,        HeapPath::nic_rails,
+                                      HeapPath::nic_unordered,   HeapPath::nic_gpu,
+                                      HeapPath::nic_gpu_flushed, HeapPath::nic_gpu_unordered,
+                                      HeapPath::nic_staged};
 
 std::string name_of(const ::testing::TestParamInfo<HeapPath>& info);
 
@@ -35,7 +53,8 @@ class ProxyJob {
     Mapping fifo_memory;
     MockCopyQueue::Counts counts;
     MockUpdateKernel::State kernel;
-    MockChannel* nic = nullptr;
+    MockChannel* nic = nullptr;  ///< Or `rails`, by the path.
+    std::shared_ptr<MockNic::State> rails = std::make_shared<MockNic::State>();
     RemoteWrites* writes = nullptr;
     std::unique_ptr<network::Collectives> collectives;
     std::unique_ptr<network::Proxy> proxy;
@@ -62,6 +81,9 @@ class ProxyJob {
     return {pe, network::segment_offset(network::Segment::heap, offset)};
   }
 
+  /// Grows every heap.
+  void expose(size_t offset, size_t bytes);
+
   /// Whether a hang report would now show a wait in `call`.
   bool shows_wait_in(std::string_view call) const;
 
@@ -69,6 +91,8 @@ class ProxyJob {
   std::string next_failure();
 
  private:
+  network::Proxy::Setup open(int number, int n_pes, HeapPath path);
+
   Settings settings_;
   MockMemory memory_;
   std::mutex mutex_;
@@ -84,8 +108,11 @@ network::Bytes noise(size_t count, unsigned seed);
 /// The path of the mock libgdrapi.
 std::string mock_gdrapi();
 
-inline const auto kEveryPath =
+/// 1, or GoogleTest's seed for this repetition if it is shuffling.
+unsigned test_seed();
+
+inline const auto kMessagePaths =
     ::testing::Values(HeapPath::host, HeapPath::staged, HeapPath::staged_with_gdrcopy,
-                      HeapPath::direct, HeapPath::direct_with_gdrcopy, HeapPath::rdma);
+                      HeapPath::direct, HeapPath::direct_with_gdrcopy);
 
 }  // namespace oneside::testing

@@ -25,7 +25,8 @@ class Proxies : public ::testing::TestWithParam<HeapPath> {
  protected:
   ProxyJob job{3, GetParam()};
 };
-INSTANTIATE_TEST_SUITE_P(, Proxies, kEveryPath, name_of);
+INSTANTIATE_TEST_SUITE_P(, Proxies, kMessagePaths, name_of);
+INSTANTIATE_TEST_SUITE_P(OneSided, Proxies, ::testing::ValuesIn(kNicPaths), name_of);
 
 TEST_P(Proxies, PutAndGetEverySizeAcrossRegions) {
   constexpr size_t kAt = 4 * MiB - 1001;
@@ -149,14 +150,20 @@ TEST_P(Proxies, AllMaySendLargePutsToEachOtherAtOnce) {
   }
 }
 
-TEST_P(Proxies, SmallPutsShareAMessage) {
+TEST_P(Proxies, SmallPutsShareAMessageOrAWrite) {
   job[0].perform([&](Operations& operations, const Done& done) {
     for (uint64_t i = 0; i < 1000; ++i)
       operations.put(job.remote(1, 8 * i), Payload::copy_of(&i, 8));
     operations.flush(done);
   });
   EXPECT_EQ(job[1].word(999), 999);
-  EXPECT_EQ(job[0].nic->messages, GetParam() == HeapPath::rdma ? 0 : 1);
+  if (job[0].nic != nullptr) {
+    EXPECT_EQ(job[0].nic->messages, 1);
+  } else {
+    EXPECT_EQ(
+        job[0].rails->count(MockNic::Opcode::write) + job[0].rails->count(MockNic::Opcode::send),
+        GetParam() == HeapPath::nic_gpu_flushed ? 2 : 1);
+  }
 }
 
 TEST_P(Proxies, AMessageFollowsItsChannelsPutsAndAFlushLeavesOtherChannelsAlone) {
@@ -176,7 +183,9 @@ TEST_P(Proxies, AMessageFollowsItsChannelsPutsAndAFlushLeavesOtherChannelsAlone)
   EXPECT_EQ(message.value_or(Message{}).subject, 9);
   sent.wait({});
 
-  job[2].nic->is_stopped = true;
+  std::atomic<bool>& is_stopped =
+      job[2].nic != nullptr ? job[2].nic->is_stopped : job[2].rails->is_stopped;
+  is_stopped = true;
   job[0].proxy->submit(
       [&](Operations& operations) {
         operations.atomic({AtomicOp::add, 8, 1}, job.remote(2, 0));
@@ -186,7 +195,7 @@ TEST_P(Proxies, AMessageFollowsItsChannelsPutsAndAFlushLeavesOtherChannelsAlone)
   job[0].proxy->submit(
       [&](Operations& operations) { operations.flush(when_done([=] { *flushed = true; })); });
   EXPECT_TRUE(eventually([&] { return flushed->load(); }));
-  job[2].nic->is_stopped = false;
+  is_stopped = false;
 }
 
 TEST(Paths, DirectTransfersCopyNothingAndRegisterOnce) {

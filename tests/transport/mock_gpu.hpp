@@ -62,9 +62,12 @@ class MockMemory {
   char* of(int gpu) const {
     return reinterpret_cast<char*>(round_up(address_of(mapping_), 2 * MiB)) + gpu * kGpuStride;
   }
+  /// On either side of kBehind.
+  bool has(const void* address) const {
+    return address_of(address) - address_of(of(0)) < reserved_ - 2 * MiB;
+  }
   bool is_on_gpu(const void* address) const {
-    const size_t offset = address_of(address) - address_of(of(0));
-    return offset < reserved_ - 2 * MiB && offset % kGpuStride < kBehind;
+    return has(address) && (address_of(address) - address_of(of(0))) % kGpuStride < kBehind;
   }
   /// Those to the GPU that has `address`, on either side of kBehind.
   RemoteWrites& writes_to(const void* address) {

@@ -128,8 +128,8 @@ TEST_F(ShmChannels, OtherNodesAreReachedByTheNetworkAndEitherWakesTheProxy) {
   EXPECT_EQ(network.messages, 3);
 }
 
-TEST(WakeUpPair, HasNoDescriptorUnlessBothHave) {
-  WakeUpPair pair;
+TEST(WakeUpSet, HasNoDescriptorUnlessBothHave) {
+  WakeUpSet pair;
   const Descriptor bell(::eventfd(0, 0));
   EXPECT_EQ(pair.either(bell.get(), kNoWakeUp), kNoWakeUp);
   EXPECT_EQ(pair.either(kNoWakeUp, kBusy), kBusy);

@@ -25,8 +25,10 @@ AmMemory::AmMemory(MessageChannel& channel, const SymmetricMemory& symmetric, Gd
                 kMostRendezvousBytes),
       registrations_(kMostRegisteredBytes),
       memory_ops_(symmetric, gdr) {
-  if (staging_) attach(*register_memory({staging_.get(), 2 * kPoolBytes}, false));
+  if (staging_) attach(*register_memory(staging(), false));
 }
+
+Extent AmMemory::staging() const { return {staging_.get(), staging_ ? 2 * kPoolBytes : 0}; }
 
 std::unique_ptr<AmMemory::Region> AmMemory::register_memory(Extent extent, bool symmetric) const {
   auto region = std::make_unique<Region>();

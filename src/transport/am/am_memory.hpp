@@ -38,6 +38,8 @@ class AmMemory {
   std::optional<MessageChannel::Buffer> for_channel(int pe, Location location, size_t bytes);
 
   LocalMemoryOps& memory_ops() { return memory_ops_; }
+  /// Where the next two have their buffers; empty for host memory.
+  Extent staging() const;
   // Pinned buffers of kMostRendezvousBytes, through which GPU memory is staged. If the two shared
   // them, PEs that all send could leave none to receive with.
   BufferPool& outgoing() { return outgoing_; }

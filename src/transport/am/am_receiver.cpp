@@ -19,13 +19,6 @@ T read_at(const Bytes& message, size_t at) {
   return value;
 }
 
-/// Takes the same time wherever they differ.
-bool same_key(const Key& a, const Key& b) {
-  uint8_t difference = 0;
-  for (size_t i = 0; i < a.size(); ++i) difference |= a[i] ^ b[i];
-  return difference == 0;
-}
-
 OpHeader op_at(int pe, const Bytes& message, size_t at) {
   if (message.size() - at < sizeof(OpHeader)) refuse(pe, "it is cut short");
   return read_at<OpHeader>(message, at);
@@ -136,6 +129,9 @@ void AmReceiver::carry_out(int pe, const OpHeader& op, const char* bytes) {
     case OpKind::flush: return to_.sender.add(pe, reply);
     case OpKind::atomic: return apply_atomic(pe, op);
     case OpKind::message: return post(pe, op, {bytes, bytes + op.bytes});
+    case OpKind::written:
+      if (to_.memory.symmetric().copies() == nullptr) break;
+      return to_.memory.memory_ops().follow_nic_writes();
     default: break;
   }
   RmaInitiator::Destination destination = destination_of(pe, op);

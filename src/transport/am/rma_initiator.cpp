@@ -63,11 +63,15 @@ void RmaInitiator::flush(Channel channel, const Done& done) {
     Done flush = peer.flush.lock();
     if (std::exchange(peer.since_flush, false)) {
       peer.flush = flush = std::make_shared<Completion>();
-      sender_.add(pe, {.kind = OpKind::flush, .token = expect(pe, {}, 0, flush)});
+      this->flush(pe, flush);
     }
     if (flush) flush->hold(done);
     entry = flush ? std::next(entry) : unflushed.erase(entry);
   }
+}
+
+void RmaInitiator::flush(int pe, Done done) {
+  sender_.add(pe, {.kind = OpKind::flush, .token = expect(pe, {}, 0, std::move(done))});
 }
 
 std::optional<RmaInitiator::Destination> RmaInitiator::take_reply(int pe, const OpHeader& reply) {

@@ -18,6 +18,10 @@ class RmaInitiator {
   void send(int pe, Message message, Done done);
   void fence(Channel channel) { ++order_of(channel).fences; }
   void flush(Channel channel, const Done& done);
+  /// `done` is held until `pe` has carried out all that it has been sent, on any channel.
+  void flush(int pe, Done done);
+  /// Has `pe` put what it is sent from now on after what a NIC has written to its GPU.
+  void follow_nic_writes(int pe) { sender_.add(pe, {.kind = OpKind::written}); }
 
   struct Destination {
     Location location;

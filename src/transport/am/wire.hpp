@@ -6,7 +6,7 @@
 
 namespace oneside::network {
 
-inline constexpr uint32_t kWireVersion = 3;
+inline constexpr uint32_t kWireVersion = 4;
 
 inline constexpr size_t kMostEagerBytes = 32 * KiB;
 inline constexpr size_t kMostMessageBytes = 2 * kMostEagerBytes;
@@ -27,6 +27,13 @@ constexpr size_t window_bytes(int n_pes) {
 /// The most replies that a PE may have asked of one peer and not had.
 constexpr int most_unanswered(int n_pes) { return std::clamp(65536 / n_pes, 64, 4096); }
 
+/// Takes the same time wherever they differ.
+inline bool same_key(const Key& a, const Key& b) {
+  uint8_t difference = 0;
+  for (size_t i = 0; i < a.size(); ++i) difference |= a[i] ^ b[i];
+  return difference == 0;
+}
+
 struct MessageHeader {
   Key key;
   uint32_t source;
@@ -41,6 +48,7 @@ enum class OpKind : uint8_t {
   reply,    ///< Bytes at `offset` of what `token` asked for.
   message,  ///< A Message: `token` is its tag and `operand` its subject.
   credit,   ///< Gives back `operand` of the window. It travels alone, outside the sequence.
+  written,  ///< The source's NIC has written to this PE's GPU, and what follows comes after that.
 };
 
 struct OpHeader {

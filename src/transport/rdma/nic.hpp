@@ -20,6 +20,8 @@ class Nic {
     bool ordered = false;
     /// Whether it has the two atomics, and those on host memory are atomic with the CPU's own.
     bool atomics = false;
+    /// Whether an aligned write or read of up to 8 bytes is indivisible, as it is in hardware.
+    bool whole_words = true;
     bool gpu_direct = false;  ///< Whether register_memory() may take GPU memory.
     size_t most_inline_bytes = 0;
     size_t most_transfer_bytes = 0;
@@ -75,7 +77,7 @@ class Nic {
   virtual const Properties& properties() const = 0;
 
   virtual Blob address() const = 0;
-  /// Every PE's address, this one's too, before any work.
+  /// Every PE's address, this one's too, before any work. There is none for a PE whose is empty.
   virtual void connect(Blobs addresses) = 0;
 
   /// Any thread may call this, or drop the result, beside the other calls. For GPU memory that may

@@ -45,7 +45,7 @@ class SplitChannel final : public MessageChannel {
   std::shared_ptr<Inboxes> inboxes_;
   std::unique_ptr<MessageChannel> near_;
   std::unique_ptr<MessageChannel> far_;
-  WakeUpPair wake_ups_;
+  WakeUpSet wake_ups_;
 };
 
 }  // namespace
