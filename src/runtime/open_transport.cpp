@@ -97,6 +97,7 @@ std::string open_with(const Attempt& attempt, Bootstrap& bootstrap, TransportCon
   const char* obstacle = attempt.staged ? "the direct way failed" : nullptr;
   config.devices = attempt.devices;
   config.gpu_direct = gpu != nullptr && gpu_path(obstacle).direct;
+  config.gpu_needs_flush = gpu != nullptr && gpu->needs_flush();
   std::unique_ptr<Transport> transport = open_and_connect(bootstrap, provider, config);
   const bool took_memory =
       provider.one_sided

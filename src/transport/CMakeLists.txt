@@ -1,10 +1,11 @@
 # Each is a directory here. transport_choice.cpp says which a job tries.
 set(providers
   ucx
+  verbs
 )
 
 oneside_layer(transport
-  fallback.cpp gdrcopy.cpp local_memory_ops.cpp nic_selection.cpp provider.cpp regions.cpp
+  gdrcopy.cpp local_memory_ops.cpp nic_selection.cpp provider.cpp regions.cpp
   symmetric_memory.cpp transport_choice.cpp update_batch.cpp
   am/am_memory.cpp am/am_receiver.cpp am/am_sender.cpp am/am_transport.cpp am/rma_initiator.cpp
   rdma/bounce_buffers.cpp rdma/nic_channel.cpp rdma/one_sided.cpp rdma/peer_queue.cpp rdma/rails.cpp
@@ -16,6 +17,5 @@ foreach(provider IN LISTS providers)
   add_subdirectory(${provider})
   string(APPEND listed "ONESIDE_PROVIDER(${provider})\n")
 endforeach()
-add_subdirectory(verbs)
 file(CONFIGURE OUTPUT providers.inc CONTENT "${listed}")
 target_include_directories(oneside_transport PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

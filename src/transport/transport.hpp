@@ -63,11 +63,8 @@ class Registration {
 /// connects to a peer on first need.
 class Transport {
  public:
-  /// Any thread may ask for these. Every transport has puts and gets. See with_fallback() for one
-  /// that lacks the rest.
+  /// Any thread may ask for these.
   struct Capabilities {
-    bool atomics = false;
-    bool messages = false;
     /// Whether the NIC moves registered GPU memory. If not, the transport stages it.
     bool gpu_direct = false;
     /// Whether it registers all symmetric memory at once, and may throw for lack of locked memory.

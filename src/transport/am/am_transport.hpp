@@ -12,9 +12,7 @@ class AmTransport final : public Transport, MessageChannel::Listener {
   /// What the channel still holds refers to the other members.
   ~AmTransport() override { channel_->close(); }
 
-  Capabilities capabilities() const override {
-    return {.atomics = true, .messages = true, .gpu_direct = memory_.is_direct()};
-  }
+  Capabilities capabilities() const override { return {.gpu_direct = memory_.is_direct()}; }
   Blob address() const override { return channel_->address(); }
   void connect(Blobs addresses) override { channel_->connect(std::move(addresses)); }
 

@@ -24,9 +24,7 @@ class RdmaTransport final : public Transport {
   ~RdmaTransport() override { close(); }
 
   Capabilities capabilities() const override {
-    Capabilities all = messages_.capabilities();
-    all.one_sided = true;
-    return all;
+    return {.gpu_direct = messages_.capabilities().gpu_direct, .one_sided = true};
   }
   Blob address() const override { return messages_.address(); }
   void connect(Blobs addresses) override { messages_.connect(std::move(addresses)); }

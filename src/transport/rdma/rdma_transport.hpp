@@ -5,7 +5,7 @@
 
 namespace oneside::network {
 
-/// A Transport with every capability over a PE's NICs, the nearest first. Puts, gets and what
+/// A Transport over a PE's NICs, the nearest first. Puts, gets and what
 /// atomics they can make are the NICs' own, and the rest are active messages.
 std::unique_ptr<Transport> open_rdma_transport(std::vector<std::unique_ptr<Nic>> rails,
                                                const TransportConfig& config);

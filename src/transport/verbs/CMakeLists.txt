@@ -1,6 +1,7 @@
 # Only libibverbs' headers are needed here; the library is loaded at run time.
 option(ONESIDE_VERBS "Build the verbs transport, if libibverbs' headers are found" ON)
 find_path(ONESIDE_VERBS_INCLUDE_DIR infiniband/verbs.h)
+target_sources(oneside_transport PRIVATE verbs_provider.cpp)
 if(ONESIDE_VERBS AND ONESIDE_VERBS_INCLUDE_DIR)
   set(ONESIDE_WITH_VERBS ON CACHE INTERNAL "")
   target_sources(oneside_transport PRIVATE connection.cpp connector.cpp gid_choice.cpp port.cpp

@@ -24,7 +24,7 @@ class PortEvents {
  private:
   const Port& port_;
   VerbsPtr<ibv_comp_channel> channel_;
-  WakeUpPair both_;
+  WakeUpSet both_;
   int descriptor_;
   std::string last_fault_;
 };
