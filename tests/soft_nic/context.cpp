@@ -2,7 +2,6 @@
 
 #include <rdma/mlx5-abi.h>
 #include <rdma/mlx5_user_ioctl_cmds.h>
-#include <sys/mman.h>
 
 #include <bit>
 
@@ -10,14 +9,6 @@
 
 namespace soft_nic {
 namespace {
-
-// Doorbell pages are handed out as by Linux before 5.7, where the kernel chooses each queue pair's
-// register, and so can give it one of its own. Thread domains take theirs from the dynamic pages.
-constexpr size_t kStaticPages = 64;
-constexpr size_t kDynamicPages = 128;
-constexpr size_t kDoorbellsInPage = 4;
-constexpr size_t kCountedDoorbellsInPage = 2;
-constexpr size_t kFirstDoorbellOffset = 0x800;
 
 template <class Object>
 const std::shared_ptr<Object>& at(const std::map<uint32_t, std::shared_ptr<Object>>& table,
@@ -47,41 +38,11 @@ Extended extended(const Old& old) {
 }  // namespace
 
 Context::Context(Adapter& adapter, const Device& device)
-    : adapter_(adapter),
-      device_(device),
-      async_events_(sizeof(ib_uverbs_async_event_desc)),
-      doorbell_file_(::memfd_create("soft-nic doorbells", MFD_CLOEXEC)) {
-  const size_t bytes = (kStaticPages + kDynamicPages) * ::getpagesize();
-  if (::ftruncate(doorbell_file_.get(), bytes) != 0) throw Refusal{errno};
-  void* const pages =
-      ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, doorbell_file_.get(), 0);
-  if (pages == MAP_FAILED) throw Refusal{errno};
-  doorbell_pages_.reset(static_cast<char*>(pages), [=](char* start) { ::munmap(start, bytes); });
-}
+    : adapter_(adapter), device_(device), async_events_(sizeof(ib_uverbs_async_event_desc)) {}
 
 Context::~Context() {
   for (const uint32_t key : regions_) adapter_.keys.remove(key);
-  // The program may have freed its queues' memory.
-  for (auto& [address, doorbell] : doorbells_) doorbell.queues.clear();
-}
-
-void* Context::map(size_t bytes, off_t offset) const {
-  const size_t page_bytes = ::getpagesize();
-  const size_t kind = offset / page_bytes >> 8;
-  const size_t index = offset / page_bytes & 0xff;
-  const bool dynamic = kind == MLX5_IB_MMAP_ALLOC_WC;
-  if (!dynamic && kind != MLX5_IB_MMAP_REGULAR_PAGE && kind != MLX5_IB_MMAP_NC_PAGE) {
-    throw Refusal{EINVAL};
-  }
-  if (bytes != page_bytes || index >= (dynamic ? kDynamicPages : kStaticPages)) {
-    throw Refusal{EINVAL};
-  }
-  return ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, doorbell_file_.get(),
-                (dynamic ? kStaticPages + index : index) * page_bytes);
-}
-
-void Context::poll_doorbells() {
-  for (const auto& [address, doorbell] : doorbells_) doorbell.poll(adapter_.chaos);
+  doorbells_.disconnect();  // The program may have freed its queues.
 }
 
 void Context::notify() {
@@ -189,9 +150,7 @@ void Context::describe(const Command& command) const {
   mlx5_ib_alloc_ucontext_resp response{};
   response.response_length = std::min(sizeof response, command.room(UVERBS_ATTR_UHW_OUT));
   response.qp_tab_size = 1U << 18;
-  response.bf_reg_size = kDoorbellBytes;
-  response.tot_bfregs = kStaticPages * kCountedDoorbellsInPage;
-  response.num_dyn_bfregs = kDynamicPages * kCountedDoorbellsInPage;
+  Doorbells::describe(response);
   response.cache_line_size = 64;
   response.max_sq_desc_sz = response.max_rq_desc_sz = kLongestRequestBytes;
   response.max_send_wqebb = response.max_recv_wr = response.max_srq_recv_wr = kMostRequests;
@@ -263,24 +222,6 @@ void Context::create_srq(const Command& command) {
   command.out(mlx5_ib_create_srq_resp{handle, 0}, UVERBS_ATTR_UHW_OUT);
 }
 
-Doorbell& Context::doorbell_at(size_t page, size_t index) {
-  if (page >= kStaticPages + kDynamicPages) throw Refusal{EINVAL};
-  char* const address = doorbell_pages_.get() + page * ::getpagesize() + kFirstDoorbellOffset +
-                        index * kDoorbellBytes;
-  return doorbells_.try_emplace(address, Doorbell{address, {}}).first->second;
-}
-
-unsigned Context::least_used_doorbell() {
-  const auto users = [&](unsigned index) {
-    return doorbell_at(index / kDoorbellsInPage, index % kDoorbellsInPage).queues.size();
-  };
-  unsigned best = 1;  // libmlx5 treats the first as having no BlueFlame.
-  for (unsigned index = 2; index < kStaticPages * kDoorbellsInPage && users(best) != 0; ++index) {
-    if (users(index) < users(best)) best = index;
-  }
-  return best;
-}
-
 void Context::create_qp(const Command& command, const ib_uverbs_ex_create_qp& request) {
   const auto queue = command.in<mlx5_ib_create_qp>(UVERBS_ATTR_UHW_IN);
   const bool datagram = request.qp_type == IBV_QPT_UD;
@@ -290,9 +231,7 @@ void Context::create_qp(const Command& command, const ib_uverbs_ex_create_qp& re
   }
   const bool dynamic = (queue.flags & MLX5_QP_FLAG_BFREG_INDEX) != 0;
   mlx5_ib_create_qp_resp placement{};
-  const unsigned index = placement.bfreg_index =
-      dynamic ? queue.bfreg_index : least_used_doorbell();
-  const size_t in_page = dynamic ? kCountedDoorbellsInPage : kDoorbellsInPage;
+  placement.bfreg_index = dynamic ? queue.bfreg_index : doorbells_.least_used();
 
   const std::shared_ptr<Domain>& domain = at(domains_, request.pd_handle);
   const ReceiveQueue::Layout receives{queue.buf_addr, queue.db_addr, queue.rq_wqe_count,
@@ -304,7 +243,7 @@ void Context::create_qp(const Command& command, const ib_uverbs_ex_create_qp& re
           .adapter = adapter_,
           .device = device_,
           .async_events = async_events_,
-          .doorbell = doorbell_at((dynamic ? kStaticPages : 0) + index / in_page, index % in_page),
+          .doorbell = doorbells_.at(placement.bfreg_index, dynamic),
           .user_handle = request.user_handle,
           .user_index = queue.uidx,
           .datagram = datagram,

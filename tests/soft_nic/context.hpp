@@ -16,10 +16,8 @@ class Context {
   ~Context();
 
   void execute(const Command& command);
-  /// Maps a page of doorbell registers for the program.
-  void* map(size_t bytes, off_t offset) const;
-
-  void poll_doorbells();
+  Doorbells& doorbells() { return doorbells_; }
+  /// Raises the events that are due.
   void notify();
 
  private:
@@ -37,17 +35,13 @@ class Context {
   void create_qp(const Command& command, const ib_uverbs_ex_create_qp& request);
   void query_qp(const Command& command);
   void create_ah(const Command& command);
-  Doorbell& doorbell_at(size_t page, size_t index);
-  unsigned least_used_doorbell();
   template <class Object>
   uint32_t add(Table<Object>& table, std::shared_ptr<Object> object);
 
   Adapter& adapter_;
   const Device& device_;
   EventFile async_events_;
-  File doorbell_file_;
-  std::shared_ptr<char> doorbell_pages_;
-  std::map<char*, Doorbell> doorbells_;
+  Doorbells doorbells_;
   uint32_t last_handle_ = 0;
   Table<EventFile> channels_;  ///< By the program's descriptor.
   Table<Domain> domains_;

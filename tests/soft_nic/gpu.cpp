@@ -130,28 +130,33 @@ bool Gpu::write(uint64_t to, const char* from, size_t bytes) {
 // whole words, and no byte is written twice.
 bool Gpu::enqueue_write(uint64_t to, const char* from, size_t bytes) {
   const size_t width = size_t{1} << std::countr_zero(to | bytes | sizeof(uint64_t));
-  const size_t paired = bytes - bytes % (2 * width);
-  if (paired != 0 && !enqueue_rows(to, from, paired, pinned_)) return false;
-  if (paired == bytes) return true;
+  const size_t words = bytes / width;
+  const size_t last_words = words % 2 == 0 ? 0 : width < 4 && words > 1 ? 3 : 1;
+  const size_t paired = bytes - last_words * width;
+  if (paired != 0 && !enqueue_rows(to, from, paired, 2, pinned_)) return false;
+  if (last_words == 0) return true;
+  to += paired;
+  from += paired;
+  char* const staging = pinned_ + kLastBytesOffset;
+  if (last_words > 1) return enqueue_rows(to, from, last_words * width, last_words, staging);
   uint64_t word = 0;
-  std::memcpy(&word, from + paired, width);
-  if (width == 8 && cuda("cuStreamWriteValue64_v2", stream_, to + paired, word, 0U)) return true;
+  std::memcpy(&word, from, width);
+  if (width == 8 && cuda("cuStreamWriteValue64_v2", stream_, to, word, 0U)) return true;
   const auto half = static_cast<uint32_t>(word);
-  if (width == 4 && cuda("cuStreamWriteValue32_v2", stream_, to + paired, half, 0U)) return true;
-  return enqueue_copy(to + paired, from + paired, width, pinned_ + kLastBytesOffset);
+  if (width == 4 && cuda("cuStreamWriteValue32_v2", stream_, to, half, 0U)) return true;
+  return enqueue_copy(to, from, width, staging);
 }
 
-bool Gpu::enqueue_rows(uint64_t to, const char* from, size_t bytes, char* staging) {
-  const size_t row = bytes / 2;
+bool Gpu::enqueue_rows(uint64_t to, const char* from, size_t bytes, size_t rows, char* staging) {
+  const size_t row = bytes / rows;
   const size_t pitch = (row / 64 + 1) * 64;
-  std::memcpy(staging, from, row);
-  std::memcpy(staging + pitch, from + row, row);
-  const Copy2d rows{{0, 0, kHostMemory, staging, 0, nullptr, pitch},
+  for (size_t i = 0; i < rows; ++i) std::memcpy(staging + i * pitch, from + i * row, row);
+  const Copy2d copy{{0, 0, kHostMemory, staging, 0, nullptr, pitch},
                     {0, 0, kDeviceMemory, nullptr, to, nullptr, row},
                     row,
-                    2};
+                    rows};
   // The driver may refuse a pitch, or rows in two mappings.
-  return cuda("cuMemcpy2DAsync_v2", &rows, stream_) || enqueue_copy(to, from, bytes, staging);
+  return cuda("cuMemcpy2DAsync_v2", &copy, stream_) || enqueue_copy(to, from, bytes, staging);
 }
 
 bool Gpu::enqueue_copy(uint64_t to, const char* from, size_t bytes, char* staging) {

@@ -23,7 +23,7 @@ class Gpu {
   explicit Gpu(int ordinal);
   bool attach_thread() const;
   bool enqueue_write(uint64_t to, const char* from, size_t bytes);
-  bool enqueue_rows(uint64_t to, const char* from, size_t bytes, char* staging);
+  bool enqueue_rows(uint64_t to, const char* from, size_t bytes, size_t rows, char* staging);
   bool enqueue_copy(uint64_t to, const char* from, size_t bytes, char* staging);
 
   void* context_ = nullptr;

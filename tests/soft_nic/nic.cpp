@@ -123,7 +123,7 @@ bool Nic::pass() {
     deliver(std::move(packet));
     moved = true;
   });
-  for (const auto& [fd, context] : contexts) context->poll_doorbells();
+  for (const auto& [fd, context] : contexts) context->doorbells().poll(chaos);
   for (const auto& [number, qp] : queue_pairs) moved |= qp->advance();
   fabric.flush();
   for (const auto& [fd, context] : contexts) context->notify();
@@ -190,7 +190,7 @@ int control_context(int fd, unsigned long request, void* argument) {
 
 int map_context(int fd, size_t bytes, off_t offset, void*& address) {
   return as_caller([&] {
-    address = the_nic->contexts.at(fd)->map(bytes, offset);
+    address = the_nic->contexts.at(fd)->doorbells().map(bytes, offset);
     if (address == MAP_FAILED) throw Refusal{errno};
   });
 }
@@ -200,6 +200,11 @@ int close_context(int fd) {
     context_descriptors[fd] = false;
     the_nic->contexts.erase(fd);
   });
+}
+
+/// Undoes all calls of soft_nic_set.
+extern "C" __attribute__((visibility("default"))) void soft_nic_reset() {
+  as_caller([] { settings() = Settings::from_environment(); });
 }
 
 /// Lets a test change a setting as it runs; `name` lacks the prefix SOFT_NIC_.

@@ -73,8 +73,11 @@ int memlock_limit(Limit* limit) {
   return 0;
 }
 
-/// The program may clear its environment later.
-__attribute__((constructor)) void find_job_directory() { soft_nic::job_directory(); }
+/// A bad setting ends the program at once, and the program may clear its environment later.
+__attribute__((constructor)) void read_environment() {
+  soft_nic::job_directory();
+  soft_nic::settings();
+}
 
 }  // namespace
 
@@ -150,6 +153,12 @@ MOVE(char*, realpath, (const char* path, char* to) noexcept, moved, to)
 // clang-format on
 
 char* __realpath_chk(const char* path, char* to, size_t) noexcept { return realpath(path, to); }
+
+// For libraries that were built against glibc before 2.33, as conda's are.
+int __xstat(int, const char* path, struct stat* to) { return stat(path, to); }
+int __xstat64(int, const char* path, struct stat64* to) { return stat64(path, to); }
+int __lxstat(int, const char* path, struct stat* to) { return lstat(path, to); }
+int __lxstat64(int, const char* path, struct stat64* to) { return lstat64(path, to); }
 
 int ioctl(int fd, unsigned long request, ...) noexcept {
   LAST_ARGUMENT(void*, request);

@@ -2,6 +2,7 @@
 
 #include <rdma/ib_user_verbs.h>
 
+#include "doorbells.hpp"
 #include "fabric.hpp"
 #include "receive_queue.hpp"
 #include "requester.hpp"

@@ -43,6 +43,12 @@ void SendQueue::ring_all() {
   if (read_producer()) rung_ = produced_;
 }
 
+void SendQueue::reset() {
+  // libmlx5 does this too, but later, when a shared register may already have been rung.
+  reinterpret_cast<uint32_t*>(layout_.record)[MLX5_SND_DBR] = 0;
+  *this = SendQueue(layout_, qp_number_);
+}
+
 Posting SendQueue::peek() const {
   Posting posting{next_};
   if (layout_.slots == 0) return posting;
@@ -76,18 +82,6 @@ std::string SendQueue::segments(const Posting& posting) const {
     bytes.append(reinterpret_cast<const char*>(address), MLX5_SEND_WQE_BB);
   }
   return bytes.substr(sizeof posting.control, (posting.segments() - 1) * sizeof posting.control);
-}
-
-void Doorbell::poll(Chaos& chaos) const {
-  for (const int half : {0, 1}) {
-    auto* const word = reinterpret_cast<uint64_t*>(address + half * kDoorbellBytes / 2);
-    if (__atomic_load_n(word, __ATOMIC_RELAXED) == 0) continue;
-    const uint64_t value = __atomic_exchange_n(word, 0, __ATOMIC_ACQ_REL);
-    if (queues.size() == 1) queues[0]->ring(value, half);
-    // A NIC may run all that the record shows. Of a shared register's queues, any may have rung.
-    if (queues.size() == 1 && !chaos.one_in(2)) continue;
-    for (SendQueue* queue : queues) queue->ring_all();
-  }
 }
 
 }  // namespace soft_nic

@@ -8,7 +8,6 @@
 namespace soft_nic {
 
 constexpr uint32_t kLongestMessage = 1U << 30;
-constexpr uint32_t kDoorbellBytes = 512;
 
 inline bool is_write(uint8_t opcode) {
   return opcode == MLX5_OPCODE_RDMA_WRITE || opcode == MLX5_OPCODE_RDMA_WRITE_IMM;
@@ -21,6 +20,13 @@ inline bool is_atomic(uint8_t opcode) {
          opcode == MLX5_OPCODE_ATOMIC_MASKED_CS || opcode == MLX5_OPCODE_ATOMIC_MASKED_FA;
 }
 inline bool fetches(uint8_t opcode) { return opcode == MLX5_OPCODE_RDMA_READ || is_atomic(opcode); }
+
+/// What a request needs of its target.
+inline unsigned access_for(uint8_t opcode) {
+  if (is_send(opcode)) return 0;
+  if (is_write(opcode)) return IBV_ACCESS_REMOTE_WRITE;
+  return is_atomic(opcode) ? IBV_ACCESS_REMOTE_ATOMIC : IBV_ACCESS_REMOTE_READ;
+}
 
 Segment decode_segment(const mlx5_wqe_data_seg& segment);
 
@@ -74,7 +80,7 @@ class SendQueue {
   std::string segments(const Posting& posting) const;
   /// The program has been told that the slots up to `end` are free.
   void release(uint64_t end) { released_ = end; }
-  void reset() { *this = SendQueue(layout_, qp_number_); }
+  void reset();
 
  private:
   bool read_producer();
@@ -85,14 +91,6 @@ class SendQueue {
   uint64_t released_ = 0, next_ = 0, rung_ = 0, produced_ = 0;
   uint64_t last_doorbell_[2] = {};
   std::string violation_;
-};
-
-/// A doorbell register. It is ordinary memory, so a store can overwrite one that was not yet seen.
-struct Doorbell {
-  char* address = nullptr;
-  std::vector<SendQueue*> queues;
-
-  void poll(Chaos& chaos) const;
 };
 
 }  // namespace soft_nic

@@ -43,7 +43,9 @@ bool faults_apply() {
   return value != nullptr && std::strcmp(value, equals + 1) == 0;
 }
 
-Settings from_environment() {
+}  // namespace
+
+Settings Settings::from_environment() {
   Settings result;
   const auto read = [&](std::initializer_list<const char*> names) {
     for (const char* name : names) {
@@ -55,8 +57,6 @@ Settings from_environment() {
   if (faults_apply()) read({"FAIL", "DEAD"});
   return result;
 }
-
-}  // namespace
 
 void Settings::set(const std::string& name, const std::string& value) {
   if (name == "ATOMICS") {
@@ -97,7 +97,7 @@ void Settings::set(const std::string& name, const std::string& value) {
 }
 
 Settings& settings() {
-  static Settings instance = from_environment();
+  static Settings instance = Settings::from_environment();
   return instance;
 }
 

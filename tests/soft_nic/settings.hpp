@@ -22,6 +22,7 @@ struct Settings {
   uint64_t requests_to_failure = 0;  ///< Counts down; 0 is never.
   std::optional<uint64_t> packets_to_death;
 
+  static Settings from_environment();
   /// `name` lacks the prefix. A bad name or value ends the process.
   void set(const std::string& name, const std::string& value);
   bool dead() const { return packets_to_death == 0U; }
