@@ -1,10 +1,12 @@
-# Whole jobs over UCX. They run the programs of the NVSHMEM and OpenSHMEM suites.
+# Whole jobs over each transport. They run the programs of the NVSHMEM and OpenSHMEM suites.
 add_executable(network_pe network_pe.c)
 target_link_libraries(network_pe PRIVATE oneside::oneside)
-add_executable(runtime_test any_node_test.cpp info_test.cpp jobs_test.cpp)
+add_executable(runtime_test any_node_test.cpp info_test.cpp jobs_test.cpp transports_test.cpp
+  ../verbs/jobs_test.cpp)
 target_link_libraries(runtime_test PRIVATE test_support GTest::gmock GTest::gtest_main)
 add_dependencies(runtime_test network_pe nvshmem_test openshmem_test mock_gdrapi)
 target_compile_definitions(runtime_test PRIVATE
+  WITH_VERBS=$<BOOL:${ONESIDE_WITH_VERBS}> WITH_LIBFABRIC=$<BOOL:${ONESIDE_WITH_LIBFABRIC}>
   WITH_EVERY_KERNEL_NAME=$<BOOL:$<TARGET_PROPERTY:nvshmem_test,EVERY_KERNEL_NAME>>)
 oneside_discover_tests(runtime 300)
 

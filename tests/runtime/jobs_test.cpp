@@ -1,60 +1,14 @@
-// The NVSHMEM and OpenSHMEM suites through UCX over TCP on loopback, and what a job says of its
-// network. ONESIDE_UCX_LIBRARY runs them with another UCX; UCX_TLS and UCX_NET_DEVICES, on a NIC.
-
-#include <fmt/core.h>
+// The NVSHMEM and OpenSHMEM suites through the network, and what a job says of it. That is UCX over
+// TCP on loopback, or what TEST_TRANSPORT names. ONESIDE_UCX_LIBRARY gives another UCX.
 
 #include <csignal>
 
 #include "api/nvshmem/conformance.hpp"
 #include "api/shmem/programs.hpp"
-#include "launch/job_test.hpp"
+#include "runtime/network_job.hpp"
 
 namespace oneside::testing {
 namespace {
-
-using ::testing::ContainsRegex;
-using ::testing::Not;
-
-std::string given_or(const char* variable, const char* usual) {
-  const char* const given = std::getenv(variable);
-  return fmt::format("{}='{}'", variable, given != nullptr ? given : usual);
-}
-
-/// Four PEs, with the islands 0, 2, 3 and 1. The suites check what is mapped against TEST_ISLANDS.
-constexpr const char* kOneApart = "ONESIDE_ASSUME=no-peer-access:0-1 TEST_ISLANDS=abaa";
-
-class NetworkJob : public JobTest {
- protected:
-  void SetUp() override {
-    if (!WITH_UCX) GTEST_SKIP() << "built without UCX; install libucx-dev";
-  }
-
-  /// PEs map each other in groups of `island_size`, unless that is 0.
-  Outcome start(int pes, int island_size, const std::string& command,
-                const std::string& environment = "") const {
-    return run(
-        fmt::format("{} {} {} {} oneside run -n {} {} {}", given_or("UCX_TLS", "tcp,self"),
-                    given_or("UCX_NET_DEVICES", "lo"),
-                    island_size > 1 ? fmt::format("ONESIDE_ISLAND_SIZE={}", island_size) : "",
-                    environment, pes, island_size == 1 ? "--network" : "", command));
-  }
-
-  void expect_tests_to_pass(int pes, int island_size, const std::string& program,
-                            const std::string& filter, const std::string& environment = "") const {
-    const Outcome job = start(pes, island_size,
-                              fmt::format("{} --gtest_filter='{}'", program, filter), environment);
-    EXPECT_EQ(job.status, 0) << job.out << job.err;
-    EXPECT_THAT(job.out, ContainsRegex("PE 0: [1-9][0-9]* passed"));
-    EXPECT_THAT(job.out + job.err, Not(HasSubstr("UCX  ")));
-  }
-
-  void expect_program_to_pass(int pes, int island_size, const std::string& program,
-                              const std::string& environment = "") const {
-    const Outcome job = start(pes, island_size, program, environment);
-    EXPECT_EQ(job.status, 0) << program << "\n" << job.err;
-    EXPECT_EQ(sorted_lines(job.out), std::vector<std::string>(pes, "passed")) << program;
-  }
-};
 
 TEST_F(NetworkJob, NvshmemHoldsWithNoPeMapped) {
   expect_tests_to_pass(2, 1, "--cpu nvshmem_pe", kConformance);
@@ -108,7 +62,11 @@ TEST_P(ShmemPrograms, PassWithNoPeMappedAndInAMixedJob) {
 INSTANTIATE_TEST_SUITE_P(, ShmemPrograms, ::testing::ValuesIn(kCorrectShmemPrograms),
                          name_of_program);
 
-TEST_F(NetworkJob, EachPeSaysWhichPathItsPeersGotAndWhy) {
+class UcxJob : public NetworkJob {
+  Way way() const override { return {"ucx"}; }
+};
+
+TEST_F(UcxJob, EachPeSaysWhichPathItsPeersGotAndWhy) {
   const Outcome job = start(3, 2, "shmem_pe queries", "ONESIDE_DEBUG=1");
   EXPECT_EQ(job.status, 0) << job.err;
   EXPECT_THAT(job.err,
@@ -119,7 +77,7 @@ TEST_F(NetworkJob, EachPeSaysWhichPathItsPeersGotAndWhy) {
   EXPECT_THAT(job.err, Not(HasSubstr("PE 1: connects")));
 }
 
-TEST_F(NetworkJob, WhatKeepsItFromStartingIsNamed) {
+TEST_F(UcxJob, WhatKeepsItFromStartingIsNamed) {
   const std::pair<const char*, const char*> faults[] = {
       {"ONESIDE_UCX_LIBRARY=/no/libucp.so", "/no/libucp.so.*need UCX 1.13 or later"},
       {"UCX_TLS=no_such_transport", "cannot open the network.*check UCX_TLS"},
