@@ -96,6 +96,7 @@ def parse_arguments(arguments: Sequence[str]) -> argparse.Namespace:
         "nccl": "a prefix, once for each version (this Python's nvidia-nccl wheel)",
         "openmpi": "a prefix (that of mpirun)",
         "ucx": "a prefix (that of ucx_perftest)",
+        "perftest": "a prefix (that of ib_write_lat)",
     }.items():
         add(f"--{kind}", type=Path, action="append", default=[], metavar="DIR", help=text)
 
@@ -138,7 +139,8 @@ def parse_arguments(arguments: Sequence[str]) -> argparse.Namespace:
     options.work = options.work.absolute()
     options.results = options.results or [options.work / "results.json"]
     options.oneside = options.oneside or [ROOT / "build/release"]
-    for name in ["oneside", "baseline", "openmpi", "ucx"] + ["results"] * ("run" in options.steps):
+    single = ["oneside", "baseline", "openmpi", "ucx", "perftest"]
+    for name in single + ["results"] * ("run" in options.steps):
         if len(getattr(options, name)) > 1:
             parser.error(f"give --{name} only once")
     if options.page and not options.page.is_file():

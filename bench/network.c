@@ -1,10 +1,14 @@
-/* Two PEs' speeds through the network, as ucx_perftest measures its own. */
+/* Two PEs' speeds through the network, as ucx_perftest measures its own. With the argument "puts",
+ * those that ib_write_lat and ib_write_bw measure, in rounds that an emulated machine can afford.
+ */
 #define _POSIX_C_SOURCE 200809L
 #include <shmem.h>
 #include <stdio.h>
+#include <string.h>
 #include <time.h>
 
 enum { kRounds = 20000, kMessages = 1000, kWindow = 32, kBytes = 1 << 20 };
+enum { kFewRounds = 2000, kFewMessages = 64 };
 
 static long word;
 
@@ -61,14 +65,15 @@ static double idle_percent(void) {
   return 100 * (seconds(CLOCK_PROCESS_CPUTIME_ID) - before) / (double)rest.tv_sec;
 }
 
-int main(void) {
+int main(int argc, char** argv) {
+  const int all = argc < 2 || strcmp(argv[1], "puts") != 0;
   shmem_init();
   buffer = shmem_calloc(kBytes, 1);
-  report("put_half_trip", 1e6 * timed(ping_pong, kRounds) / 2, "us");
-  report("get", 1e6 * timed(get, kRounds), "us");
-  report("fetch_add", 1e6 * timed(fetch_add, kRounds), "us");
-  report("put.1M", 1 / timed(stream, kMessages), "MiB/s");
-  report("idle_cpu", idle_percent(), "%");
+  report("put_half_trip", 1e6 * timed(ping_pong, all ? kRounds : kFewRounds) / 2, "us");
+  if (all) report("get", 1e6 * timed(get, kRounds), "us");
+  if (all) report("fetch_add", 1e6 * timed(fetch_add, kRounds), "us");
+  report("put.1M", 1 / timed(stream, all ? kMessages : kFewMessages), "MiB/s");
+  if (all) report("idle_cpu", idle_percent(), "%");
   shmem_finalize();
   return 0;
 }

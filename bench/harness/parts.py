@@ -11,7 +11,7 @@ from pathlib import Path
 from harness import BenchError, readers
 from harness.build import compile_command
 from harness.process import Command
-from harness.sides import Side, Sides
+from harness.sides import PROGRAMS, Side, Sides
 
 BENCH = Path(__file__).resolve().parent.parent
 ROOT = BENCH.parent
@@ -138,6 +138,11 @@ def compiling(launch: Launch) -> list[Job]:
     ]
 
 
+def unused_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as unused:
+        return int(unused.getsockname()[1])
+
+
 def network(launch: Launch) -> list[Job]:
     if launch.side.is_oneside:
         return [Job("rows", launch.oneside_run("--network", launch.program), readers.rows())]
@@ -148,11 +153,31 @@ def network(launch: Launch) -> list[Job]:
         ("fetch_add", 3, "us", "-t ucp_fadd -s 8 -n 20000 -w 2000 -O 1"),
         ("put.1M", 5, "MiB/s", "-t ucp_put_bw -s 1048576 -n 1000 -w 100"),
     ):
-        with socket.create_server(("127.0.0.1", 0)) as unused:
-            port = unused.getsockname()[1]
+        port = unused_port()
         server: Command = [launch.side.prefix / "bin/ucx_perftest", "-p", str(port), *test.split()]
         read = readers.perftest(row, column, unit)
         jobs.append(Job(row, [*server, "-f", "-v", "127.0.0.1"], read, server=server, port=port))
+    return jobs
+
+
+def verbs(launch: Launch) -> list[Job]:
+    device, _, nic_port = os.environ.get("TEST_NIC", "").partition(":")
+    if not device:
+        raise BenchError("the part verbs opens a NIC; name its port in TEST_NIC, such as rxe0:1")
+    if launch.side.is_oneside:
+        command = launch.oneside_run("--network", launch.program, "puts")
+        variables = {"ONESIDE_TRANSPORT": "verbs", "ONESIDE_HCA_LIST": os.environ["TEST_NIC"]}
+        return [Job("rows", command, readers.rows(), variables)]
+    jobs = []
+    for row, column, unit, program, sizes in (
+        ("put_half_trip", 5, "us", "ib_write_lat", "-s 8 -n 2000"),
+        ("put.1M", 3, "MiB/s", "ib_write_bw", "-s 1048576 -n 64 -t 32"),
+    ):
+        port = unused_port()
+        server: Command = [launch.side.prefix / "bin" / program, "-F", "-p", str(port)]
+        server = [*server, "-d", device, "-i", nic_port or "1", *sizes.split()]
+        read = readers.ib_perftest(row, column, unit)
+        jobs.append(Job(row, [*server, "127.0.0.1"], read, server=server, port=port))
     return jobs
 
 
@@ -205,7 +230,7 @@ class Part:
     def programs(self, sides: Sides) -> list[tuple[Path, Side]]:
         if self.source is None:
             return []
-        return [(self.source, side) for side in self.sides(sides) if side.kind != "ucx"]
+        return [(self.source, side) for side in self.sides(sides) if side.kind not in PROGRAMS]
 
 
 PARTS = {
@@ -237,6 +262,7 @@ PARTS = {
     "compile": Part(None, compiling, (0,), "nvshmem", usual=False),
     "network": Part(BENCH / "network.c", network, (2,), "ucx", usual=False),
     "network-gpu": Part(BENCH / "network.cu", network, (2,), gpu=True, usual=False),
+    "verbs": Part(BENCH / "network.c", verbs, (2,), "perftest", usual=False),
     "start-up": Part(BENCH / "start_up.c", start_up, (2, 8, 32, 128), usual=False),
     "start-up-hosts": Part(BENCH / "start_up.c", start_up_on_hosts, (2, 8, 32, 128), usual=False),
     "scale": Part(BENCH / "start_up.c", start_up_in_islands, (256, 512, 1024, 2048), usual=False),

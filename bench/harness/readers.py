@@ -57,6 +57,16 @@ def perftest(row: str, column: int, unit: str) -> Reader:
     return read
 
 
+def ib_perftest(row: str, column: int, unit: str) -> Reader:
+    """One column, counted from 0, of the figures of ib_write_lat or ib_write_bw."""
+
+    def read(output: Output) -> list[Sample]:
+        lines = re.findall(rf"^ *\d+(?:[ \t]+{NUMBER}){{{column},}}", output.text, re.MULTILINE)
+        return [Sample(row, float(line.split()[column]), unit) for line in lines[-1:]]
+
+    return read
+
+
 def start_up(pes: int) -> Reader:
     """The job's figures from start_up.c's line for each PE."""
 

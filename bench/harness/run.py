@@ -15,7 +15,7 @@ from harness.mps import SHARE, SharedGpu
 from harness.parts import PARTS, Job, Launch, Part
 from harness.process import Output, execute, started
 from harness.results import Run, Table
-from harness.sides import PEERS, Side, Sides
+from harness.sides import PEERS, PROGRAMS, Side, Sides
 
 LOOPBACK = {
     "NVSHMEM_REMOTE_TRANSPORT": "none",
@@ -73,7 +73,7 @@ def execute_job(job: Job, environment: dict[str, str], timeout: float) -> Output
 
 def run_job(plan: Plan, side: Side, job: Job, sharing: dict[str, str]) -> Run:
     environment = os.environ | LOOPBACK | sharing | job.variables | plan.variables
-    libraries = [f"{side.prefix}/lib"] if side.kind not in ("openmpi", "ucx") else []
+    libraries = [f"{side.prefix}/lib"] if side.kind not in ("openmpi", *PROGRAMS) else []
     if side.kind == "nccl":
         libraries.append(f"{plan.sides.oneside.prefix}/lib")
     libraries.append(environment.get("LD_LIBRARY_PATH", ""))

@@ -10,7 +10,15 @@ from pathlib import Path
 from harness import BenchError
 from harness.process import output_of
 
-PEERS = {"nvshmem": "NVSHMEM", "nccl": "NCCL", "openmpi": "Open MPI", "ucx": "ucx_perftest"}
+PEERS = {
+    "nvshmem": "NVSHMEM",
+    "nccl": "NCCL",
+    "openmpi": "Open MPI",
+    "ucx": "ucx_perftest",
+    "perftest": "perftest",
+}
+# Peers that are benchmarks already, and the program by which each is found.
+PROGRAMS = {"ucx": "ucx_perftest", "perftest": "ib_write_lat"}
 KINDS = ("oneside", "baseline", *PEERS)
 # Earlier ones cannot put several ranks on a GPU.
 OLDEST_NCCL = (2, 30, 3)
@@ -96,6 +104,12 @@ def ucx_name(prefix: Path) -> str:
     return require_file(prefix, "bin/ucx_perftest").name
 
 
+def perftest_name(prefix: Path) -> str:
+    require_file(prefix, "bin/ib_write_lat")
+    require_file(prefix, "bin/ib_write_bw")
+    return "perftest"
+
+
 # Each gives the name of the library in a prefix, or raises.
 NAMES: dict[str, Callable[[Path], str]] = {
     "oneside": oneside_name,
@@ -104,6 +118,7 @@ NAMES: dict[str, Callable[[Path], str]] = {
     "nccl": nccl_name,
     "openmpi": openmpi_name,
     "ucx": ucx_name,
+    "perftest": perftest_name,
 }
 
 
@@ -114,7 +129,7 @@ def default_prefix(kind: str) -> Path:
                 return prefix.absolute()
         raise BenchError(f"this Python has no nvidia-{kind} wheel")
     # Not oshrun, since Oneside's may come first on PATH.
-    program = "mpirun" if kind == "openmpi" else "ucx_perftest"
+    program = PROGRAMS.get(kind, "mpirun")
     if path := shutil.which(program):
         return Path(path).absolute().parent.parent
     raise BenchError(f"{program} is not on PATH")

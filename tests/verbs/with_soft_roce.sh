@@ -1,7 +1,7 @@
 #!/bin/bash
 # with_soft_roce KERNEL COMMAND...: runs a command in a QEMU guest whose one RDMA device, rxe0, is
 # soft-RoCE. The guest has no network, sees this node's files read-only, and loses what it
-# writes to /tmp and $TMPDIR.
+# writes to /tmp and $TMPDIR. TEST_NIC names that device to the tests and the benchmark.
 #
 # KERNEL is a directory that holds Debian's kernel package, unpacked. If it does not exist, the package
 # is fetched into it. Exits with the command's status, or with 77 where a program is missing.
@@ -63,7 +63,8 @@ chmod +x "$root/init"
 cat >"$root/command" <<END
 set -e
 stty -onlcr <&1
-export PATH=${PATH@Q} TMPDIR=/run UCX_TLS=rc_verbs,ud_verbs,self UCX_NET_DEVICES=rxe0:1
+export PATH=${PATH@Q} TMPDIR=/run TEST_NIC=rxe0:1
+export UCX_TLS=rc_verbs,ud_verbs,self UCX_NET_DEVICES=rxe0:1
 # Over the IPv4 GID, which UCX would choose, even ucx_perftest never connects here.
 export UCX_IB_GID_INDEX=0
 export TEST_SECONDS=${TEST_SECONDS:-400} # The processor is emulated.
