@@ -167,8 +167,9 @@ uint32_t Keys::add(Region region) {
 Span Keys::check(const Domain& domain, const Segment& segment, unsigned access) const {
   const auto fault = [&](const std::string& reason) {
     const bool remote = (access & kRemoteAccess) != 0;
-    return Fault{remote ? MLX5_CQE_SYNDROME_REMOTE_ACCESS_ERR : MLX5_CQE_SYNDROME_LOCAL_PROT_ERR,
-                 text(remote ? "rkey " : "lkey ", hex(segment.key), " ", reason)};
+    const uint8_t syndrome =
+        remote ? MLX5_CQE_SYNDROME_REMOTE_ACCESS_ERR : MLX5_CQE_SYNDROME_LOCAL_PROT_ERR;
+    return Fault{syndrome, text(remote ? "rkey " : "lkey ", hex(segment.key), " ", reason)};
   };
   const auto found = regions_.find(segment.key);
   if (found == regions_.end()) throw fault("names no region");

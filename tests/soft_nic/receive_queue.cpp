@@ -19,7 +19,7 @@ std::optional<Receive> ReceiveQueue::take() {
   Receive receive{next_++, {}};
   const uint64_t entry = layout_.buffer + receive.index % layout_.entries * layout_.entry_bytes;
   const auto* segment = reinterpret_cast<const mlx5_wqe_data_seg*>(entry);
-  const auto* const end = segment + layout_.entry_bytes / sizeof *segment;
+  const auto* const end = reinterpret_cast<const mlx5_wqe_data_seg*>(entry + layout_.entry_bytes);
   if (shared()) {
     next_ = be16toh(reinterpret_cast<const mlx5_wqe_srq_next_seg*>(segment++)->next_wqe_index);
     if (posted <= limit) {

@@ -37,6 +37,23 @@ TEST(Script, ShowsOnlyItsDevicesAndRemovesThem) {
   EXPECT_THAT(info.out, HasSubstr("ibp8:1"));
 }
 
+TEST(Script, HidesTheMachinesDevices) {
+  if (shell("unshare -rm mount -t tmpfs none /sys/class").status != 0) {
+    GTEST_SKIP() << "needs a mount namespace";
+  }
+  // A copy of this program's devices plays the machine's.
+  const Outcome outcome = shell(R"(unset LD_PRELOAD; unshare -rm bash -ec '
+    mount -t tmpfs none /sys/class
+    cp -r $SOFT_NIC_DIRECTORY/sys/class/infiniband{,_verbs} /sys/class
+    test -d /sys/class/infiniband/ibp0
+    unset ${!SOFT_NIC_@}
+    SOFT_NIC_DEVICES=0 ONESIDE_PREFER=auto with-soft-nic "$0" sh -ec "ls /sys/class/infiniband; oneside info"' ')" +
+                                test_directory() + "/../..'");
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
+  EXPECT_THAT(outcome.out, HasSubstr("Paths between PEs"));
+  EXPECT_THAT(outcome.out, testing::Not(testing::ContainsRegex("(ibp|roce)[01]")));
+}
+
 TEST(Script, NamesABadSetting) {
   for (const std::string name : {"DEVICES", "LINK", "GID_INDEX", "ATOMICS", "SEED", "FAIL"}) {
     const Outcome outcome = on_soft_nic("SOFT_NIC_" + name + "=-1", "true");
