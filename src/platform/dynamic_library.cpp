@@ -54,8 +54,8 @@ std::optional<DynamicLibrary> DynamicLibrary::defining(const char* symbol) {
 
 void* DynamicLibrary::find(const char* symbol) const { return ::dlsym(handle_, symbol); }
 
-void* DynamicLibrary::require(const char* symbol) const {
-  void* const address = find(symbol);
+void* DynamicLibrary::require(const char* symbol, const char* version) const {
+  void* const address = version != nullptr ? ::dlvsym(handle_, symbol, version) : find(symbol);
   if (address == nullptr) {
     fail(Errc::unsupported, "{} lacks {}; install a newer version", name_, symbol);
   }

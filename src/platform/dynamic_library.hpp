@@ -21,10 +21,11 @@ class DynamicLibrary {
   /// The address of `symbol`, or null.
   void* find(const char* symbol) const;
 
-  /// Points `function` at `symbol`; throws Errc::unsupported if the library lacks it.
+  /// Points `function` at `symbol`; throws Errc::unsupported if the library lacks it. With no
+  /// `version` of the symbol, it is the library's latest.
   template <class Function>
-  void bind(Function*& function, const char* symbol) const {
-    function = reinterpret_cast<Function*>(require(symbol));
+  void bind(Function*& function, const char* symbol, const char* version = nullptr) const {
+    function = reinterpret_cast<Function*>(require(symbol, version));
   }
 
   /// Calls a C function with no header: its parameters must have exactly the types of `arguments`.
@@ -41,7 +42,7 @@ class DynamicLibrary {
 
  private:
   DynamicLibrary(std::string name, void* handle) : name_(std::move(name)), handle_(handle) {}
-  void* require(const char* symbol) const;
+  void* require(const char* symbol, const char* version = nullptr) const;
 
   std::string name_;
   void* handle_;

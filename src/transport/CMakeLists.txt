@@ -2,14 +2,15 @@
 set(providers
   ucx
   verbs
+  libfabric
 )
 
 oneside_layer(transport
   gdrcopy.cpp local_memory_ops.cpp nic_selection.cpp provider.cpp regions.cpp
   symmetric_memory.cpp transport_choice.cpp update_batch.cpp
   am/am_memory.cpp am/am_receiver.cpp am/am_sender.cpp am/am_transport.cpp am/rma_initiator.cpp
-  rdma/bounce_buffers.cpp rdma/nic_channel.cpp rdma/one_sided.cpp rdma/peer_queue.cpp rdma/rails.cpp
-  rdma/rdma_transport.cpp rdma/registered_memory.cpp
+  rdma/bounce_buffers.cpp rdma/gpu_memory.cpp rdma/nic_channel.cpp rdma/one_sided.cpp
+  rdma/peer_queue.cpp rdma/rails.cpp rdma/rdma_transport.cpp rdma/registered_memory.cpp
   shm/inboxes.cpp shm/shm_channel.cpp shm/split_channel.cpp)
 target_link_libraries(oneside_transport PUBLIC oneside_heap oneside_topology)
 

@@ -2,36 +2,10 @@
 
 #include <sys/mman.h>
 
-#include "platform/mapping.hpp"
+#include "transport/rdma/gpu_memory.hpp"
 #include "transport/verbs/port.hpp"
 
-#if ONESIDE_WITH_CUDA
-#include "platform/cuda_driver.hpp"
-#endif
-
 namespace oneside::network {
-namespace {
-
-Extent whole_pages_of(Extent extent) {
-  const size_t page = page_size();
-  const size_t before = address_of(extent.begin) % page;
-  return {extent.begin - before, (before + extent.bytes + page - 1) / page * page};
-}
-
-/// None if the driver cannot export these pages of a GPU.
-Descriptor export_dma_buf([[maybe_unused]] Extent pages) {
-#if ONESIDE_WITH_CUDA
-  int file = -1;
-  if (cuda().cuMemGetHandleForAddressRange(&file, device_address(pages.begin), pages.bytes,
-                                           CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD,
-                                           0) == CUDA_SUCCESS) {
-    return Descriptor(file);
-  }
-#endif
-  return {};
-}
-
-}  // namespace
 
 std::unique_ptr<Port::Region> Port::register_memory(Extent extent, bool on_gpu,
                                                     Nic::Access access) const {
