@@ -15,7 +15,7 @@ void all_or_none(Bootstrap& bootstrap, Step step) {
   struct Failure {
     int pe = kMaxPes;  ///< That is, none.
     Errc code{};
-    std::array<char, 256> text{};
+    std::array<char, 512> text{};
   } mine;
   try {
     step();

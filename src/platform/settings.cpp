@@ -34,6 +34,11 @@ struct PrintSwitch : Switch {
   }
 };
 
+/// NVSHMEM reads only the first letter of a switch.
+struct LenientSwitch : Switch {
+  static bool parse_alias(std::string_view text) { return text.find_first_of("0fFnN") != 0; }
+};
+
 struct SwitchOrAuto {
   static Choice parse(std::string_view text) {
     if (normalised(text) == "auto") return Choice::automatic;
@@ -61,6 +66,16 @@ struct Integer {
     return static_cast<int>(parse_integer(text, least, most));
   }
   std::string show(int value) const { return value < least ? "" : std::to_string(value); }
+};
+
+/// UCX also takes `auto` and hexadecimal for these, and its users' choices must hold for verbs.
+struct PathParameter : Integer {
+  int parse_alias(std::string_view text) const {
+    const std::string word = normalised(text);
+    if (word == "auto") return least;
+    return parse(word.starts_with("0x") ? std::to_string(std::strtol(word.c_str(), nullptr, 16))
+                                        : word);
+  }
 };
 
 struct Text {
@@ -220,16 +235,17 @@ void for_each_setting(S& s, Visit&& visit) {
       "Insist on this transport for PEs that are not mapped: auto, ucx, verbs, libfabric or ibgda");
   visit(s.prefer, PreferenceName{}, {"ONESIDE_PREFER", "NVSHMEM_REMOTE_TRANSPORT"},
         "Try this transport first: auto, ucx, verbs or libfabric; none keeps off RDMA devices");
-  visit(s.ibgda, Switch{}, {"ONESIDE_IBGDA", "NVSHMEM_IB_ENABLE_IBGDA"},
+  visit(s.ibgda, LenientSwitch{}, {"ONESIDE_IBGDA", "NVSHMEM_IB_ENABLE_IBGDA"},
         "Let kernels drive the NIC, where that can be had");
-  visit(s.ib_gid_index, Integer{-1, 255}, {"ONESIDE_IB_GID_INDEX", "NVSHMEM_IB_GID_INDEX"},
+  visit(s.ib_gid_index, PathParameter{{-1, 255}},
+        {"ONESIDE_IB_GID_INDEX", "NVSHMEM_IB_GID_INDEX", "UCX_IB_GID_INDEX"},
         "The GID that verbs sends from; -1 has one chosen");
   visit(s.ib_ipv6, AddressFamily{}, {"ONESIDE_IB_ADDR_FAMILY", "NVSHMEM_IB_ADDR_FAMILY"},
         "The family to prefer in that choice on RoCE: AF_INET or AF_INET6");
-  visit(s.ib_service_level, Integer{0, 15}, {"ONESIDE_IB_SL", "NVSHMEM_IB_SL"},
+  visit(s.ib_service_level, PathParameter{{0, 15}}, {"ONESIDE_IB_SL", "NVSHMEM_IB_SL", "UCX_IB_SL"},
         "The service level of verbs' packets");
-  visit(s.ib_traffic_class, Integer{0, 255},
-        {"ONESIDE_IB_TRAFFIC_CLASS", "NVSHMEM_IB_TRAFFIC_CLASS"},
+  visit(s.ib_traffic_class, PathParameter{{0, 255}},
+        {"ONESIDE_IB_TRAFFIC_CLASS", "NVSHMEM_IB_TRAFFIC_CLASS", "UCX_IB_TRAFFIC_CLASS"},
         "Their traffic class, which on RoCE is 4 times the DSCP");
   visit(s.hca_list, Text{}, {"ONESIDE_HCA_LIST", "NVSHMEM_HCA_LIST"},
         "The NICs to choose from, as name[:port],...; ^ excludes");

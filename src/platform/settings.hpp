@@ -93,7 +93,7 @@ struct Settings {
 
 struct SettingInfo {
   std::string name;
-  std::vector<std::string> aliases;  ///< NVSHMEM's and OpenSHMEM's names for it.
+  std::vector<std::string> aliases;  ///< Other libraries' names for it.
   std::string value;
   std::string default_value;
   std::string help;

@@ -50,6 +50,11 @@ def test_a_column_of_perftest():
     assert read(readers.perftest("get", 3, "us"), text) == [Sample("get", 9.3, "us")]
 
 
+def test_a_column_of_ib_write_bw():
+    text = " Mtu : 1024[B]\n #bytes #iterations\n 1048576    64   \t 31.20    30.95\t\t   0.000031\n"
+    assert read(readers.ib_perftest("put", 3, "MiB/s"), text) == [Sample("put", 30.95, "MiB/s")]
+
+
 def test_start_up_runs_from_the_last_entry_to_the_last_return():
     text = "100.0 130.0 10.0 1024 20 4 2048 24 8\n110.0 125.0 20.0 3072 21 6 4096 26 10\n"
     assert {sample.row: sample.value for sample in read(readers.start_up(2), text)} == {

@@ -37,7 +37,12 @@ TEST(Settings, OtherLibrariesNamesWorkAndOursWin) {
   EXPECT_THAT(shell("NVSHMEM_DEBUG=WARN oneside info").out, ContainsRegex("ONESIDE_DEBUG +0 "));
 }
 
-TEST(Settings, VariablesWithNoMeaningHereAreAccepted) {
+TEST(Settings, UcxsPathParametersHoldForVerbs) {
+  EXPECT_THAT(shell("UCX_IB_GID_INDEX=auto UCX_IB_SL=3 UCX_IB_TRAFFIC_CLASS=0x6a oneside info").out,
+              ContainsRegex("GID_INDEX +-1 .*IB_SL +3 .*TRAFFIC_CLASS +106 "));
+}
+
+TEST(Settings, VariablesThatNeedANicAreAcceptedWithoutOne) {
   const Outcome info = shell(
       "NVSHMEM_REMOTE_TRANSPORT=None NVSHMEM_IB_ENABLE_IBGDA=1 NVSHMEM_BOOTSTRAP=UID oneside info");
   EXPECT_EQ(info.status, 0);

@@ -6,7 +6,8 @@
  * network_pe late_put    PE 0 puts to PE 1 once that has exited
  * network_pe exit        PE 0 ends the job and the others then put to it
  * network_pe doze        PE 0 gets from PE 1 many times, each after its proxy has gone to sleep
- * network_pe run WORDS   PE 0 runs a shell command once all have talked
+ * network_pe grow        each says whether it gets 1 GiB of heap, and then a word that it can put
+ * to network_pe run WORDS   PE 0 runs a shell command once all have talked
  *
  * Those that wait for a PE's end find its process's number in the file pid<PE>. */
 
@@ -60,6 +61,14 @@ static void get_from_dozing(int me) {
   if (me == 0) shmem_int_p((int*)&over, 1, 1);
 }
 
+static void grow(int me) {
+  const void* const much = shmem_malloc((size_t)1 << 30);
+  long* const word = shmem_calloc(1, sizeof(long));
+  shmem_long_p(word, 1, 1 - me);
+  shmem_barrier_all();
+  printf("%s, %s\n", much != NULL ? "given" : "refused", *word == 1 ? "given" : "lost");
+}
+
 /* Waits until no connection to `pe`, a process of this node, can be made. */
 static void await_end_of(int pe) {
   char name[32];
@@ -77,6 +86,7 @@ int main(int argc, char** argv) {
   shmem_init();
   const int me = shmem_my_pe();
   if (strcmp(mode, "flood") == 0) flood(me);
+  if (strcmp(mode, "grow") == 0) grow(me);
   if (strcmp(mode, "doze") == 0) get_from_dozing(me);
   if (strcmp(mode, "stopped") == 0) put_to_stopped(me);
   if (strcmp(mode, "late_put") == 0) {

@@ -55,7 +55,7 @@ TEST_F(SoftNicJob, TakesNicsOfAnyNameAndKind) {
        "RoCE v2 from 192.0.2.1, GID 7"}};
   for (const auto& [environment, words] : cases) {
     const Outcome job =
-        start(2, 1, "shmem_pe locks_exclude", "ONESIDE_DEBUG=1 " + std::string(environment));
+        start(2, 1, "shmem_pe contexts", "ONESIDE_DEBUG=1 " + std::string(environment));
     EXPECT_EQ(job.status, 0) << environment << "\n" << job.err;
     EXPECT_THAT(job.err, ContainsRegex(words));
   }
@@ -93,6 +93,13 @@ TEST_F(SoftNicJob, WhatFailsItsTrialIsLeftByAllPesInOneLine) {
     EXPECT_THAT(said(job), MatchesRegex("oneside: all PEs use TCP[^\n]*\n"));
     EXPECT_THAT(said(job), ContainsRegex(words));
   }
+}
+
+TEST_F(SoftNicJob, AHeapThatCannotBeLockedIsRefusedOnAllPes) {
+  const Outcome job = start(2, 1, "network_pe grow", "SOFT_NIC_MEMLOCK=67108864");
+  EXPECT_EQ(job.out, "refused, given\nrefused, given\n");
+  EXPECT_THAT(said(job), MatchesRegex("[^\n]*returns NULL: PE 0 cannot register [^\n]* on "
+                                      "mlx5_0:1: [^\n]*`ulimit -l`[^\n]*\n"));
 }
 
 TEST_F(SoftNicJob, AFaultEndsAJobThatInsistsOrHasBegun) {

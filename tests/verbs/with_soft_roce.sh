@@ -65,8 +65,8 @@ set -e
 stty -onlcr <&1
 export PATH=${PATH@Q} TMPDIR=/run TEST_NIC=rxe0:1
 export UCX_TLS=rc_verbs,ud_verbs,self UCX_NET_DEVICES=rxe0:1
-# Over the IPv4 GID, which UCX would choose, even ucx_perftest never connects here.
-export UCX_IB_GID_INDEX=0
+# Over the IPv4 GID, which UCX would choose, even ucx_perftest never connects here. Verbs does.
+export UCX_IB_GID_INDEX=0 NVSHMEM_IB_GID_INDEX=-1
 export TEST_SECONDS=${TEST_SECONDS:-400} # The processor is emulated.
 ip link set lo up
 ip link add roce0 up type dummy

@@ -84,10 +84,11 @@ void Port::choose_gid(int table_size, const Settings& settings) {
         {index, std::bit_cast<Gid>(entry.gid.raw), entry.gid_type == IBV_GID_TYPE_ROCE_V2});
   }
   if (table.empty()) {
-    fail_to(kOpening, asked >= 0 ? fmt::format("it has no GID {}; unset ONESIDE_IB_GID_INDEX and "
-                                               "NVSHMEM_IB_GID_INDEX to have one chosen",
-                                               asked)
-                                 : "it has no GID; give its network interface an IP address");
+    fail_to(kOpening, asked >= 0
+                          ? fmt::format("it has no GID {}; unset the variable *_IB_GID_INDEX "
+                                        "to have one chosen",
+                                        asked)
+                          : "it has no GID; give its network interface an IP address");
   }
   const GidEntry best = best_gid(table, own_ip_addresses(), settings.ib_ipv6);
   gid_index_ = best.index;
