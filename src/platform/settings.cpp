@@ -34,6 +34,11 @@ struct PrintSwitch : Switch {
   }
 };
 
+/// NVSHMEM reads only the first letter of a switch.
+struct LenientSwitch : Switch {
+  static bool parse_alias(std::string_view text) { return text.find_first_of("0fFnN") != 0; }
+};
+
 struct SwitchOrAuto {
   static Choice parse(std::string_view text) {
     if (normalised(text) == "auto") return Choice::automatic;
@@ -61,6 +66,16 @@ struct Integer {
     return static_cast<int>(parse_integer(text, least, most));
   }
   std::string show(int value) const { return value < least ? "" : std::to_string(value); }
+};
+
+/// UCX also takes `auto` and hexadecimal for these, and its users' choices must hold for verbs.
+struct PathParameter : Integer {
+  int parse_alias(std::string_view text) const {
+    const std::string word = normalised(text);
+    if (word == "auto") return least;
+    return parse(word.starts_with("0x") ? std::to_string(std::strtol(word.c_str(), nullptr, 16))
+                                        : word);
+  }
 };
 
 struct Text {
@@ -94,6 +109,36 @@ struct BootstrapName {
   }
 };
 
+struct PreferenceName {
+  static constexpr std::string_view names[] = {"auto", "ucx", "verbs", "libfabric", "none"};
+  static Preference parse(std::string_view text) {
+    const auto* found = std::ranges::find(names, normalised(text));
+    if (found == std::end(names)) {
+      fail(Errc::invalid_argument,
+           "'{}' is not a valid preference; choose auto, ucx, verbs, libfabric or none", text);
+    }
+    return static_cast<Preference>(found - std::begin(names));
+  }
+  /// Those of NVSHMEM's transports that have no counterpart leave the choice open.
+  static Preference parse_alias(std::string_view text) {
+    const std::string word = normalised(text);
+    if (word == "ibrc" || word == "ibdevx") return Preference::verbs;
+    return std::ranges::count(names, word) != 0 ? parse(word) : Preference::automatic;
+  }
+  static std::string show(Preference value) { return std::string(names[static_cast<int>(value)]); }
+};
+
+/// True for IPv6.
+struct AddressFamily {
+  static bool parse(std::string_view text) {
+    const std::string word = normalised(text);
+    if (word != "af_inet" && word != "af_inet6")
+      fail(Errc::invalid_argument, "'{}' is not a valid family; choose AF_INET or AF_INET6", text);
+    return word == "af_inet6";
+  }
+  static std::string show(bool value) { return value ? "AF_INET6" : "AF_INET"; }
+};
+
 struct AssumptionList {
   static constexpr std::pair<std::string_view, bool Assumptions::*> names[] = {
       {"no-peer-access", &Assumptions::no_peer_access},
@@ -103,7 +148,9 @@ struct AssumptionList {
       {"failing-nic", &Assumptions::failing_nic},
       {"no-wake-up", &Assumptions::no_wake_up},
       {"no-write-ordering", &Assumptions::no_write_ordering},
-      {"no-write-flush", &Assumptions::no_write_flush}};
+      {"no-write-flush", &Assumptions::no_write_flush},
+      {"no-doorbell-mapping", &Assumptions::no_doorbell_mapping},
+      {"several-nodes", &Assumptions::several_nodes}};
   static constexpr std::string_view kApart = "no-peer-access:";
 
   static Assumptions parse(std::string_view text) {
@@ -183,8 +230,23 @@ void for_each_setting(S& s, Visit&& visit) {
         "Reach every other PE through the network, even on this node");
   visit(s.island_size, Integer{0, kMaxPes}, {"ONESIDE_ISLAND_SIZE"},
         "Let only groups of this many consecutive PEs map each other; 0 is no limit");
-  visit(s.transport, Text{}, {"ONESIDE_TRANSPORT"},
-        "Insist on this transport for PEs that are not mapped: auto or ucx");
+  visit(
+      s.transport, Text{}, {"ONESIDE_TRANSPORT"},
+      "Insist on this transport for PEs that are not mapped: auto, ucx, verbs, libfabric or ibgda");
+  visit(s.prefer, PreferenceName{}, {"ONESIDE_PREFER", "NVSHMEM_REMOTE_TRANSPORT"},
+        "Try this transport first: auto, ucx, verbs or libfabric; none keeps off RDMA devices");
+  visit(s.ibgda, LenientSwitch{}, {"ONESIDE_IBGDA", "NVSHMEM_IB_ENABLE_IBGDA"},
+        "Let kernels drive the NIC, where that can be had");
+  visit(s.ib_gid_index, PathParameter{{-1, 255}},
+        {"ONESIDE_IB_GID_INDEX", "NVSHMEM_IB_GID_INDEX", "UCX_IB_GID_INDEX"},
+        "The GID that verbs sends from; -1 has one chosen");
+  visit(s.ib_ipv6, AddressFamily{}, {"ONESIDE_IB_ADDR_FAMILY", "NVSHMEM_IB_ADDR_FAMILY"},
+        "The family to prefer in that choice on RoCE: AF_INET or AF_INET6");
+  visit(s.ib_service_level, PathParameter{{0, 15}}, {"ONESIDE_IB_SL", "NVSHMEM_IB_SL", "UCX_IB_SL"},
+        "The service level of verbs' packets");
+  visit(s.ib_traffic_class, PathParameter{{0, 255}},
+        {"ONESIDE_IB_TRAFFIC_CLASS", "NVSHMEM_IB_TRAFFIC_CLASS", "UCX_IB_TRAFFIC_CLASS"},
+        "Their traffic class, which on RoCE is 4 times the DSCP");
   visit(s.hca_list, Text{}, {"ONESIDE_HCA_LIST", "NVSHMEM_HCA_LIST"},
         "The NICs to choose from, as name[:port],...; ^ excludes");
   visit(s.hca_pe_mapping, Text{}, {"ONESIDE_HCA_PE_MAPPING", "NVSHMEM_HCA_PE_MAPPING"},
@@ -279,7 +341,7 @@ std::string settings_listing(const Settings& settings) {
   std::string text;
   for (const SettingInfo& row : describe(settings)) {
     text +=
-        fmt::format("  {:<23} {:<9} {}", row.name, row.value.empty() ? "-" : row.value, row.help);
+        fmt::format("  {:<24} {:<9} {}", row.name, row.value.empty() ? "-" : row.value, row.help);
     for (const std::string& alias : row.aliases) {
       text += (&alias == &row.aliases.front() ? ". Also " : ", ") + alias;
     }
