@@ -42,6 +42,8 @@ class LocalMemoryOps {
 
   /// Keeps `thing` until what has been asked so far is done.
   void hold(std::shared_ptr<void> thing);
+  /// Whether finish() would wait for the copy engine.
+  bool is_copying() const { return copying_; }
   void finish();
 
  private:

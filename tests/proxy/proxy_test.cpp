@@ -48,6 +48,19 @@ TEST_P(Proxies, PutAndGetEverySizeAcrossRegions) {
   }
 }
 
+TEST_P(Proxies, APutsSourceIsFreeTheMomentThatItIsDone) {
+  for (const size_t size : {size_t{4097}, kMostEagerBytes + 1, 3 * MiB}) {
+    const Bytes data = noise(size, size);
+    std::memcpy(job[0].bytes, data.data(), size);
+    job[0].perform([&](Operations& operations, const Done& done) {
+      operations.put(job.remote(1, 0), {job[0].proxy->locate(job[0].heap), size},
+                     when_done([&, done] { std::memset(job[0].bytes, 0, size); }));
+      operations.flush(done);
+    });
+    EXPECT_TRUE(holds(job[1].bytes, data)) << size;
+  }
+}
+
 TEST_P(Proxies, ASignalFollowsItsDataAndAFenceOrdersLargePuts) {
   constexpr size_t kSize = 600 * KiB;
   const Bytes first = noise(kSize, 1);

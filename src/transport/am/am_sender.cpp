@@ -7,7 +7,9 @@ namespace {
 
 constexpr int kMostRendezvousToAPeer = 16;
 /// Smaller pieces let the copy out of one GPU, the wire and the copy into the other overlap.
-constexpr size_t kStagedPieceBytes = 256 * KiB;
+constexpr size_t kStagedPieceBytes = 512 * KiB;
+/// The channel sends one turn's staged pieces while the GPU copies the next turn's.
+constexpr size_t kStagedInATurn = 2;
 /// A NIC delivers the smallest reads with their completions, and so not to a GPU.
 constexpr size_t kLeastPieceBytes = 4 * KiB;
 
@@ -146,13 +148,15 @@ bool AmSender::send_piece(Peer& peer, Item& item) {
   std::optional<MessageChannel::Buffer> buffer = memory_.for_channel(peer.pe, from, bytes);
   std::shared_ptr<char> staging;
   if (!buffer) {
-    staging = memory_.outgoing().try_acquire();
+    if (staged_.size() < kStagedInATurn) staging = memory_.outgoing().try_acquire();
     if (!staging) return false;
-    if (item.payload.bytes < 4 * kMostRendezvousBytes) bytes = next_piece(left, kStagedPieceBytes);
+    bytes = next_piece(left, kStagedPieceBytes);
     memory_.memory_ops().copy_pinned(Location::on_host(staging.get()), from, bytes);
+    memory_.memory_ops().hold(item.done);
     buffer = memory_.for_channel(peer.pe, Location::on_host(staging.get()), bytes);
+  } else {
+    memory_.memory_ops().finish();
   }
-  memory_.memory_ops().finish();
   send_message(peer);
 
   OpHeader op = item.op;
@@ -166,13 +170,23 @@ bool AmSender::send_piece(Peer& peer, Item& item) {
   ++peer.rendezvous;
   ++rendezvous_;
   // Only a message owns so many bytes, and a message is one piece.
-  channel_.send_rendezvous(peer.pe, std::move(header), std::move(buffer.value()),
-                           when_done([this, &peer, staging, owned = std::move(item.payload.owned),
-                                      done = staging ? nullptr : item.done] {
-                             --peer.rendezvous;
-                             --rendezvous_;
-                           }));
+  Piece piece{peer.pe, std::move(header), std::move(buffer.value()),
+              when_done([this, &peer, staging, owned = std::move(item.payload.owned),
+                         done = staging ? nullptr : item.done] {
+                --peer.rendezvous;
+                --rendezvous_;
+              })};
+  staging ? staged_.push_back(std::move(piece)) : send(std::move(piece));
   return true;
+}
+
+void AmSender::send(Piece piece) {
+  channel_.send_rendezvous(piece.pe, std::move(piece.header), std::move(piece.buffer),
+                           std::move(piece.done));
+}
+
+void AmSender::send_staged() {
+  for (Piece& piece : std::exchange(staged_, {})) send(std::move(piece));
 }
 
 void AmSender::begin_message(Peer& peer, Bytes& message) {

@@ -25,8 +25,11 @@ class AmSender {
   /// `done` is held until the payload has been read; for a message, until it has been sent.
   void add(int pe, const OpHeader& op, Payload payload = {}, Done done = nullptr);
 
-  /// Sends all that can be sent now, and tells whether that was anything.
+  /// Sends all that can be sent now, and tells whether that was anything. Of what must be staged,
+  /// it only starts the copies.
   bool pump();
+  /// Call once those have finished.
+  void send_staged();
 
   /// Tells `pe` at once that this much of what it sent has been carried out.
   void give_credit(int pe, size_t charge);
@@ -68,12 +71,20 @@ class AmSender {
     bool has_work() const { return !requests.empty() || !replies.empty(); }
   };
 
+  struct Piece {
+    int pe;
+    Bytes header;
+    MessageChannel::Buffer buffer;
+    Done done;
+  };
+
   bool take_next(Peer& peer, std::deque<Item>& queue);
   bool make_room(Peer& peer, size_t bytes);
   /// Makes a put or an add part of the message's last operation, if it carries on from that.
   static bool merge(Peer& peer, const OpHeader& op);
   void pack(Peer& peer, Item& item);
   bool send_piece(Peer& peer, Item& item);
+  void send(Piece piece);
   void begin_message(Peer& peer, Bytes& message);
   void send_message(Peer& peer);
 
@@ -88,6 +99,7 @@ class AmSender {
   size_t backlog_ = 0;
   int messages_ = 0;  ///< Of all peers, as is the next.
   int rendezvous_ = 0;
+  std::vector<Piece> staged_;
 };
 
 }  // namespace oneside::network

@@ -20,7 +20,9 @@ bool AmTransport::progress(Transport::Listener& listener) {
   bool worked = channel_->progress(*this);
   worked = receiver_.work(listener) || worked;
   worked = sender_.pump() || worked;
+  if (memory_.memory_ops().is_copying()) worked = channel_->progress(*this) || worked;
   memory_.memory_ops().finish();
+  sender_.send_staged();
   return worked;
 }
 
