@@ -185,7 +185,8 @@ void AmSender::send(Piece piece) {
                            std::move(piece.done));
 }
 
-void AmSender::send_staged() {
+void AmSender::finish_staging() {
+  memory_.memory_ops().finish();
   for (Piece& piece : std::exchange(staged_, {})) send(std::move(piece));
 }
 

@@ -28,8 +28,8 @@ class AmSender {
   /// Sends all that can be sent now, and tells whether that was anything. Of what must be staged,
   /// it only starts the copies.
   bool pump();
-  /// Call once those have finished.
-  void send_staged();
+  /// Waits for all copies, and sends the pieces that those have staged.
+  void finish_staging();
 
   /// Tells `pe` at once that this much of what it sent has been carried out.
   void give_credit(int pe, size_t charge);

@@ -21,8 +21,7 @@ bool AmTransport::progress(Transport::Listener& listener) {
   worked = receiver_.work(listener) || worked;
   worked = sender_.pump() || worked;
   if (memory_.memory_ops().is_copying()) worked = channel_->progress(*this) || worked;
-  memory_.memory_ops().finish();
-  sender_.send_staged();
+  sender_.finish_staging();
   return worked;
 }
 

@@ -45,7 +45,10 @@ class AmTransport final : public Transport, MessageChannel::Listener {
   void fence(Channel channel) override { initiator_.fence(channel); }
   void flush(Channel channel, Done done) override { initiator_.flush(channel, done); }
 
-  void start_queued() override { sender_.pump(); }
+  void start_queued() override {
+    sender_.pump();
+    sender_.finish_staging();
+  }
   bool progress(Transport::Listener& listener) override;
   bool is_full() const override { return initiator_.is_full(); }
   bool is_idle() const override { return initiator_.is_idle(); }
