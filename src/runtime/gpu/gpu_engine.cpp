@@ -220,6 +220,7 @@ unsigned GpuEngine::blocks_for(const Collective& collective, int members) const 
                                                    : blocks - blocks % members;
   };
   // Where memory and not a link is the limit, many short blocks keep uneven SMs all busy.
+  constexpr size_t kShortBlockBytes = 256 * KiB;
   const size_t moved = collective.reduces() ? touched * members : touched;
   if (is_bound_by_memory_ && moved >= 4 * kShortBlockBytes * most_blocks_ && moved >= 32 * MiB)
     return in_whole_rounds(std::min(useful, moved / kShortBlockBytes));

@@ -15,6 +15,9 @@ namespace {
 /// Up to here one block copies faster than a second launch starts.
 constexpr size_t kOneBlockBytes = 128 * KiB;
 
+/// What a block has in flight at once. Longer ones leave SMs idle at the end of a copy.
+constexpr size_t kCopyBlockBytes = 32 * KiB;
+
 unsigned threads_for(size_t items) {
   return static_cast<unsigned>(std::clamp<size_t>(round_up(items, 32), 32, kKernelThreads));
 }
@@ -64,7 +67,7 @@ void GpuEngine::copy(const Call& call, void* to, const void* from, size_t bytes,
                          is_in_heaps(to) && is_in_heaps(from);
   submit(call, mode, [&](CUstream stream) {
     if (!by_kernel) return enqueue_copy(stream, to, from, bytes);
-    launch(kernels_.copy, bytes / kShortBlockBytes, kKernelThreads, stream,
+    launch(kernels_.copy, bytes / kCopyBlockBytes, kKernelThreads, stream,
            CopyLaunch{static_cast<char*>(to), static_cast<const char*>(from), bytes});
   });
 }

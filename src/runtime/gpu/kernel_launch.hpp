@@ -13,9 +13,6 @@ namespace oneside {
 /// The most threads in a block. Half an SM's registers stay free for the program.
 inline constexpr unsigned kKernelThreads = 512;
 
-/// What each block moves in a grid of many short ones.
-inline constexpr size_t kShortBlockBytes = 256 << 10;
-
 struct NoArguments {};
 
 struct AtomicLaunch {
