@@ -9,6 +9,7 @@ set(CMAKE_INSTALL_LIBDIR lib CACHE STRING "Where libraries go; projects built fo
 include(GNUInstallDirs)
 include(cmake/Compilers.cmake)
 include(cmake/Cuda.cmake)
+include(cmake/Precompiled.cmake)
 
 find_package(Threads REQUIRED)
 find_package(fmt 9 REQUIRED)

@@ -3,7 +3,7 @@
 # class may have no member of a private type. A source with options or definitions of its own is
 # compiled alone, as all are with -DCMAKE_UNITY_BUILD=OFF.
 
-# Batches the targets of `directory`, and of those below it.
+# Batches the targets of `directory`, and of those below it, and gives them precompiled headers.
 function(oneside_batch_sources directory)
   get_directory_property(targets DIRECTORY ${directory} BUILDSYSTEM_TARGETS)
   foreach(target IN LISTS targets)
@@ -11,6 +11,14 @@ function(oneside_batch_sources directory)
     set(batched ${sources})
     list(FILTER batched INCLUDE REGEX "\\.cpp$")
     list(LENGTH batched count)
+    file(RELATIVE_PATH place ${PROJECT_SOURCE_DIR} ${directory})
+    get_target_property(options ${target} COMPILE_OPTIONS)
+    get_target_property(libraries ${target} LINK_LIBRARIES)
+    if(count GREATER 0 AND libraries MATCHES "GTest|nvshmem_job")
+      oneside_use_precompiled(${target} test_headers)
+    elseif(count GREATER 0 AND place MATCHES "^(src|tools)/" AND NOT "-O0" IN_LIST options)
+      oneside_use_precompiled(${target} common_headers)
+    endif()
     if(count LESS 3 OR target MATCHES "^nanobind")
       continue()
     endif()

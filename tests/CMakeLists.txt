@@ -6,6 +6,11 @@ add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-O0>")
 include_directories(${CMAKE_CURRENT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/tools)
 add_compile_definitions(WITH_UCX=$<AND:$<BOOL:${ONESIDE_UCX}>,$<BOOL:${ONESIDE_UCX_INCLUDE_DIR}>>)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+oneside_precompile(test_headers random gmock/gmock.h)
+if(TARGET test_headers)
+  target_include_directories(test_headers SYSTEM PRIVATE
+    $<TARGET_PROPERTY:GTest::gmock,INTERFACE_INCLUDE_DIRECTORIES>)
+endif()
 
 # Optimising the tests' kernels takes ten times as long as compiling them, and serves only a GPU.
 find_program(ONESIDE_NVIDIA_SMI nvidia-smi)

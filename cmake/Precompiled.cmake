@@ -1,0 +1,31 @@
+# With GCC, the standard headers and GoogleTest's are parsed once, and not for every source.
+# -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON turns that off, as clang-tidy needs.
+
+set(ONESIDE_COMMON_HEADERS algorithm array atomic bit chrono condition_variable cstring deque
+  filesystem fstream functional future map memory mutex optional set span sstream string thread
+  unordered_map vector)
+
+# oneside_precompile(NAME HEADERS...): makes them available to oneside_use_precompiled(), with the
+# options of the present directory.
+function(oneside_precompile name)
+  if(NOT CMAKE_CXX_COMPILER_ID STREQUAL GNU OR CMAKE_DISABLE_PRECOMPILE_HEADERS)
+    return()
+  endif()
+  file(CONFIGURE OUTPUT ${name}.cpp CONTENT "")
+  add_library(${name} OBJECT EXCLUDE_FROM_ALL ${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp)
+  set_target_properties(${name} PROPERTIES VISIBILITY_INLINES_HIDDEN ON EXPORT_COMPILE_COMMANDS OFF)
+  foreach(header IN LISTS ONESIDE_COMMON_HEADERS ARGN)
+    target_precompile_headers(${name} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:<${header}$<ANGLE-R>>")
+  endforeach()
+endfunction()
+
+# oneside_use_precompiled(TARGET NAME): a source whose options do not suit them parses the headers.
+function(oneside_use_precompiled target name)
+  if(TARGET ${name})
+    target_precompile_headers(${target} REUSE_FROM ${name})
+    set_target_properties(${target} PROPERTIES PCH_WARN_INVALID OFF)
+    target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:-fPIC>")
+  endif()
+endfunction()
+
+oneside_precompile(common_headers)
