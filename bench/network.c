@@ -4,6 +4,7 @@
 #define _POSIX_C_SOURCE 200809L
 #include <shmem.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
@@ -56,6 +57,24 @@ static double timed(void (*act)(long round), long rounds) {
   return mean;
 }
 
+static int by_value(const void* a, const void* b) {
+  return (*(const double*)a > *(const double*)b) - (*(const double*)a < *(const double*)b);
+}
+
+/* The median seconds of a round, which ib_write_lat calls typical. */
+static double typical(void (*act)(long round)) {
+  static double times[kFewRounds];
+  double last = seconds(CLOCK_MONOTONIC);
+  for (long round = 1; round <= kFewRounds; ++round) {
+    act(round);
+    const double now = seconds(CLOCK_MONOTONIC);
+    times[round - 1] = now - last;
+    last = now;
+  }
+  qsort(times, kFewRounds, sizeof *times, by_value);
+  return times[kFewRounds / 2];
+}
+
 static double idle_percent(void) {
   const struct timespec settle = {0, 100000000};
   const struct timespec rest = {2, 0};
@@ -69,7 +88,7 @@ int main(int argc, char** argv) {
   const int all = argc < 2 || strcmp(argv[1], "puts") != 0;
   shmem_init();
   buffer = shmem_calloc(kBytes, 1);
-  report("put_half_trip", 1e6 * timed(ping_pong, all ? kRounds : kFewRounds) / 2, "us");
+  report("put_half_trip", 1e6 * (all ? timed(ping_pong, kRounds) : typical(ping_pong)) / 2, "us");
   if (all) report("get", 1e6 * timed(get, kRounds), "us");
   if (all) report("fetch_add", 1e6 * timed(fetch_add, kRounds), "us");
   report("put.1M", 1 / timed(stream, all ? kMessages : kFewMessages), "MiB/s");

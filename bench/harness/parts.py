@@ -170,7 +170,7 @@ def verbs(launch: Launch) -> list[Job]:
         return [Job("rows", command, readers.rows(), variables)]
     jobs = []
     for row, column, unit, program, sizes in (
-        ("put_half_trip", 5, "us", "ib_write_lat", "-s 8 -n 2000"),
+        ("put_half_trip", 4, "us", "ib_write_lat", "-s 8 -n 2000"),
         ("put.1M", 3, "MiB/s", "ib_write_bw", "-s 1048576 -n 64 -t 32"),
     ):
         port = unused_port()

@@ -82,6 +82,6 @@ qemu-system-x86_64 -accel "${GUEST_ACCELERATOR:-tcg}" -cpu max -smp "${GUEST_CPU
   -nodefaults -display none -no-reboot -serial stdio -serial "file:$work/status" \
   -virtfs local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap \
   -kernel "$kernel/boot/vmlinuz-$version" -initrd "$work/initramfs.cpio" \
-  -append 'console=ttyS0 loglevel=2 panic=-1 mitigations=off' </dev/null
+  -append 'console=ttyS0 loglevel=2 panic=-1 mitigations=off tsc=reliable' </dev/null
 status=$(tr -dc 0-9 <"$work/status")
 exit "${status:-1}"
