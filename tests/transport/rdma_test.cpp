@@ -165,6 +165,24 @@ TEST(OneSidedWork, WaitsForNoTripOnAnOrderedNicAndDataForNoSignalOnOthers) {
   }
 }
 
+TEST(OneSidedWork, ThatASignalsMessageCanCarryCostsTheGpuNoFlushOrOneForMany) {
+  for (const size_t bytes : {KiB, 16 * KiB}) {
+    ProxyJob job(2, HeapPath::nic_gpu_flushed);
+    const Bytes data = noise(bytes, 1);
+    job[0].perform([&](Operations& operations, const Done& done) {
+      for (size_t i = 1; i <= 20; ++i) {
+        operations.put(job.remote(1, i * bytes), {Location::on_host(data.data()), bytes});
+        operations.atomic({AtomicOp::add, 8, 1}, job.remote(1, 0));
+      }
+      operations.flush(done);
+    });
+    EXPECT_EQ(job[1].word(0), 20);
+    EXPECT_EQ(std::memcmp(job[1].bytes + 20 * bytes, data.data(), bytes), 0);
+    EXPECT_EQ(job[0].rails->count(Opcode::write), bytes == KiB ? 0 : 20);
+    EXPECT_EQ(job[1].counts.nic_flushes, bytes == KiB ? 0 : 1);
+  }
+}
+
 TEST(OneSidedWork, IsStripedOverTheRailsThatBothHave) {
   ProxyJob job(3, HeapPath::nic_rails);  // They have three, two and one.
   const auto& sent = job[0].rails->bytes_by_rail;
@@ -188,7 +206,7 @@ TEST(OneSidedMemory, ThatTheNicRefusesIsStagedOnAGpuAndAnErrorOnTheHost) {
   ProxyJob on_host(2, HeapPath::nic_host);
   on_host[1].rails->refuses_memory = true;
   EXPECT_THAT([&] { on_host.expose(ProxyJob::kHeapBytes, 2 * MiB); },
-              ::testing::ThrowsMessage<Error>("PE 1: the mock NIC refuses it"));
+              ::testing::ThrowsMessage<Error>("the mock NIC refuses it"));
 }
 
 TEST(OneSidedMemory, IsDroppedByTheCallerOnceUnusedAndThenOutOfReach) {

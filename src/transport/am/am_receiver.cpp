@@ -43,6 +43,7 @@ bool AmReceiver::add(Bytes message, std::unique_ptr<MessageChannel::RendezvousRe
            .second) {
     refuse(source.pe, "it has come before");
   }
+  follows_writes_ = false;
   if (!std::exchange(source.active, true)) active_.push_back(&source);
   return true;
 }
@@ -131,7 +132,8 @@ void AmReceiver::carry_out(int pe, const OpHeader& op, const char* bytes) {
     case OpKind::message: return post(pe, op, {bytes, bytes + op.bytes});
     case OpKind::written:
       if (to_.memory.symmetric().copies() == nullptr) break;
-      return to_.memory.memory_ops().follow_nic_writes();
+      if (!std::exchange(follows_writes_, true)) to_.memory.memory_ops().follow_nic_writes();
+      return;
     default: break;
   }
   RmaInitiator::Destination destination = destination_of(pe, op);

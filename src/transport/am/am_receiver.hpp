@@ -78,6 +78,8 @@ class AmReceiver {
   std::deque<Fetch> fetches_;
   std::vector<Source*> active_;
   std::vector<std::shared_ptr<PendingReceive>> received_;
+  /// Whether this PE has followed the writes that came before every message that it has.
+  bool follows_writes_ = false;
 };
 
 }  // namespace oneside::network

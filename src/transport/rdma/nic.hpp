@@ -81,7 +81,7 @@ class Nic {
   virtual void connect(Blobs addresses) = 0;
 
   /// Any thread may call this, or drop the result, beside the other calls. For GPU memory that may
-  /// wait for the CUDA driver. Throws, with the device and the remedy, if the NIC refuses.
+  /// wait for the CUDA driver. Throws, with the PE, the device and the remedy, if the NIC refuses.
   virtual std::unique_ptr<MemoryRegion> register_memory(Extent extent, bool on_gpu,
                                                         Access access) const = 0;
 

@@ -129,6 +129,15 @@ void OneSided::read(Transfer& transfer, const Done& done, Outstanding& group) {
   });
 }
 
+bool OneSided::try_write_inline(RemoteAddress to, Extent from, Outstanding& group) {
+  const Nic::Properties& nic = nics_.rails.properties();
+  if (!nic.ordered || !nic.whole_words || from.bytes > nic.most_inline_bytes) return false;
+  const std::optional<RemoteRegions::Place> place = place_of(to, from.bytes);
+  if (!place || place->facts.on_gpu || place->bytes < from.bytes) return false;
+  nics_.rails[0].post({Nic::Opcode::write, to.pe, from, nullptr, place->on(0)}, group.join());
+  return true;
+}
+
 bool OneSided::update(const Atomic& atomic, RemoteAddress word, const Done& done, uint64_t* result,
                       Outstanding& group) {
   uint64_t value = atomic.operand;
@@ -180,6 +189,7 @@ Done OneSided::landing(Landed landed) {
 }
 
 void OneSided::land() {
+  if (landed_.empty()) return;
   std::vector<Landed> all = std::exchange(landed_, {});
   if (std::ranges::any_of(all, [](const Landed& landed) { return !landed.copy; }))
     memory_ops_.follow_nic_writes();

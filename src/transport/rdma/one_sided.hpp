@@ -34,7 +34,9 @@ class OneSided {
   /// These take what they post off `transfer`. `done` is as Transport's.
   RailSet write(Transfer& transfer, const Done& done, Outstanding& group);
   void read(Transfer& transfer, const Done& done, Outstanding& group);
-  /// Tells whether it has been posted.
+  // These two tell whether it has been posted.
+  /// Only on an ordered NIC, from and to host memory.
+  bool try_write_inline(RemoteAddress to, Extent from, Outstanding& group);
   bool update(const Atomic& atomic, RemoteAddress word, const Done& done, uint64_t* result,
               Outstanding& group);
   /// An ordered NIC acknowledges a write that is still on its way across the bus, where a write by

@@ -14,11 +14,21 @@ constexpr size_t kMostRememberedWords = 4096;
 
 }  // namespace
 
-void PeerQueue::add(Operation operation, uint64_t fences) {
+void PeerQueue::add(Operation&& operation, uint64_t fences) {
   // A get follows all earlier writes anyway, and what comes after it must still keep the fence.
   if (operation.kind != Kind::get && operation.kind != Kind::flush)
     operation.fenced = std::exchange(fences_, fences) != fences;
   if (operation.kind != Kind::put || !merge(operation)) waiting_.push_back(std::move(operation));
+}
+
+bool PeerQueue::try_write(RemoteAddress to, Extent from, bool is_put, uint64_t fences) {
+  if (!waiting_.empty() || scattered_ || applied_ != given_) return false;
+  // One that carries on from the last waits, for more to merge with.
+  if (is_put && std::exchange(adjoining_, to.offset + from.bytes) == to.offset) return false;
+  if (std::exchange(fences_, fences) != fences) pass_fence();
+  if (!ways_.nic.try_write_inline(to, from, is_put ? puts_ : atomics_)) return false;
+  note_write({}, to, 1);
+  return true;
 }
 
 bool PeerQueue::merge(const Operation& put) {
@@ -59,16 +69,11 @@ bool PeerQueue::start(Operation& operation) {
   if (operation.fenced) {
     if (!writes_are_ahead()) return false;
     operation.fenced = false;
-    behind_fence_ = unconfirmed_ != 0 || !puts_.is_over() || !atomics_.is_over();
-    before_fence_ = given_;
-    ways_.messages.fence(channel_);
+    pass_fence();
   }
   const bool is_put = operation.kind == Kind::put;
-  const std::optional<Place> place =
-      operation.kind == Kind::message ? std::nullopt
-      : operation.kind == Kind::atomic
-          ? ways_.nic.route_of(operation.atomic, operation.transfer.remote)
-          : ways_.nic.route_of(operation.transfer, is_put);
+  std::optional<Place> place = route_of(operation);
+  if (is_put && place && joins_next_message(0, *place)) place.reset();
   const bool follows_proxy = place && applied_ < (is_put ? before_fence_ : given_);
   if (place && !follows_proxy)
     return may_take_nic(operation, *place) && start_on_nic(operation, *place);
@@ -81,6 +86,31 @@ bool PeerQueue::start(Operation& operation) {
   // So that later operations can go back to the NIC.
   if (follows_proxy && questions_.is_over() && !scattered_) ask_proxy();
   return true;
+}
+
+/// All earlier writes are ahead of the first rail.
+void PeerQueue::pass_fence() {
+  behind_fence_ = unconfirmed_ != 0 || !puts_.is_over() || !atomics_.is_over();
+  before_fence_ = given_;
+  ways_.messages.fence(channel_);
+}
+
+std::optional<PeerQueue::Place> PeerQueue::route_of(const Operation& operation) const {
+  if (operation.kind == Kind::message) return std::nullopt;
+  return operation.kind == Kind::atomic
+             ? ways_.nic.route_of(operation.atomic, operation.transfer.remote)
+             : ways_.nic.route_of(operation.transfer, operation.kind == Kind::put);
+}
+
+/// A short put shares the message of its signal where to follow a write costs a trip, or a flush.
+bool PeerQueue::joins_next_message(size_t index, const Place& place) const {
+  const Transfer& put = waiting_[index].transfer;
+  if ((ways_.nic.is_ordered() && !place.facts.on_gpu) || put.local.on_gpu ||
+      put.bytes > kMostMergedBytes || index + 1 == waiting_.size()) {
+    return false;
+  }
+  const Operation& next = waiting_[index + 1];
+  return next.kind == Kind::atomic && !route_of(next);
 }
 
 bool PeerQueue::may_take_nic(Operation& operation, const Place& place) {
@@ -163,6 +193,7 @@ bool PeerQueue::start_later_puts() {
     if (later.kind != Kind::put) continue;
     if (looked_ahead_ == 0) break;  // It waits for bounce buffers.
     const std::optional<Place> place = ways_.nic.route_of(later.transfer, true);
+    if (place && !later.early && joins_next_message(looked_ahead_, *place)) continue;
     if (!place || ways_.nic.write(later.transfer, later.done, later.early_writes) == 0) break;
     later.early = place->facts;
     worked = true;

@@ -45,7 +45,10 @@ class PeerQueue {
   PeerQueue(const Ways& ways, Channel channel, int pe) : ways_(ways), channel_(channel), pe_(pe) {}
 
   /// `fences` counts the channel's so far.
-  void add(Operation operation, uint64_t fences);
+  void add(Operation&& operation, uint64_t fences);
+  /// A short cut past add(), for a small put or a store from host memory that has nothing to wait
+  /// for. Tells whether it has been taken.
+  bool try_write(RemoteAddress to, Extent from, bool is_put, uint64_t fences);
   /// Starts what may start now, and tells whether that was anything.
   bool advance();
 
@@ -61,6 +64,9 @@ class PeerQueue {
 
   bool merge(const Operation& put);
   bool start(Operation& operation);
+  void pass_fence();
+  std::optional<Place> route_of(const Operation& operation) const;
+  bool joins_next_message(size_t index, const Place& place) const;
   bool may_take_nic(Operation& operation, const Place& place);
   bool start_on_nic(Operation& operation, const Place& place);
   void start_as_message(Operation& operation);
@@ -94,6 +100,7 @@ class PeerQueue {
   bool untold_ = false;  ///< Whether the peer's proxy has yet to hear of a write to its GPU.
   OneSided::RailSet unconfirmed_ = 0;
   SegmentOffset last_written_ = 0;
+  SegmentOffset adjoining_ = ~SegmentOffset{0};  ///< The end of try_write()'s last put.
 
   // Writes that the peer's proxy must see to, by their count.
   uint64_t given_ = 0;

@@ -65,6 +65,11 @@ class RdmaTransport final : public Transport {
 
   void put(Channel channel, RemoteAddress to, Payload payload, Done done) override {
     if (payload.bytes == 0) return;
+    if (!payload.from.on_gpu && peer_of(channel, to.pe)
+                                    .queue.try_write(to, {payload.from.address, payload.bytes},
+                                                     true, order_of(channel).fences)) {
+      return;
+    }
     add(channel,
         {Kind::put, {to, payload.from, payload.bytes}, std::move(done), std::move(payload.owned)});
   }
@@ -74,6 +79,13 @@ class RdmaTransport final : public Transport {
   }
   void atomic(Channel channel, const Atomic& atomic, RemoteAddress word, Done done,
               uint64_t* result) override {
+    uint64_t value = atomic.operand;
+    if (atomic.op == AtomicOp::set && !done && word.offset % atomic.width == 0 &&
+        peer_of(channel, word.pe)
+            .queue.try_write(word, {reinterpret_cast<char*>(&value), atomic.width}, false,
+                             order_of(channel).fences)) {
+      return;
+    }
     add(channel, {Kind::atomic, {word, {}, 0}, std::move(done), {}, atomic, result});
   }
   void send(Channel channel, int pe, Message message, Done done) override {
@@ -165,7 +177,7 @@ class RdmaTransport final : public Transport {
       return nics_.rails.register_memory(extent, on_gpu,
                                          symmetric ? Nic::Access::all : Nic::Access::read);
     } catch (const Error& error) {
-      if (symmetric && !on_gpu) fail(error.code(), "PE {}: {}", config_.my_pe, error.what());
+      if (symmetric && !on_gpu) throw;
       if (config_.settings.debug) {
         say(fmt::format("PE {}: stages {} of its memory: {}", config_.my_pe,
                         format_size(extent.bytes), error.what()));
@@ -174,12 +186,17 @@ class RdmaTransport final : public Transport {
     }
   }
 
-  void add(Channel channel, PeerQueue::Operation&& operation) {
+  /// For an operation, which the next flush will then cover.
+  Peer& peer_of(Channel channel, int pe) {
     Order& order = order_of(channel);
-    const int pe = operation.transfer.remote.pe;
     Peer& peer = order.peers.try_emplace(pe, ways_, channel, pe).first->second;
     if (!std::exchange(peer.is_unflushed, true)) order.unflushed.push_back(&peer);
-    enqueue(peer, std::move(operation), order.fences);
+    return peer;
+  }
+
+  void add(Channel channel, PeerQueue::Operation&& operation) {
+    Peer& peer = peer_of(channel, operation.transfer.remote.pe);
+    enqueue(peer, std::move(operation), order_of(channel).fences);
   }
 
   void enqueue(Peer& peer, PeerQueue::Operation&& operation, uint64_t fences) {
@@ -190,6 +207,7 @@ class RdmaTransport final : public Transport {
   }
 
   bool advance() {
+    if (active_.empty()) return false;
     bool worked = false;
     queued_ = 0;
     std::erase_if(active_, [&](Peer* peer) {
