@@ -24,7 +24,8 @@ set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
 NVSHMEM or OpenSHMEM build unchanged. It is installed in /opt/oneside.")
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # These are loaded at run time, and only by jobs that span machines.
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libhwloc15, libpmix2, libucx0, libibverbs1, ibverbs-providers")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS
+  "libhwloc15, libpmix2, libucx0, libibverbs1, ibverbs-providers, libfabric1")
 
 # In /usr, oshcc and oshrun would collide with Open MPI's, and the headers with NVSHMEM's. So the
 # .deb has a prefix of its own, and links for only the names that are Oneside's alone.
