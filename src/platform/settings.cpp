@@ -254,6 +254,8 @@ void for_each_setting(S& s, Visit&& visit) {
   visit(s.hca_prefix, Text{}, {"ONESIDE_HCA_PREFIX", "NVSHMEM_HCA_PREFIX"},
         "Use only NICs with this in their names; ^ excludes");
   visit(s.ucx_library, Text{}, {"ONESIDE_UCX_LIBRARY"}, "The libucp to load, if not the system's");
+  visit(s.libfabric_library, Text{}, {"ONESIDE_LIBFABRIC_LIBRARY"},
+        "The libfabric to load, if not the system's");
   visit(s.gdrcopy_library, Text{}, {"ONESIDE_GDRCOPY_LIBRARY"},
         "The libgdrapi to load, if not the system's; none to do without");
   visit(s.gpu_direct, SwitchOrAuto{}, {"ONESIDE_GPU_DIRECT"},

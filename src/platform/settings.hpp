@@ -69,6 +69,7 @@ struct Settings {
   std::string hca_pe_mapping;
   std::string hca_prefix;
   std::string ucx_library;
+  std::string libfabric_library;
   std::string gdrcopy_library;
   Choice gpu_direct = Choice::automatic;
   Seconds proxy_spin{0.005};

@@ -7,6 +7,16 @@ oneside_unit_test(proxy
     ../transport/wire_test.cpp
   LIBRARIES oneside_collectives)
 set_source_files_properties(proxy_job.cpp ../transport/mock_nic.cpp PROPERTIES COMPILE_OPTIONS -O1)
+if(ONESIDE_WITH_LIBFABRIC)
+  add_library(mock_libfabric MODULE ../transport/mock_libfabric.cpp)
+  target_include_directories(mock_libfabric SYSTEM PRIVATE ${ONESIDE_LIBFABRIC_INCLUDE_DIR})
+  target_link_options(mock_libfabric PRIVATE
+    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/../transport/mock_libfabric.map)
+  set_target_properties(mock_libfabric PROPERTIES
+    LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+  target_sources(proxy_test PRIVATE ../transport/libfabric_test.cpp)
+  add_dependencies(proxy_test mock_libfabric)
+endif()
 add_library(mock_gdrapi MODULE ../transport/mock_gdrapi.cpp)
 set_target_properties(mock_gdrapi PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})

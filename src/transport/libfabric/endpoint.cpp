@@ -56,7 +56,9 @@ FabricPtr<fi_info> find_info(const FabricChoice& choice, const std::string& devi
 }  // namespace
 
 FabricEndpoint::FabricEndpoint(const FabricChoice& choice, const std::string& device,
-                               const TransportConfig& config) {
+                               const TransportConfig& config)
+    : my_pe_(config.my_pe) {
+  libfabric(config.settings.libfabric_library);
   if (config.gpu_direct && !choice.is_software) info_ = find_info(choice, device, true);
   const bool has_gpu = info_ != nullptr;
   if (!has_gpu) info_ = find_info(choice, device, false);
@@ -120,8 +122,8 @@ bool FabricEndpoint::set_option(int option, bool value) {
 void FabricEndpoint::check(ssize_t status, std::string_view action) const {
   if (status >= 0) return;
   const bool lacks_memory = status == -FI_ENOMEM;
-  fail(lacks_memory ? Errc::no_memory : Errc::system, "cannot {} on {}: {}; {}", action,
-       properties_.name, libfabric().strerror(static_cast<int>(-status)),
+  fail(lacks_memory ? Errc::no_memory : Errc::system, "PE {} cannot {} on {}: {}; {}", my_pe_,
+       action, properties_.name, libfabric().strerror(static_cast<int>(-status)),
        lacks_memory ? "raise `ulimit -l` to unlimited" : "FI_LOG_LEVEL=warn says more");
 }
 

@@ -42,7 +42,7 @@ class FabricEndpoint {
   /// Stops all work, unless the provider wants the regions to go first. It may be called again.
   void close();
 
-  /// Throws, with the device and the remedy, if `status` is one of libfabric's errors.
+  /// Throws, with the PE, the device and the remedy, if `status` is one of libfabric's errors.
   void check(ssize_t status, std::string_view action) const;
 
  private:
@@ -50,6 +50,7 @@ class FabricEndpoint {
   bool set_option(int option, bool value);
   int try_register(fi_mr_attr& wanted, uint64_t flags, fid_mr*& region) const;
 
+  int my_pe_;
   FabricPtr<fi_info> info_;
   Nic::Properties properties_;
   FabricPtr<fid_fabric> fabric_;

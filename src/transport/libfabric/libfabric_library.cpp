@@ -12,7 +12,7 @@ namespace oneside::network {
 namespace {
 
 /// Distributions link it with PSM's library, which takes these signals as it is loaded.
-DynamicLibrary load_keeping_handlers(const char* name) {
+DynamicLibrary load_keeping_handlers(const std::string& name) {
   constexpr std::array kSignals{SIGSEGV, SIGBUS, SIGILL, SIGABRT, SIGINT, SIGTERM};
   std::array<struct sigaction, kSignals.size()> handlers{};
   for (size_t i = 0; i < kSignals.size(); ++i) ::sigaction(kSignals[i], nullptr, &handlers[i]);
@@ -21,10 +21,10 @@ DynamicLibrary load_keeping_handlers(const char* name) {
   return library;
 }
 
-LibfabricLibrary load_libfabric() {
+LibfabricLibrary load_libfabric(const std::string& path) {
   LibfabricLibrary functions{};
   try {
-    const DynamicLibrary library = load_keeping_handlers("libfabric.so.1");
+    const DynamicLibrary library = load_keeping_handlers(path.empty() ? "libfabric.so.1" : path);
     // Later versions of these three take structures that have grown.
     library.bind(functions.getinfo, "fi_getinfo", "FABRIC_1.3");
     library.bind(functions.freeinfo, "fi_freeinfo", "FABRIC_1.3");
@@ -34,8 +34,8 @@ LibfabricLibrary load_libfabric() {
     functions.version = library.call<uint32_t>("fi_version");
   } catch (const Error& error) {
     fail(Errc::unsupported,
-         "cannot load libfabric ({}); install libfabric1, or put its directory in "
-         "LD_LIBRARY_PATH",
+         "cannot load libfabric ({}); install libfabric1, or name it in "
+         "ONESIDE_LIBFABRIC_LIBRARY",
          error.what());
   }
   functions.api_version = std::min(functions.version, kFirstApiWithDmaBuf);
@@ -44,14 +44,14 @@ LibfabricLibrary load_libfabric() {
 
 }  // namespace
 
-const LibfabricLibrary& libfabric() {
-  static const LibfabricLibrary functions = load_libfabric();
+const LibfabricLibrary& libfabric(const std::string& path) {
+  static const LibfabricLibrary functions = load_libfabric(path);
   return functions;
 }
 
-std::string libfabric_version() {
-  return fmt::format("libfabric {}.{}", FI_MAJOR(libfabric().version),
-                     FI_MINOR(libfabric().version));
+std::string libfabric_version(const Settings& settings) {
+  const uint32_t version = libfabric(settings.libfabric_library).version;
+  return fmt::format("libfabric {}.{}", FI_MAJOR(version), FI_MINOR(version));
 }
 
 }  // namespace oneside::network

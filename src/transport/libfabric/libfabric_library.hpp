@@ -8,6 +8,7 @@
 #include <rdma/fi_rma.h>
 
 #include <memory>
+#include <string>
 
 namespace oneside::network {
 
@@ -23,8 +24,9 @@ struct LibfabricLibrary {
   uint32_t api_version;
 };
 
-/// Throws Errc::unsupported, with the remedy, if it cannot be loaded.
-const LibfabricLibrary& libfabric();
+/// The first call loads it, from `path` unless that is empty. Throws Errc::unsupported, with the
+/// remedy, if it cannot.
+const LibfabricLibrary& libfabric(const std::string& path = {});
 
 struct CloseFid {
   template <class Object>

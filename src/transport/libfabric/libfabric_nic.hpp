@@ -8,7 +8,7 @@
 namespace oneside::network {
 
 /// Such as "libfabric 1.17".
-std::string libfabric_version();
+std::string libfabric_version(const Settings& settings);
 
 /// On one of the choice's devices, or with an empty `device` on the first that will do.
 std::unique_ptr<Nic> open_libfabric_nic(const FabricChoice& choice, const std::string& device,

@@ -41,7 +41,7 @@ Provider libfabric_provider() {
   return {
       .name = "libfabric",
       .protocol = kWireVersion,
-      .version = [](const Settings&) { return libfabric_version(); },
+      .version = libfabric_version,
       .needs_interfaces = [] { return FabricChoice::of({}).is_software; },
       .describe = describe_fabric,
       .why_no_gpu_direct = "libfabric's provider refuses it, or would need CUDA calls to move it",

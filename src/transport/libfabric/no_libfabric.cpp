@@ -13,7 +13,7 @@ namespace {
 
 }  // namespace
 
-std::string libfabric_version() { fail_without_libfabric(); }
+std::string libfabric_version(const Settings& /*settings*/) { fail_without_libfabric(); }
 
 std::unique_ptr<Nic> open_libfabric_nic(const FabricChoice& /*choice*/,
                                         const std::string& /*device*/,
