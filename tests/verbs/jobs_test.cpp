@@ -119,5 +119,20 @@ TEST_F(SoftNicJob, AFaultEndsAJobThatInsistsOrHasBegun) {
   }
 }
 
+TEST_F(SoftNicJob, GpuMemoryGoesByDmaBufOrPeermemOrIsStaged) {
+  if (!have_gpu()) GTEST_SKIP() << "there is no GPU";
+  const std::pair<const char*, const char*> cases[] = {
+      {"SOFT_NIC_PEERMEM=0", "GPU memory goes to the transport"},
+      {"SOFT_NIC_DMABUF=0", "GPU memory goes to the transport"},
+      {"SOFT_NIC_DMABUF=0 SOFT_NIC_PEERMEM=0",
+       "staged through pinned buffers because the NIC refuses"}};
+  for (const auto& [environment, words] : cases) {
+    const Outcome job = start(2, 1, "nvshmem_pe --gtest_filter='Sampler.*/host:Sampler.*/stream'",
+                              "ONESIDE_DEBUG=1 ONESIDE_GPU_DIRECT=1 " + std::string(environment));
+    EXPECT_EQ(job.status, 0) << environment << "\n" << job.out << job.err;
+    EXPECT_THAT(job.err, HasSubstr(words)) << environment;
+  }
+}
+
 }  // namespace
 }  // namespace oneside::testing

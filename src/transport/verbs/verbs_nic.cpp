@@ -69,6 +69,7 @@ class VerbsNic final : public Nic, private Connector::Owner {
   }
 
   void post(const Work& work, Done done) override {
+    if (closed_) return;
     if (spare_.empty()) spare_.emplace_back();
     spare_.front().set(work, properties_.most_inline_bytes);
     spare_.front().done = std::move(done);
@@ -272,6 +273,8 @@ std::vector<std::shared_ptr<Port>> open_ports(const TransportConfig& config) {
 }
 
 std::unique_ptr<Nic> open_verbs_nic(std::shared_ptr<Port> port, const TransportConfig& config) {
+  if (port->device().max_srq == 0)
+    port->fail_to("use verbs", "it has no shared receive queues; set ONESIDE_TRANSPORT=ucx");
   return std::make_unique<VerbsNic>(std::move(port), config);
 }
 
