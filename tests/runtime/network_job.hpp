@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <map>
+
 #include "launch/job_test.hpp"
 
 namespace oneside::testing {
@@ -28,7 +30,11 @@ struct Way {
   std::string environment = "";
 
   bool is_built() const {
-    return transport == "ucx" ? WITH_UCX : transport == "libfabric" ? WITH_LIBFABRIC : WITH_VERBS;
+    const std::map<std::string, int> built = {{"ucx", WITH_UCX},
+                                              {"libfabric", WITH_LIBFABRIC},
+                                              {"verbs", WITH_VERBS},
+                                              {"ibgda", WITH_VERBS}};
+    return built.at(transport) != 0;
   }
 
   /// What goes before a command that has `more` in its environment.
