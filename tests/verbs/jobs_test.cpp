@@ -78,6 +78,19 @@ TEST_F(SoftNicJob, IsTheDefaultBetweenNodesAlone) {
   }
 }
 
+TEST_F(SoftNicJob, IsTriedBetweenHostsOnEveryRail) {
+  const Outcome job =
+      run_on_way(unasked("SOFT_NIC_DEVICES=2 ONESIDE_DEBUG=1"), R"(with_hosts 2 bash -ec '
+    unset UCX_TLS UCX_NET_DEVICES
+    export WORLD_SIZE=4 LOCAL_WORLD_SIZE=2 MASTER_ADDR=h1 MASTER_PORT=29500
+    for pe in 0 1 2 3; do RANK=$pe on_host h$((pe / 2 + 1)) network_pe & pids+=($!); done
+    for pid in "${pids[@]}"; do wait $pid; done')");
+  if (job.status == 77) GTEST_SKIP() << "network namespaces cannot be made here";
+  EXPECT_EQ(job.status, 0) << job.err;
+  EXPECT_THAT(job.err, HasSubstr("PE 0: connects to PE 2 over verbs/mlx5_0:1"));
+  EXPECT_THAT(job.err, HasSubstr("PE 1: connects to PE 3 over verbs/mlx5_1:1"));
+}
+
 TEST_F(SoftNicJob, WhatFailsItsTrialIsLeftByAllPesInOneLine) {
   if (!WITH_UCX) GTEST_SKIP() << "built without UCX; install libucx-dev";
   const std::pair<const char*, const char*> faults[] = {
