@@ -69,11 +69,16 @@ ONESIDE_INLINE AtomicOp signal_operation(int op) {
 /// One that has no shortcut_to() its PE.
 ONESIDE_OUTLINE uint64_t routed_atomic(Atomic operation, const void* word, int pe, bool fetches) {
   const Route route = route_to(pe);
-  if (!route.direct) return proxied::atomic(operation, word, pe, fetches);
-  ONESIDE_IF_CHECKING(
-      if (is_load_or_store(operation.op)) return checked::atomic(operation, route.at(word), pe);
-      flush_delayed(checked::state(), route.at(word)));
-  return apply_in_island(operation, route.at(word), route.distance);
+  if (route.direct) {
+    ONESIDE_IF_CHECKING(
+        if (is_load_or_store(operation.op)) return checked::atomic(operation, route.at(word), pe);
+        flush_delayed(checked::state(), route.at(word)));
+    if (is_load_or_store(operation.op) || !has_nic())
+      return apply_in_island(operation, route.at(word), route.distance);
+  }
+  // A NIC's atomics are not atomic with a GPU's, so with IBGDA it makes all. Those on a mapped PE
+  // are awaited, since the thread's next store there could pass them.
+  return proxied::atomic(operation, word, pe, fetches || route.direct);
 }
 
 template <class Group>
@@ -97,7 +102,9 @@ ONESIDE_INLINE void put_signal(Group group, void* dest, const void* source, size
   if (is_plain) return send_after_transfer(group, signal);
   if (group.rank() == 0) {
     release_fence();
-    apply_in_island({AtomicOp::add, sizeof *word, value}, signal.word, route.distance);
+    const Atomic update{AtomicOp::add, sizeof *word, value};
+    has_nic() ? send_atomic(group, update, address_of(word), pe, true)
+              : apply_in_island(update, signal.word, route.distance);
   }
   group.sync();
 }
@@ -134,7 +141,7 @@ ONESIDE_INLINE void fence(Thread) {
 
 ONESIDE_INLINE void quiet(Thread) {
   ONESIDE_IF_CHECKING(flush_delayed(checked::state()));
-  if (has_fifo()) fifo().quiet();
+  if (has_fifo()) complete_requests();
   complete_stores();
 }
 

@@ -2,10 +2,10 @@
 
 #include "oneside/nvshmem/device_job.cuh"
 #include "oneside/primitives/collective.hpp"
-#include "oneside/primitives/gpu/proxy_link.hpp"
+#include "oneside/primitives/gpu/network_link.hpp"
 
-// The forms of the calls in device_calls.cuh that go through the proxy. A PE that does not exist is
-// not mapped either, so this is also where that mistake is caught.
+// The forms of the calls in device_calls.cuh that go through the network. A PE that does not exist
+// is not mapped either, so this is also where that mistake is caught.
 
 namespace oneside::nvshmem::proxied {
 
@@ -30,6 +30,13 @@ template <class Group>
 ONESIDE_OUTLINE void put(Group group, void* dest, const void* source, size_t bytes, int pe,
                          Mode mode, Signal signal = {}) {
   require_pe(pe);
+  if (give_to_nic(
+          group,
+          {RequestKind::put, signal.update().op, sizeof signal.value, Request::kCarried, pe,
+           address_of(dest), address_of(source), bytes, address_of(signal.word), signal.value, 0},
+          mode == Mode::blocking)) {
+    return;
+  }
   bytes += late_zero();
   const bool carried = is_carried(group, source, bytes);
   group.sync();
@@ -37,32 +44,41 @@ ONESIDE_OUTLINE void put(Group group, void* dest, const void* source, size_t byt
       group, {RequestKind::put, signal.update().op, sizeof signal.value,
               Request::flags_for(carried, !carried && mode == Mode::blocking), pe, address_of(dest),
               address_of(source), bytes, address_of(signal.word), signal.value, 0});
+  end_detour(group);
 }
 
 template <class Group>
 ONESIDE_OUTLINE void get(Group group, void* dest, const void* source, size_t bytes, int pe,
                          Mode mode) {
   require_pe(pe);
+  if (give_to_nic(group,
+                  {RequestKind::get, AtomicOp::fetch, 0, 0, pe, address_of(source),
+                   address_of(dest), bytes, 0, 0, 0},
+                  mode == Mode::blocking)) {
+    return;
+  }
   bytes += late_zero();
   const bool awaited = mode == Mode::blocking || !proxy_reaches(dest);
   group.sync();
   fifo().transfer(group, {RequestKind::get, AtomicOp::fetch, 0,
                           Request::flags_for(awaited && is_carried(group, dest, bytes), awaited),
                           pe, address_of(source), address_of(dest), bytes, 0, 0, 0});
+  end_detour(group);
 }
 
 template <RequestKind Kind, class Group>
 ONESIDE_OUTLINE void transfer(Group group, const Strided& strided, int pe) {
   require_pe(pe);
+  if (give_to_nic(group, Kind, strided, pe)) return;
   group.sync();
   fifo().transfer(group, Kind, strided, pe);
+  end_detour(group);
 }
 
-ONESIDE_INLINE uint64_t atomic(Atomic operation, const void* word, int pe, bool fetches) {
+/// If it `waits`, it returns what the word held.
+ONESIDE_INLINE uint64_t atomic(Atomic operation, const void* word, int pe, bool waits) {
   require_pe(pe);
-  return fifo().post({RequestKind::atomic, operation.op, operation.width,
-                      Request::flags_for(false, fetches), pe, 0, 0, 0, address_of(word),
-                      operation.operand, operation.expected});
+  return send_atomic(Thread{}, operation, address_of(word), pe, waits);
 }
 
 }  // namespace oneside::nvshmem::proxied

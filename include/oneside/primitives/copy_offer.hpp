@@ -57,9 +57,10 @@ struct CopyOffer {
   template <class Group>
   ONESIDE_INLINE void copy(Group group) const {
     const uint32_t size = load(bytes);
-    if (size == 1 && group.rank() == 0) store_word(load(to), load_word(load(from), 1), 1);
-    if (size == 2 && group.rank() == 0) store_word(load(to), load_word(load(from), 2), 2);
-    if (size == 4 && group.rank() == 0) store_word(load(to), load_word(load(from), 4), 4);
+    if (size < 8 && group.rank() == 0) {
+      const uint64_t word = load_word(load(from), size);
+      store_word(load(to), word, size);
+    }
     ONESIDE_NO_UNROLL
     for (auto at = static_cast<int>(size - 8 - 8 * group.rank()); at >= 0; at -= 8 * group.size()) {
       const uint64_t word = load_word(load(from) + at, 8);

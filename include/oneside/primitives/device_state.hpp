@@ -1,5 +1,6 @@
 #pragma once
 
+#include "oneside/primitives/nic_state.hpp"
 #include "oneside/primitives/wait_table.hpp"
 
 namespace oneside {
@@ -50,6 +51,7 @@ struct DeviceState {
   uint32_t* copy_claim;   ///< On the GPU: whether a thread is looking at that.
   uint32_t visit_shift;   ///< A waiting thread heeds the host 2 to this power times as often.
   alignas(8) PathWord paths[kPathWords];
+  NicState nic;
 };
 
 }  // namespace oneside

@@ -80,8 +80,10 @@ struct FifoMemory {
 /// ring follows it.
 struct alignas(128) FifoCounters {
   uint64_t last_stamp;
-  uint32_t known_retired;  ///< FifoMemory::retired as it was last read.
-  uint32_t quiet_owner;    ///< Set while a thread has a quiet under way, for all that want one.
+  uint32_t known_retired;   ///< FifoMemory::retired as it was last read.
+  uint32_t quiet_owner;     ///< Set while a thread has a quiet under way, for all that want one.
+  uint32_t seen_retired;    ///< As `known_retired`, for await_retirement().
+  uint32_t retired_reader;  ///< Set while a thread brings that up to date.
   /// How many requests a quiet has to complete, and for how many of them one has.
   alignas(128) WordPair posted_and_complete;
 

@@ -110,23 +110,28 @@ struct FifoProducer {
   ONESIDE_INLINE void transfer(Group group, RequestKind kind, const Strided& s, int pe) const {
     ONESIDE_NO_UNROLL
     for (int64_t i = group.rank(); i < static_cast<int64_t>(s.count); i += group.size()) {
-      const uint64_t to = address_of(s.to) + i * s.to_stride * s.width;
-      const uint64_t from = address_of(s.from) + i * s.from_stride * s.width;
-      const bool gets = kind == RequestKind::get;
-      const Request element{kind,
-                            AtomicOp::fetch,
-                            0,
-                            Request::flags_for(true, gets),
-                            pe,
-                            gets ? from : to,
-                            gets ? to : from,
-                            s.width,
-                            0,
-                            0,
-                            0};
+      const Request element = element_of(kind, s, i, pe);
       move(carrier_of(Thread{}), claim(element), element);
     }
     group.sync();
+  }
+
+  static ONESIDE_INLINE Request element_of(RequestKind kind, const Strided& s, int64_t index,
+                                           int pe) {
+    const uint64_t to = address_of(s.to) + index * s.to_stride * s.width;
+    const uint64_t from = address_of(s.from) + index * s.from_stride * s.width;
+    const bool gets = kind == RequestKind::get;
+    return {kind,
+            AtomicOp::fetch,
+            0,
+            Request::flags_for(true, gets),
+            pe,
+            gets ? from : to,
+            gets ? to : from,
+            s.width,
+            0,
+            0,
+            0};
   }
 
   /// Posts a request that has no buffer to carry. An awaited atomic returns what its word held.
@@ -164,6 +169,20 @@ struct FifoProducer {
         release_fence();
       }
       store(counters->quiet_owner, uint32_t{0});
+    }
+  }
+
+  /// Returns when the proxy has freed the slots of every earlier request. As in claim(), one thread
+  /// at a time asks it.
+  ONESIDE_INLINE void await_retirement() const {
+    const auto last = static_cast<uint32_t>(load(counters->last_stamp));
+    ONESIDE_NO_UNROLL
+    for (Waiter waiter; static_cast<int32_t>(last - load(counters->seen_retired)) > 0;
+         waiter.queue(2)) {
+      if (!oneside::claim(counters->retired_reader)) continue;
+      store(counters->seen_retired, load(memory->retired));
+      local_fence();
+      store(counters->retired_reader, uint32_t{0});
     }
   }
 

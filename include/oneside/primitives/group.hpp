@@ -3,7 +3,8 @@
 #include "oneside/primitives/processor.hpp"
 
 // A group is the threads that make one call together. It has rank(), size() and sync(), and sync()
-// orders memory among its threads.
+// orders memory among its threads. A GPU's also have sync_or(), which then tells each thread
+// whether any gave true.
 
 namespace oneside {
 
@@ -11,6 +12,7 @@ struct Thread {
   ONESIDE_INLINE unsigned rank() const { return 0; }
   ONESIDE_INLINE unsigned size() const { return 1; }
   ONESIDE_INLINE void sync() const {}
+  ONESIDE_INLINE bool sync_or(bool mine) const { return mine; }
 };
 
 #if ONESIDE_ON_GPU
@@ -22,6 +24,7 @@ struct Block {
   }
   ONESIDE_INLINE unsigned size() const { return blockDim.x * blockDim.y * blockDim.z; }
   ONESIDE_INLINE void sync() const { __syncthreads(); }
+  ONESIDE_INLINE bool sync_or(bool mine) const { return __syncthreads_or(mine) != 0; }
 };
 
 /// `Width` neighbouring threads, or fewer at the end of a block.
@@ -35,17 +38,47 @@ struct BlockSlice {
 
 struct Warp : BlockSlice<kWarpSize> {
   ONESIDE_INLINE void sync() const { __syncwarp(); }
+  ONESIDE_INLINE bool sync_or(bool mine) const {
+    __syncwarp();
+    return __any_sync(~0U, mine) != 0;
+  }
 };
 
 struct WarpGroup : BlockSlice<4 * kWarpSize> {
   /// Uses hardware barriers 1 to 8; __syncthreads has 0.
   ONESIDE_INLINE void sync() const {
-    asm volatile("barrier.sync %0, %1;" ::"r"(1 + Block{}.rank() / (4 * kWarpSize)),
-                 "r"(divide_up(size(), kWarpSize) * kWarpSize)
-                 : "memory");
+    asm volatile("barrier.sync %0, %1;" ::"r"(barrier()), "r"(arrivals()) : "memory");
   }
+  ONESIDE_INLINE bool sync_or(bool mine) const {
+    unsigned count;
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %3, 0; barrier.red.popc.u32 %0, %1, %2, p; }"
+                 : "=r"(count)
+                 : "r"(barrier()), "r"(arrivals()), "r"(unsigned{mine})
+                 : "memory");
+    return count != 0;
+  }
+
+ private:
+  static ONESIDE_INLINE unsigned barrier() { return 1 + Block{}.rank() / (4 * kWarpSize); }
+  ONESIDE_INLINE unsigned arrivals() const { return divide_up(size(), kWarpSize) * kWarpSize; }
 };
 #endif
+
+/// A group whose rank and size are opaque().
+template <class Group>
+struct OpaqueGroup {
+  Group group;
+  unsigned zero = opaque(0U);
+
+  ONESIDE_INLINE unsigned rank() const { return group.rank() + zero; }
+  ONESIDE_INLINE unsigned size() const { return group.size() + zero; }
+};
+
+template <class Group>
+ONESIDE_INLINE OpaqueGroup<Group> opaque_group(Group group) {
+  return {group};
+}
+ONESIDE_INLINE Thread opaque_group(Thread thread) { return thread; }
 
 /// A group with its ranks reversed. Side jobs go to these, so that they fall to another warp than
 /// the first of the main job and the two overlap.

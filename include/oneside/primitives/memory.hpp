@@ -114,6 +114,22 @@ ONESIDE_INLINE void end_polling() {
 /// access starts.
 ONESIDE_INLINE void complete_stores() { asm volatile("fence.sc.sys;" ::: "memory"); }
 
+/// Of a word of 4 or 8 bytes that has had its last value since before any thread of this GPU first
+/// loaded it, or its neighbours, this way. It may come from the first-level cache.
+ONESIDE_INLINE uint64_t load_settled_word(const void* from, unsigned width) {
+  uint64_t wide;
+  uint32_t narrow;
+  if (width == 4) {
+    asm volatile("ld.global.u32 %0, [%1];" : "=r"(narrow) : "l"(from) : "memory");
+    return narrow;
+  }
+  asm volatile("ld.global.u64 %0, [%1];" : "=l"(wide) : "l"(from) : "memory");
+  return wide;
+}
+
+/// Acquires and releases among this GPU's threads, for memory that no other processor shares.
+ONESIDE_INLINE void local_fence() { asm volatile("fence.acq_rel.gpu;" ::: "memory"); }
+
 #else
 
 /// Calls `act` with a zero of the unsigned type that is `width` bytes wide.
@@ -136,6 +152,10 @@ inline uint64_t load_word(const void* from, unsigned width) { return acquire_wor
 inline uint64_t poll_word(const void* from, unsigned width) { return acquire_word(from, width); }
 inline void end_polling() {}
 inline void acquire_fence() {}
+inline void local_fence() {}
+inline uint64_t load_settled_word(const void* from, unsigned width) {
+  return load_word(from, width);
+}
 
 inline void store_word(void* to, uint64_t bits, unsigned width) {
   with_word_type(width, [=](auto zero) {
@@ -161,11 +181,27 @@ inline void release_fence() { __atomic_thread_fence(__ATOMIC_RELEASE); }
 inline void complete_stores() { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
 #endif
 
+/// Earlier stores, to a device's registers too, have left before any later one does.
+inline void flush_to_devices() {
+#if defined(__x86_64__)
+  asm volatile("sfence" ::: "memory");
+#elif defined(__aarch64__)
+  asm volatile("dsb st" ::: "memory");
+#else
+  complete_stores();
+#endif
+}
+
 #endif
 
 template <class Word>
 ONESIDE_INLINE Word load(const Word& word) {
   return from_bits<Word>(load_word(&word, sizeof(Word)));
+}
+
+template <class Word>
+ONESIDE_INLINE Word load_settled(const Word& word) {
+  return from_bits<Word>(load_settled_word(&word, sizeof(Word)));
 }
 
 template <class Word>

@@ -69,6 +69,16 @@ ONESIDE_INLINE uint32_t late_zero() {
 }
 #endif
 
+/// As opaque(), for the assembler too.
+template <class T>
+ONESIDE_INLINE T late(T value) {
+#if ONESIDE_ON_GPU
+  return value ^ late_zero();
+#else
+  return value;
+#endif
+}
+
 /// A value of up to eight bytes as an integer, and back. Types end here: below, a value is its bits
 /// and its width.
 template <class T>

@@ -209,8 +209,8 @@ ONESIDE_INLINE void copy(Group group, void* to, const void* from, size_t bytes, 
     copy_one_each<Source, uint64_t>(group, to, from, bytes, map);
   } else {
     const size_t zero = opaque(size_t{0});
-    copy_long<Source>(group, map(to) + zero, static_cast<const char*>(from) + zero, bytes + zero,
-                      alignment % 16 == 0);
+    copy_long<Source>(opaque_group(group), map(to) + zero, static_cast<const char*>(from) + zero,
+                      bytes + zero, alignment % 16 == 0);
   }
   asm volatile("" ::: "memory");
 }
