@@ -14,6 +14,7 @@ char* pointer_at(uint64_t address) { return reinterpret_cast<char*>(address); }
 
 bool FifoConsumer::work() {
   Done readers;  // One for the batch costs less than one for each put.
+  Done detours;
   int count = 0;
   for (; count < kBatch && !operations_.is_full(); ++count) {
     const uint32_t number = taken_.load(std::memory_order_relaxed) + 1;
@@ -28,10 +29,21 @@ bool FifoConsumer::work() {
     for (uint32_t spare = last; spare != number; --spare)
       store(fifo_.stamps[spare % FifoMemory::kSlots], uint64_t{spare});
     taken_.store(last, std::memory_order_release);
+    if (kernels_post_) note_detour(number, detours);
     start(number, readers);
   }
+  if (detours) operations_.flush(std::move(detours));
   retire();
   return count != 0;
+}
+
+void FifoConsumer::note_detour(uint32_t number, Done& detours) {
+  const Request& request = slot_of(number).request;
+  if (request.kind == RequestKind::quiet || request.kind == RequestKind::collective) return;
+  operations_.connect_kernels(request.target);
+  if (detours) return;
+  detours = std::make_shared<Completion>();
+  holds_.push_back({number, detours});
 }
 
 void FifoConsumer::retire() {

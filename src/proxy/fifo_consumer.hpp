@@ -50,6 +50,9 @@ class FifoConsumer {
   FifoMemory::Slot& slot_of(uint32_t number) const {
     return fifo_.slots[number % FifoMemory::kSlots];
   }
+  /// Where kernels post to the NIC too, a request keeps its slots until it is complete at its
+  /// target.
+  void note_detour(uint32_t number, Done& detours);
   void start(uint32_t number, Done& readers);
   void start_put(uint32_t number, const Done& done);
   void start_collective(const Request& request);
@@ -61,6 +64,7 @@ class FifoConsumer {
   char* gpu_ring_;
   const SymmetricMemory& memory_;
   Operations operations_;
+  bool kernels_post_ = operations_.kernels_post();
   StartCollective start_collective_;
   std::atomic<uint32_t> taken_ = load(fifo_.retired);
   uint32_t retired_ = taken_;

@@ -24,6 +24,8 @@ class Operations {
   }
   void fence() { transport_.fence(channel_); }
   void flush(Done done) { transport_.flush(channel_, std::move(done)); }
+  bool kernels_post() const { return transport_.capabilities().kernels_post; }
+  void connect_kernels(int pe) { transport_.connect_kernels(pe); }
   bool is_full() const { return transport_.is_full(); }
 
  private:

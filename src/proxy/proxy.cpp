@@ -136,6 +136,8 @@ void Proxy::catch_up_with_kernels(const WaitInfo& awaited) {
 }
 
 void Proxy::fence(const WaitInfo& awaited) {
+  // Nothing else keeps a later kernel's requests behind.
+  if (capabilities().kernels_post) return quiet(awaited);
   catch_up_with_kernels(awaited);
   const std::unique_lock lock = enter(awaited.call);
   setup_.transport->fence(Channel::program);

@@ -69,6 +69,9 @@ class Transport {
     bool gpu_direct = false;
     /// Whether it registers all symmetric memory at once, and may throw for lack of locked memory.
     bool one_sided = false;
+    /// Whether kernels also post to the NIC themselves. A flush of the program's channel then
+    /// covers what they have posted, and its later operations follow that.
+    bool kernels_post = false;
   };
 
   class Listener {
@@ -88,6 +91,8 @@ class Transport {
   virtual Blob address() const = 0;
   /// Every PE's address, before any operation.
   virtual void connect(Blobs addresses) = 0;
+  /// With `kernels_post`: a kernel has had to leave an operation on `pe` to the proxy.
+  virtual void connect_kernels(int /*pe*/) {}
 
   /// Peers may touch it if it is `symmetric`. This, and dropping the result, may wait for the CUDA
   /// driver, so the program's thread does both, beside the other calls and never holding them up.
