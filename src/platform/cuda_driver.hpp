@@ -53,6 +53,7 @@
   X(cuMemGetAllocationGranularity)  \
   X(cuMemGetHandleForAddressRange)  \
   X(cuMemHostAlloc)                 \
+  X(cuMemHostGetDevicePointer)      \
   X(cuMemHostRegister)              \
   X(cuMemHostUnregister)            \
   X(cuMemImportFromShareableHandle) \

@@ -34,6 +34,14 @@ void ModuleRegistry::open(Fill fill) {
   fill_rest();
 }
 
+void ModuleRegistry::refill() {
+  {
+    const std::lock_guard lock(mutex_);
+    for (Unit& unit : units_) unit.filled = false;
+  }
+  fill_rest();
+}
+
 void ModuleRegistry::close(const Fill& clear) {
   const std::lock_guard lock(mutex_);
   fill_ = nullptr;

@@ -21,6 +21,8 @@ class ModuleRegistry {
 
   /// Fills every unit now, and each later one as it enrols.
   void open(Fill fill);
+  /// Fills every unit again.
+  void refill();
   /// Calls `clear` on every unit that was filled, and fills no more.
   void close(const Fill& clear);
 

@@ -8,7 +8,7 @@
 #include "heap/agreement.hpp"
 #include "platform/log.hpp"
 #include "runtime/job.hpp"
-#include "runtime/open_transport.hpp"
+#include "transport/transport_choice.hpp"
 
 namespace oneside {
 namespace {
@@ -30,8 +30,12 @@ Network::Network(Job& job, const PathTable& paths, std::optional<Gpu> gpu)
   network::Proxy::Setup setup;
   setup.memory = gpu ? std::move(gpu->memory) : std::make_unique<network::SymmetricMemory>();
   if (gpu) setup.gpu_ring = gpu->gpu_ring;
-  const std::string devices =
+  const OpenedTransport opened =
       open_transport(job.bootstrap(), settings, gpu ? &gpu->facts : nullptr, setup);
+  const std::string devices = opened.words + (gpu ? gpu->add_ibgda(opened, setup) : "");
+  if (job.memory() == Memory::host && job.my_pe() == 0 &&
+      network::wants_ibgda(settings) == Choice::on)
+    say("the heaps are on the host, where no kernel posts, so the job uses verbs without IBGDA");
   setup.spin = settings.proxy_spin;
   setup.start_thread = start_own_thread;
   setup.on_failure = [&job](const std::exception& error) {

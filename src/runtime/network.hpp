@@ -2,6 +2,7 @@
 
 #include "collectives/across_islands.hpp"
 #include "proxy/worker_pool.hpp"
+#include "runtime/open_transport.hpp"
 #include "topology/gpus.hpp"
 #include "topology/path_table.hpp"
 
@@ -20,6 +21,8 @@ class Network {
     FifoMemory* fifo;
     char* gpu_ring;
     int64_t heap_stride;
+    /// See add_ibgda().
+    std::function<std::string(const OpenedTransport&, network::Proxy::Setup&)> add_ibgda = {};
   };
 
   /// Collective; it throws on all PEs or on none. No connection is made until it is needed.

@@ -87,9 +87,9 @@ struct Attempt {
   std::string words = provider.name;
 };
 
-/// Gives `setup` such a transport, and returns its devices in words.
-std::string open_with(const Attempt& attempt, Bootstrap& bootstrap, TransportConfig config,
-                      const RdmaFacts* gpu, network::Proxy::Setup& setup) {
+/// Gives `setup` such a transport.
+OpenedTransport open_with(const Attempt& attempt, Bootstrap& bootstrap, TransportConfig config,
+                          const RdmaFacts* gpu, network::Proxy::Setup& setup) {
   const Provider& provider = attempt.provider;
   const auto gpu_path = [&](const char* obstacle) {
     return network::choose_gpu_path(config.settings, attempt.devices.nic, *gpu, obstacle);
@@ -105,8 +105,9 @@ std::string open_with(const Attempt& attempt, Bootstrap& bootstrap, TransportCon
           : transport->capabilities().gpu_direct;
   if (config.gpu_direct && !took_memory) obstacle = provider.why_no_gpu_direct;
   setup.transport = std::move(transport);
-  return provider.describe(config.devices) +
-         (gpu != nullptr ? "; " + gpu_path(obstacle).words : "");
+  return {
+      provider.describe(config.devices) + (gpu != nullptr ? "; " + gpu_path(obstacle).words : ""),
+      provider.name, config, config.gpu_direct && took_memory};
 }
 
 /// The same on every PE but for their devices, best first: each provider with all that is planned
@@ -157,8 +158,8 @@ void tell_of_lacking_nics(Bootstrap& bootstrap, const network::NicSelection& dev
                        std::ranges::count(has_nic, 0), lacking - has_nic.begin()));
 }
 
-std::string open_network(Bootstrap& bootstrap, TransportConfig config, const RdmaFacts* gpu,
-                         network::Proxy::Setup& setup) {
+OpenedTransport open_network(Bootstrap& bootstrap, TransportConfig config, const RdmaFacts* gpu,
+                             network::Proxy::Setup& setup) {
   static std::once_flag told_of_failure;
   const Settings& settings = config.settings;
   const Hardware hardware(settings.assume);
@@ -176,15 +177,16 @@ std::string open_network(Bootstrap& bootstrap, TransportConfig config, const Rdm
       list_attempts(bootstrap, settings, choice.providers, devices, gpu);
   for (const Attempt* attempt = attempts.data();; ++attempt) {
     try {
-      const std::string words = open_with(*attempt, bootstrap, config, gpu, setup);
+      OpenedTransport opened = open_with(*attempt, bootstrap, config, gpu, setup);
       if (!attempt->provider.one_sided) tell_of_lacking_nics(bootstrap, attempt->devices);
       if (!first_failure.empty()) {
         say_once(told_of_failure, bootstrap,
                  fmt::format("all PEs use {}: {}", attempt->words, first_failure));
       }
       const bool is_first = attempt->provider.name == std::string_view(attempts[0].provider.name);
-      return fmt::format("{}; the transport is {} because {}", words, attempt->provider.name,
-                         is_first ? choice.why : attempts[0].words + " failed");
+      opened.words += fmt::format("; the transport is {} because {}", attempt->provider.name,
+                                  is_first ? choice.why : attempts[0].words + " failed");
+      return opened;
     } catch (const Error& error) {
       if (error.code() == Errc::peer_lost) throw;
       if (first_failure.empty()) first_failure = error.what();
@@ -200,8 +202,8 @@ std::string open_network(Bootstrap& bootstrap, TransportConfig config, const Rdm
 
 }  // namespace
 
-std::string open_transport(Bootstrap& bootstrap, const Settings& settings, const RdmaFacts* gpu,
-                           network::Proxy::Setup& setup) {
+OpenedTransport open_transport(Bootstrap& bootstrap, const Settings& settings, const RdmaFacts* gpu,
+                               network::Proxy::Setup& setup) {
   const std::string gdr_words =
       gpu != nullptr ? "; " + network::open_gdrcopy(settings, *gpu, setup.gdr) : "";
   TransportConfig config{.settings = settings,
@@ -213,14 +215,16 @@ std::string open_transport(Bootstrap& bootstrap, const Settings& settings, const
                          .gdr = setup.gdr.get(),
                          .gpu_direct = false,
                          .inboxes = open_inboxes(bootstrap, settings, gpu != nullptr)};
-  if (!config.inboxes) return open_network(bootstrap, config, gpu, setup) + gdr_words;
-  if (bootstrap.n_nodes() == 1 && config.inboxes->reaches(0) &&
-      config.inboxes->reaches(bootstrap.n_pes() - 1)) {
-    return open_with({network::shm_provider(), config.devices}, bootstrap, config, gpu, setup) +
-           gdr_words;
-  }
-  return "it uses shared memory within its node; otherwise " +
-         open_network(bootstrap, config, gpu, setup) + gdr_words;
+  const bool is_all_near = config.inboxes && bootstrap.n_nodes() == 1 &&
+                           config.inboxes->reaches(0) &&
+                           config.inboxes->reaches(bootstrap.n_pes() - 1);
+  OpenedTransport opened = is_all_near ? open_with({network::shm_provider(), config.devices},
+                                                   bootstrap, config, gpu, setup)
+                                       : open_network(bootstrap, config, gpu, setup);
+  if (config.inboxes && !is_all_near)
+    opened.words.insert(0, "it uses shared memory within its node; otherwise ");
+  opened.words += gdr_words;
+  return opened;
 }
 
 }  // namespace oneside

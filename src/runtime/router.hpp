@@ -27,12 +27,17 @@ class Router final : public Engine {
   }
   void put_signal(const Call& call, Remote to, const void* from, size_t bytes,
                   const RemoteSignal& signal, Mode mode) override {
-    engine_for(to.pe).put_signal(call, to, from, bytes, signal, mode);
+    if (!is_diverted(signal.update(), to.pe))
+      return engine_for(to.pe).put_signal(call, to, from, bytes, signal, mode);
+    if (bytes != 0) mapped_.put(call, to, from, bytes, Mode::blocking);
+    proxied_->atomic(call, signal.update(), signal.word);
   }
   uint64_t atomic(const Call& call, const Atomic& atomic, Remote word) override {
-    return engine_for(word.pe).atomic(call, atomic, word);
+    return (is_diverted(atomic, word.pe) ? *proxied_ : engine_for(word.pe))
+        .atomic(call, atomic, word);
   }
   void update(const Call& call, const Atomic& atomic, Remote word) override {
+    if (is_diverted(atomic, word.pe)) return void(proxied_->atomic(call, atomic, word));
     engine_for(word.pe).update(call, atomic, word);
   }
   void fence(const Call& call) override {
@@ -58,6 +63,11 @@ class Router final : public Engine {
 
  private:
   RmaEngine& engine_for(int pe) const { return paths_[pe].mapped ? mapped_ : *proxied_; }
+  /// Whether it is for a mapped PE's NIC to make. It is then awaited, or a copy could pass it.
+  bool is_diverted(const Atomic& atomic, int pe) const {
+    return paths_[pe].mapped && paths_[pe].atomics == AtomicAgent::nic &&
+           !is_load_or_store(atomic.op);
+  }
 
   const PathTable& paths_;
   const Teams& teams_;

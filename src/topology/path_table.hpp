@@ -13,6 +13,7 @@ enum class AtomicAgent : uint8_t {
   proxy,   ///< The owner: its proxy, or on a GPU heap the kernel that its proxy launches.
   native,  ///< The caller, with its processor's own instructions.
   locks,   ///< The caller, with a load and a store under AtomicLocks.
+  nic,     ///< The owner's NIC, whoever asks: with IBGDA.
 };
 
 /// How one PE reaches another.
@@ -32,6 +33,9 @@ class PathTable {
 
   const Path& operator[](int pe) const { return paths_[pe]; }
   int n_pes() const { return static_cast<int>(paths_.size()); }
+  void give_atomics_to_nics() {
+    for (Path& path : paths_) path.atomics = AtomicAgent::nic;
+  }
   /// Puts the table where kernels read it.
   void pack_into(DeviceState& state) const;
 

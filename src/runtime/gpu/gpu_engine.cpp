@@ -127,6 +127,13 @@ GpuEngine::~GpuEngine() {
   });
 }
 
+void GpuEngine::use_nic(const NicState& nic) {
+  state_.nic = nic;
+  paths_.give_atomics_to_nics();
+  set_up_module(proxy_kernels_->module(), true);
+  module_registry().refill();
+}
+
 void GpuEngine::write_state(CUdeviceptr address, bool joining) {
   DeviceState state = joining ? state_ : DeviceState{};
   state.abi = kDeviceAbi;

@@ -57,6 +57,9 @@ class GpuEngine final : public MappedEngine, public GpuView {
   /// Where kernels post to the proxy; null if every PE is mapped.
   FifoMemory* fifo() const { return state_.fifo; }
   char* gpu_ring() const { return state_.fifo_counters->gpu_ring(); }
+  FifoCounters* fifo_counters() const { return state_.fifo_counters; }
+  /// Has kernels post to the NIC, before any has run.
+  void use_nic(const NicState& nic);
   /// On each GPU of the island, the gate to this PE's words.
   std::vector<AtomicGate*> gates_to_me() const;
   /// Enqueue kernels that post there, in the order of the stream.

@@ -2,6 +2,7 @@
 
 #include "heap/agreement.hpp"
 #include "platform/log.hpp"
+#include "runtime/gpu/gpu_ibgda.hpp"
 #include "runtime/gpu/gpu_proxy_engine.hpp"
 #include "runtime/gpu/shared_context_copy_queue.hpp"
 #include "runtime/gpu/update_launcher.hpp"
@@ -34,6 +35,9 @@ std::unique_ptr<Network> open_gpu_network(Job& job, GpuEngine& gpu) {
         std::move(copies), std::make_unique<UpdateLauncher>(gpu));
     parts.scratch = gpu.allocate_pinned(network::Collectives::kAllScratchBytes);
   });
+  parts.add_ibgda = [&](const OpenedTransport& opened, network::Proxy::Setup& setup) {
+    return add_ibgda(job, gpu, facts, opened, setup);
+  };
   return std::make_unique<Network>(job, gpu.paths(), std::move(parts));
 }
 

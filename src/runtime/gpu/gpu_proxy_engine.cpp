@@ -126,7 +126,8 @@ void GpuProxyEngine::put_signal(const Call& call, Remote to, const void* from, s
 
 uint64_t GpuProxyEngine::atomic(const Call& call, const Atomic& atomic, Remote word) {
   if (call.on_stream && atomic.op != AtomicOp::fetch) {
-    gpu_.post(call, {RequestKind::atomic, atomic.op, atomic.width, 0, word.pe, 0, 0, 0,
+    const uint8_t flags = Request::flags_for(false, word.mapped != nullptr);
+    gpu_.post(call, {RequestKind::atomic, atomic.op, atomic.width, flags, word.pe, 0, 0, 0,
                      address_of(word.local), atomic.operand, atomic.expected});
     return 0;
   }

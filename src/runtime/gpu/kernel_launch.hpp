@@ -2,6 +2,7 @@
 
 #include "oneside/primitives/collective.hpp"
 #include "oneside/primitives/fifo.hpp"
+#include "oneside/primitives/nic_state.hpp"
 #include "oneside/primitives/transfer.hpp"
 #include "oneside/primitives/update_queue.hpp"
 
@@ -39,6 +40,12 @@ struct PutSignalLaunch {
 struct StridedPost {
   Strided strided;
   RequestKind kind;
+  int pe;
+};
+
+struct NicTrialLaunch {
+  NicState nic;
+  uint64_t word;
   int pe;
 };
 

@@ -66,6 +66,7 @@ struct ProxyKernels : KernelModule {
 
   Kernel update = find("oneside_update");
   Kernel take_offer = find("oneside_take_offer");
+  Kernel try_nic = find("oneside_try_nic");
   Kernel post = find_waiting("oneside_post");
   Kernel post_strided = find_waiting("oneside_post_strided");
 };

@@ -6,7 +6,7 @@
 // Only the device pass is used, but nvcc makes both.
 #ifdef __CUDA_ARCH__
 #include "oneside/primitives/gpu/island_atomic.hpp"
-#include "oneside/primitives/gpu/proxy_link.hpp"
+#include "oneside/primitives/gpu/network_link.hpp"
 #include "runtime/gpu/kernel_entry.cuh"
 
 namespace oneside {
@@ -36,15 +36,19 @@ __device__ __forceinline__ void in_stream_order(Post post) {
 }
 
 ONESIDE_INLINE void post_request(const Request& request) {
-  if (request.kind == RequestKind::put || request.kind == RequestKind::get)
-    return fifo().transfer(PostingBlock{}, request);
-  if (threadIdx.x != 0) return;
-  if (request.kind == RequestKind::quiet && !request.has(Request::kAwaited)) {
-    fifo().quiet();
-  } else {
-    fifo().post(request);
+  if (request.kind == RequestKind::put || request.kind == RequestKind::get) {
+    if (give_to_nic(Block{}, request, true)) return;
+    fifo().transfer(PostingBlock{}, request);
+    return end_detour(Block{});
   }
-  if (request.kind == RequestKind::quiet) complete_stores();
+  if (threadIdx.x != 0) return;
+  if (request.kind == RequestKind::atomic) {
+    send_atomic(Block{}, {request.op, request.width, request.operand, request.expected},
+                request.word, request.target, request.has(Request::kAwaited));
+    return;
+  }
+  request.has(Request::kAwaited) ? void(fifo().post(request)) : complete_requests();
+  complete_stores();
 }
 
 /// A block of a stream's collective. It has the registers to keep several loads in flight.
@@ -196,7 +200,15 @@ ONESIDE_KERNEL(oneside_post, Request) {
 }
 
 ONESIDE_KERNEL(oneside_post_strided, StridedPost) {
-  in_stream_order([&] { fifo().transfer(Block{}, launch.kind, launch.strided, launch.pe); });
+  in_stream_order([&] {
+    if (give_to_nic(Block{}, launch.kind, launch.strided, launch.pe)) return;
+    fifo().transfer(Block{}, launch.kind, launch.strided, launch.pe);
+    end_detour(Block{});
+  });
+}
+
+ONESIDE_KERNEL(oneside_try_nic, NicTrialLaunch) {
+  NicPoster{launch.nic, false}.atomic({AtomicOp::add, 8, 1}, launch.word, launch.pe, false);
 }
 
 ONESIDE_KERNEL(oneside_update, UpdateLaunch) { serve_updates(launch); }
