@@ -181,6 +181,24 @@ def verbs(launch: Launch) -> list[Job]:
     return jobs
 
 
+def put_rate(launch: Launch) -> list[Job]:
+    prefix = launch.side.prefix
+    soft_nic: Command = [ROOT / "scripts/with-soft-nic", prefix]
+    return [
+        Job(
+            way,
+            [*soft_nic, *launch.oneside_run("--network", launch.program, way)],
+            readers.rows(),
+            {"ONESIDE_TRANSPORT": transport, "ONESIDE_GPU_DIRECT": "1", "ONESIDE_ASSUME": assumed},
+        )
+        for way, transport, assumed in (
+            ("ibgda", "ibgda", ""),
+            ("ibgda_proxy_rings", "ibgda", "no-doorbell-mapping"),
+            ("proxy", "verbs", ""),
+        )
+    ]
+
+
 def start_up(launch: Launch) -> list[Job]:
     command = launch.oneside_run("--cpu", "--network", launch.program, "to-all")
     return [Job("init", command, readers.start_up(launch.pes))]
@@ -263,6 +281,7 @@ PARTS = {
     "network": Part(BENCH / "network.c", network, (2,), "ucx", usual=False),
     "network-gpu": Part(BENCH / "network.cu", network, (2,), gpu=True, usual=False),
     "verbs": Part(BENCH / "network.c", verbs, (2,), "perftest", usual=False),
+    "put-rate": Part(BENCH / "put_rate.cu", put_rate, (2,), gpu=True, usual=False),
     "start-up": Part(BENCH / "start_up.c", start_up, (2, 8, 32, 128), usual=False),
     "start-up-hosts": Part(BENCH / "start_up.c", start_up_on_hosts, (2, 8, 32, 128), usual=False),
     "scale": Part(BENCH / "start_up.c", start_up_in_islands, (256, 512, 1024, 2048), usual=False),
