@@ -64,22 +64,6 @@ struct WarpGroup : BlockSlice<4 * kWarpSize> {
 };
 #endif
 
-/// A group whose rank and size are opaque().
-template <class Group>
-struct OpaqueGroup {
-  Group group;
-  unsigned zero = opaque(0U);
-
-  ONESIDE_INLINE unsigned rank() const { return group.rank() + zero; }
-  ONESIDE_INLINE unsigned size() const { return group.size() + zero; }
-};
-
-template <class Group>
-ONESIDE_INLINE OpaqueGroup<Group> opaque_group(Group group) {
-  return {group};
-}
-ONESIDE_INLINE Thread opaque_group(Thread thread) { return thread; }
-
 /// A group with its ranks reversed. Side jobs go to these, so that they fall to another warp than
 /// the first of the main job and the two overlap.
 template <class Group>

@@ -183,6 +183,21 @@ ONESIDE_INLINE void copy_long(Group group, char* to, const char* from, size_t by
                                                reinterpret_cast<const Vector*>(from), bytes / 16);
 }
 
+/// What a long copy works out from a block's rank and size is not to be kept through the program's
+/// loop. For a smaller group that takes fewer registers.
+struct OpaqueBlock {
+  unsigned zero = opaque(0U);
+
+  ONESIDE_INLINE unsigned rank() const { return Block{}.rank() + zero; }
+  ONESIDE_INLINE unsigned size() const { return Block{}.size() + zero; }
+};
+
+ONESIDE_INLINE OpaqueBlock opaque_group(Block) { return {}; }
+template <class Group>
+ONESIDE_INLINE Group opaque_group(Group group) {
+  return group;
+}
+
 struct Unmapped {
   ONESIDE_INLINE char* operator()(void* address) const { return static_cast<char*>(address); }
 };

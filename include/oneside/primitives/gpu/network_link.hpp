@@ -9,6 +9,7 @@
 
 namespace oneside {
 
+/// Its fields are not loaded ahead of the program's loop.
 ONESIDE_INLINE const NicState& nic_state() { return (&oneside_device_state.nic)[opaque(0)]; }
 
 ONESIDE_INLINE bool has_nic() { return __builtin_expect(nic_state().queues != nullptr, 0); }
@@ -41,9 +42,9 @@ ONESIDE_INLINE void end_detour(Group group) {
 template <class Group>
 ONESIDE_INLINE bool give_to_nic(Group group, Request request, bool waits) {
   if (!has_nic()) return false;
+  // So that what the NIC's way works out is not kept in registers for the others.
   request.target = late(request.target);
   request.bytes += late_zero();
-  request.word += late_zero();
   const uint32_t slots = leads(group) ? nic(group).slots_for(request) : 0;
   if (group.sync_or(slots == NicPoster::kCannot)) return false;
   nic(group).transfer(request, slots, waits);
