@@ -343,7 +343,7 @@ std::string settings_listing(const Settings& settings) {
   std::string text;
   for (const SettingInfo& row : describe(settings)) {
     text +=
-        fmt::format("  {:<24} {:<9} {}", row.name, row.value.empty() ? "-" : row.value, row.help);
+        fmt::format("  {:<25} {:<9} {}", row.name, row.value.empty() ? "-" : row.value, row.help);
     for (const std::string& alias : row.aliases) {
       text += (&alias == &row.aliases.front() ? ". Also " : ", ") + alias;
     }

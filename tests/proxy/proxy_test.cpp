@@ -23,6 +23,11 @@ void put_from_heap(ProxyJob::Pe& pe, size_t from, RemoteAddress to, size_t bytes
 
 class Proxies : public ::testing::TestWithParam<HeapPath> {
  protected:
+  /// More than the staging buffers hold, or than a peer's share of a NIC's bounce buffers.
+  size_t large() {
+    return job[0].nic != nullptr || GetParam() == HeapPath::nic_staged ? 10 * MiB : 2 * MiB;
+  }
+
   ProxyJob job{3, GetParam()};
 };
 INSTANTIATE_TEST_SUITE_P(, Proxies, kMessagePaths, name_of);
@@ -31,7 +36,7 @@ INSTANTIATE_TEST_SUITE_P(OneSided, Proxies, ::testing::ValuesIn(kNicPaths), name
 TEST_P(Proxies, PutAndGetEverySizeAcrossRegions) {
   constexpr size_t kAt = 4 * MiB - 1001;
   for (const size_t size : {size_t{1}, size_t{8}, size_t{4097}, kMostEagerBytes,
-                            kMostEagerBytes + 1, MiB + 3, 11 * MiB}) {
+                            kMostEagerBytes + 1, MiB + 3, large() + MiB}) {
     const Bytes data = noise(size, size);
     std::memcpy(job[0].bytes + 3, data.data(), size);
     put_from_heap(job[0], 3, job.remote(1, kAt), size);
@@ -133,20 +138,20 @@ TEST_P(Proxies, EveryTicketIsDrawnOnceAlsoByTheOwner) {
 }
 
 TEST_P(Proxies, AllMaySendLargePutsToEachOtherAtOnce) {
-  constexpr size_t kSize = 10 * MiB;
-  for (int pe = 0; pe < 3; ++pe) std::memcpy(job[pe].bytes, noise(kSize, pe).data(), kSize);
+  const size_t size = large();
+  for (int pe = 0; pe < 3; ++pe) std::memcpy(job[pe].bytes, noise(size, pe).data(), size);
   {
     std::vector<std::jthread> threads;
     threads.reserve(6);
     for (int pair = 0; pair < 6; ++pair) {
       threads.emplace_back([&, pe = pair / 2, step = 1 + pair % 2] {
-        put_from_heap(job[pe], 0, job.remote((pe + step) % 3, step * kSize), kSize);
+        put_from_heap(job[pe], 0, job.remote((pe + step) % 3, step * size), size);
       });
     }
   }
   for (int pe = 0; pe < 3; ++pe) {
-    EXPECT_TRUE(holds(job[pe].bytes + kSize, noise(kSize, (pe + 2) % 3)));
-    EXPECT_TRUE(holds(job[pe].bytes + 2 * kSize, noise(kSize, (pe + 1) % 3)));
+    EXPECT_TRUE(holds(job[pe].bytes + size, noise(size, (pe + 2) % 3)));
+    EXPECT_TRUE(holds(job[pe].bytes + 2 * size, noise(size, (pe + 1) % 3)));
   }
 }
 

@@ -2,7 +2,7 @@
 add_executable(network_pe network_pe.c)
 target_link_libraries(network_pe PRIVATE oneside::oneside)
 add_executable(runtime_test any_node_test.cpp info_test.cpp jobs_test.cpp transports_test.cpp
-  ../ibgda/jobs_test.cpp ../verbs/jobs_test.cpp)
+  ../ibgda/jobs_test.cpp ../transport/libfabric_job_test.cpp ../verbs/jobs_test.cpp)
 target_link_libraries(runtime_test PRIVATE test_support GTest::gmock GTest::gtest_main)
 add_dependencies(runtime_test network_pe nvshmem_test openshmem_test mock_gdrapi)
 target_compile_definitions(runtime_test PRIVATE

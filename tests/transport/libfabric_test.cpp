@@ -80,8 +80,8 @@ TEST_F(MockFabric, EfaAndSlingshotMoveWhatTheirKeysAllowAndNoMore) {
         std::tuple(is_efa ? "rdmap16s27-rdm (efa)" : "cxi1 (cxi)", is_efa, !is_efa, false, false));
     nics[0]->connect(as_blobs({nics[0]->address(), nics[1]->address()}));
     const auto finish = [&] {
-      const auto turn = [&] { return int{nics[0]->progress(*this)} + nics[1]->progress(*this); };
-      EXPECT_TRUE(eventually([&] { return turn() == 0 && nics[0]->outstanding() == 0; }));
+      for (int turn = 0; turn < 10000; ++turn) nics[turn % 2]->progress(*this);
+      EXPECT_EQ(nics[0]->outstanding(), 0);
     };
     std::vector<uint64_t> mine(600);
     std::vector<uint64_t> theirs(600);

@@ -135,8 +135,9 @@ ssize_t read_error(fid_cq* queue, fi_cq_err_entry* entry, uint64_t /*flags*/) {
 }
 
 int close_object(fid* object) {
-  if (object->fclass == FI_CLASS_FABRIC) delete reinterpret_cast<fid_fabric*>(object);
-  if (object->fclass == FI_CLASS_MR) {
+  if (object->fclass == FI_CLASS_FABRIC) {
+    delete reinterpret_cast<fid_fabric*>(object);
+  } else if (object->fclass == FI_CLASS_MR) {
     Region& region = *reinterpret_cast<Region*>(object);
     Device& device = *region.device;
     REQUIRE(!device.is_efa || (region.access & FI_RECV) == 0 || device.receives.empty());

@@ -204,7 +204,7 @@ void FabricEndpoint::wake() {
 }
 
 void FabricEndpoint::close() {
-  if (endpoint_ && fi_close(&get()->fid) == 0) (void)endpoint_.release();
+  if (endpoint_ && fi_close(&get()->fid) == 0) std::ignore = endpoint_.release();
 }
 
 }  // namespace oneside::network

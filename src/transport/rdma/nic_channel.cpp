@@ -145,7 +145,8 @@ class NicChannel final : public MessageChannel, Nic::Listener {
       Nic::Work work{Nic::Opcode::send, pe, {packet.data(), packet.size()}};
       BounceBuffers::Lease copy;
       if (packet.size() > nics_.rails.properties().most_inline_bytes) {
-        if (!(copy = nics_.bounce.try_take(pe, packet.size()))) return false;
+        copy = nics_.bounce.try_take(pe, packet.size());
+        if (!copy) return false;
         std::ranges::copy(packet, copy.get());
         work.local.begin = copy.get();
         work.region = nics_.bounce.region().on[0].get();
@@ -159,7 +160,8 @@ class NicChannel final : public MessageChannel, Nic::Listener {
     const LocalRegions::Pointer own = region_around(from);
     BounceBuffers::Lease copy;
     if (!own) {
-      if (!(copy = readable_.try_take(pe, from.bytes))) return false;
+      copy = readable_.try_take(pe, from.bytes);
+      if (!copy) return false;
       std::copy_n(from.begin, from.bytes, copy.get());
       from.begin = copy.get();
     }

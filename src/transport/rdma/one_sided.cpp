@@ -79,7 +79,8 @@ void OneSided::for_each_piece(Nic::Opcode opcode, Transfer& transfer, Post post)
     if (rails != 1) ++next_rail_;
     transfer.local.address += bytes;
     transfer.remote.offset += bytes;
-    if ((transfer.bytes -= bytes) == 0) return;
+    transfer.bytes -= bytes;
+    if (transfer.bytes == 0) return;
     place = nics_.remote.find(transfer.remote).value();
   }
 }
@@ -120,7 +121,8 @@ void OneSided::read(Transfer& transfer, const Done& done, Outstanding& group) {
     const size_t bytes = piece.work.local.bytes;
     BounceBuffers::Lease copy;
     if (!piece.region || (to.on_gpu && bytes <= kMostDeliveredBytes)) {
-      if (!(copy = try_bounce(piece.rail, piece.work))) return false;
+      copy = try_bounce(piece.rail, piece.work);
+      if (!copy) return false;
     }
     Done held = holding(std::move(piece.region), group.join(), done);
     if (copy || to.on_gpu) held = landing({to, std::move(copy), bytes, std::move(held)});
