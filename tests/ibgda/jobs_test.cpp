@@ -73,11 +73,11 @@ TEST_F(GpuIbgdaJob, WhatStandsInItsWayIsNamedAndEndsOnlyAJobThatInsists) {
     const Outcome insists = start(2, 1, kFewPuts, lack);
     EXPECT_EQ(insists.status, 1);
     EXPECT_THAT(insists.err, ContainsRegex(fmt::format("no IBGDA: .*{}", words)));
-    const Outcome prefers =
-        start(2, 1, kFewPuts,
-              fmt::format("{} ONESIDE_TRANSPORT= NVSHMEM_REMOTE_TRANSPORT= "
-                          "NVSHMEM_IB_ENABLE_IBGDA=1 env -u UCX_TLS -u UCX_NET_DEVICES",
-                          lack));
+    const Outcome prefers = start(
+        2, 1, kFewPuts,
+        fmt::format("{} ONESIDE_TRANSPORT= NVSHMEM_REMOTE_TRANSPORT= "
+                    "NVSHMEM_IB_ENABLE_IBGDA=1 UCX_MODULES=^ib env -u UCX_TLS -u UCX_NET_DEVICES",
+                    lack));
     EXPECT_EQ(prefers.status, 0) << prefers.out << prefers.err;
     EXPECT_THAT(prefers.err,
                 ContainsRegex(fmt::format("all PEs use verbs without IBGDA: .*{}", words)));
