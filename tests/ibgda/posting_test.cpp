@@ -45,6 +45,10 @@ class Posters {
   std::vector<pthread_t> threads_;
 };
 
+void post_from(size_t threads, std::function<void(size_t)> body) {
+  const Posters joined(threads, std::move(body));
+}
+
 class Posting : public OnSoftNic {
  protected:
   /// PE 0's first call goes by the proxy, and connects it.
@@ -107,7 +111,7 @@ TEST_F(Posting, IndicesGoRoundAt16BitsAndAt32) {
     queue.reserved = queue.rung = queue.progress.completed = kFirst;
     queue.memory->progress = queue.progress;
   });
-  Posters(kThreads, [&](size_t thread) {
+  post_from(kThreads, [&](size_t thread) {
     for (size_t i = thread * kEach; i < (thread + 1) * kEach; ++i)
       me.atomic({AtomicOp::set, 8, ~i}, &me.word(i), 1, false);
   });
@@ -164,7 +168,7 @@ TEST_F(Posting, SixteenThousandThreadsWaitAtAFullQueueUntilTheProxyRings) {
 TEST_F(Posting, BothPesKernelsAndHostsContendForOneWord) {
   constexpr uint64_t kRounds = 50;
   start();
-  Posters(4, [&](size_t thread) {
+  post_from(4, [&](size_t thread) {
     ThreadGpuJob::Pe& pe = (*job)[static_cast<int>(thread % 2)];
     const Atomic add{AtomicOp::add, 4, 1};
     for (uint64_t round = 0; round < kRounds; ++round)

@@ -91,7 +91,7 @@ ONESIDE_INLINE uint64_t to_bits(T value) {
 template <class T>
 ONESIDE_INLINE T from_bits(uint64_t bits) {
   T value;
-  memcpy(static_cast<void*>(&value), &bits, sizeof value);
+  memcpy(static_cast<void*>(&value), &bits, sizeof(T));
   return value;
 }
 

@@ -191,7 +191,7 @@ class IbgdaTransport final : public Transport {
   }
 
   template <class Start>
-  void pass_on(Channel channel, int pe, Start start) {
+  void pass_on(Channel channel, int pe, const Start& start) {
     goes_at_once(channel, pe) ? start() : hold(pe, std::function<void()>(start));
   }
 
