@@ -3,8 +3,8 @@
 #include "oneside/primitives/processor.hpp"
 
 // A group is the threads that make one call together. It has rank(), size() and sync(), and sync()
-// orders memory among its threads. A GPU's also have sync_or(), which then tells each thread
-// whether any gave true.
+// orders memory among its threads. Those that transfer also have sync_or(), which then tells each
+// thread whether any gave true.
 
 namespace oneside {
 
@@ -47,20 +47,10 @@ struct Warp : BlockSlice<kWarpSize> {
 struct WarpGroup : BlockSlice<4 * kWarpSize> {
   /// Uses hardware barriers 1 to 8; __syncthreads has 0.
   ONESIDE_INLINE void sync() const {
-    asm volatile("barrier.sync %0, %1;" ::"r"(barrier()), "r"(arrivals()) : "memory");
-  }
-  ONESIDE_INLINE bool sync_or(bool mine) const {
-    unsigned count;
-    asm volatile("{ .reg .pred p; setp.ne.u32 p, %3, 0; barrier.red.popc.u32 %0, %1, %2, p; }"
-                 : "=r"(count)
-                 : "r"(barrier()), "r"(arrivals()), "r"(unsigned{mine})
+    asm volatile("barrier.sync %0, %1;" ::"r"(1 + Block{}.rank() / (4 * kWarpSize)),
+                 "r"(divide_up(size(), kWarpSize) * kWarpSize)
                  : "memory");
-    return count != 0;
   }
-
- private:
-  static ONESIDE_INLINE unsigned barrier() { return 1 + Block{}.rank() / (4 * kWarpSize); }
-  ONESIDE_INLINE unsigned arrivals() const { return divide_up(size(), kWarpSize) * kWarpSize; }
 };
 #endif
 
