@@ -51,7 +51,9 @@ def test_a_column_of_perftest():
 
 
 def test_a_column_of_ib_write_bw():
-    text = " Mtu : 1024[B]\n #bytes #iterations\n 1048576    64   \t 31.20    30.95\t\t   0.000031\n"
+    text = (
+        " Mtu : 1024[B]\n #bytes #iterations\n 1048576    64   \t 31.20    30.95\t\t   0.000031\n"
+    )
     assert read(readers.ib_perftest("put", 3, "MiB/s"), text) == [Sample("put", 30.95, "MiB/s")]
 
 
