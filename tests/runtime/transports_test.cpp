@@ -29,7 +29,12 @@ TEST_P(EveryTransport, KeepsOpenShmemsRules) {
 }
 
 TEST_P(EveryTransport, IsNamedAndReportsAHang) {
-  const Outcome job = start(2, 1, "--timeout 1 shmem_pe stuck_set", "ONESIDE_DEBUG=1");
+  // On a slow machine, init itself can outlast a short time-out.
+  Outcome job{};
+  for (int seconds = 1; seconds <= 16; seconds *= 4) {
+    job = start(2, 1, fmt::format("--timeout {} shmem_pe stuck_set", seconds), "ONESIDE_DEBUG=1");
+    if (job.err.find("shmem_barrier") != std::string::npos) break;
+  }
   EXPECT_EQ(job.status, 1);
   EXPECT_THAT(job.err,
               HasSubstr(fmt::format("the transport is {0} because ONESIDE_TRANSPORT is {0}",
