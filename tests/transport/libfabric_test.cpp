@@ -88,7 +88,9 @@ TEST_F(MockFabric, EfaAndSlingshotMoveWhatTheirKeysAllowAndNoMore) {
     const auto whole = [](auto& words) {
       return Extent{reinterpret_cast<char*>(words.data()), 8 * words.size()};
     };
-    const auto local = nics[0]->register_memory(whole(mine), is_efa, Access::read);
+    // With the toolkit, registering GPU memory asks the driver about it.
+    const bool as_gpu = is_efa && !ONESIDE_WITH_CUDA;
+    const auto local = nics[0]->register_memory(whole(mine), as_gpu, Access::read);
     const auto open_to_all = nics[1]->register_memory(whole(theirs), false, Access::all);
     const auto read_only = nics[1]->register_memory(whole(theirs), false, Access::read);
 
