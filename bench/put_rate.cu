@@ -64,11 +64,11 @@ int main(int argc, char** argv) {
   set_draining(true);
   for (const int threads : {1 << 10, 16 << 10, kMostThreads}) {
     report(way + ".p.threads" + size_name(threads),
-           kPuts / timed(scalar_puts, words, threads, kPuts / threads), "M/s");
+           kPuts / timed(scalar_puts, words, threads, kPuts / threads), "Mmsg/s");
   }
   constexpr int kWarps = 512;
   report(way + ".put_warp.warps512", kWarps * 128 / timed(warp_puts, words, 32 * kWarps, 128),
-         "M/s");
+         "Mmsg/s");
   report(way + ".p.one_thread", timed(scalar_puts, words, 1, 1000) / 1000);
   report(way + ".p_quiet", timed(puts_with_quiets, words, 1, 1000) / 1000);
   set_draining(false);
