@@ -3,6 +3,11 @@ include(GoogleTest)
 
 # Tests spend their time in the library, and GoogleTest's macros are slow to optimise.
 add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-O0>")
+# UBSan is for the product, and takes a third of the time to compile a test. The suites that
+# instantiate the primitives ask for it again.
+if(ONESIDE_SANITIZE MATCHES undefined)
+  add_compile_options($<$<NOT:$<BOOL:$<TARGET_PROPERTY:KEEPS_UBSAN>>>:-fno-sanitize=undefined>)
+endif()
 include_directories(${CMAKE_CURRENT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/tools)
 add_compile_definitions(WITH_UCX=$<AND:$<BOOL:${ONESIDE_UCX}>,$<BOOL:${ONESIDE_UCX_INCLUDE_DIR}>>)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)

@@ -3,6 +3,7 @@ if(TARGET soft_nic AND ONESIDE_WITH_IBGDA)
   # It opens a NIC, so runtime_test starts it, and CTest does not.
   add_executable(ibgda_nics bytes_test.cpp posting_test.cpp thread_gpu_job.cpp)
   target_link_libraries(ibgda_nics PRIVATE oneside_proxy GTest::gmock GTest::gtest_main)
+  set_target_properties(ibgda_nics PROPERTIES KEEPS_UBSAN ON)
   add_dependencies(runtime_test ibgda_nics soft_nic)
 endif()
 

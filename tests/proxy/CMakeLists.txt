@@ -21,3 +21,4 @@ add_library(mock_gdrapi MODULE ../transport/mock_gdrapi.cpp)
 set_target_properties(mock_gdrapi PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 add_dependencies(proxy_test mock_gdrapi)
+set_target_properties(proxy_test PROPERTIES KEEPS_UBSAN ON)
