@@ -24,9 +24,6 @@ if(ONESIDE_SANITIZE)
     "$<$<COMPILE_LANGUAGE:C,CXX>:-fsanitize=${ONESIDE_SANITIZE};-fno-sanitize-recover=all>"
     "$<$<COMPILE_LANGUAGE:C,CXX>:-fno-omit-frame-pointer>")
   add_link_options(-fsanitize=${ONESIDE_SANITIZE})
-  # Checks as calls take less time to compile than inline ones save in the tests.
-  add_compile_options(
-    $<$<COMPILE_LANG_AND_ID:CXX,GNU>:--param=asan-instrumentation-with-call-threshold=0>)
 endif()
 
 # oneside_layer(NAME SOURCES...): the static library oneside_NAME, which hides its symbols.
