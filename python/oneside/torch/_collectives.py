@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 
 import torch
 
@@ -35,7 +36,11 @@ class Workspace:
 
 
 class Collectives:
-    """Those of one group. All tensors are contiguous, and on the heap's device."""
+    """Those of one group. All tensors are contiguous, and on the heap's device.
+
+    They go on the current stream, or on their queue's if its handle is given. That spares the time to make
+    it current.
+    """
 
     def __init__(self, world: World, team: Team, workspace: Workspace) -> None:
         self._world = world
@@ -44,21 +49,35 @@ class Collectives:
         self._memory = memory = workspace.memory
         self._staged = _core.StagedCollectives(team._state, memory.data_ptr(), memory.nbytes)
 
-    def allreduce(self, reduction: Reduction, dest: torch.Tensor, source: torch.Tensor) -> None:
-        self._reduce(False, reduction, dest, source)
+    def allreduce(
+        self,
+        reduction: Reduction,
+        dest: torch.Tensor,
+        source: torch.Tensor,
+        stream: int | None = None,
+    ) -> None:
+        self._reduce(False, reduction, dest, source, stream)
 
-    def reducescatter(self, reduction: Reduction, dest: torch.Tensor, source: torch.Tensor) -> None:
-        self._reduce(True, reduction, dest, source)
+    def reducescatter(
+        self,
+        reduction: Reduction,
+        dest: torch.Tensor,
+        source: torch.Tensor,
+        stream: int | None = None,
+    ) -> None:
+        self._reduce(True, reduction, dest, source, stream)
 
     def broadcast(self, root: int, row: torch.Tensor) -> None:
         self._staged.broadcast(row.data_ptr(), row.nbytes, root)
 
-    def allgather(self, dest: torch.Tensor, source: torch.Tensor) -> None:
-        self._staged.gather(False, dest.data_ptr(), source.data_ptr(), source.nbytes)
+    def allgather(
+        self, dest: torch.Tensor, source: torch.Tensor, stream: int | None = None
+    ) -> None:
+        self._staged.gather(False, dest.data_ptr(), source.data_ptr(), source.nbytes, stream)
 
-    def alltoall(self, dest: torch.Tensor, source: torch.Tensor) -> None:
+    def alltoall(self, dest: torch.Tensor, source: torch.Tensor, stream: int | None = None) -> None:
         block = source.nbytes // self._team.size
-        self._staged.gather(True, dest.data_ptr(), source.data_ptr(), block)
+        self._staged.gather(True, dest.data_ptr(), source.data_ptr(), block, stream)
 
     def exchange(
         self, dests: Sequence[torch.Tensor | None], sources: Sequence[torch.Tensor | None]
@@ -100,12 +119,27 @@ class Collectives:
         clear(self._world, word)
 
     def _reduce(
-        self, scatters: bool, reduction: Reduction, dest: torch.Tensor, source: torch.Tensor
+        self,
+        scatters: bool,
+        reduction: Reduction,
+        dest: torch.Tensor,
+        source: torch.Tensor,
+        stream: int | None,
     ) -> None:
+        if stream is not None and (reduction.factor is not None or reduction.divisor is not None):
+            again = partial(self._reduce, scatters, reduction, dest, source, None)
+            self._space.queue.call_there(again)  # PyTorch's own kernels take the current stream.
+            return
         if reduction.factor is not None:
             source = reduction.scaled(source)
         self._staged.reduce(
-            scatters, dest.data_ptr(), source.data_ptr(), dest.nbytes, dest.dtype, reduction.op
+            scatters,
+            dest.data_ptr(),
+            source.data_ptr(),
+            dest.nbytes,
+            dest.dtype,
+            reduction.op,
+            stream,
         )
         if reduction.divisor is not None:
             reduction.divide(dest)

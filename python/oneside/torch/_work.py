@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 import torch
@@ -17,6 +18,8 @@ from .. import _core
 from .._world import World
 
 Body = Callable[[], object]
+# One that is given the handle of its stream, or None for the current one.
+StreamBody = Callable[[int | None], object]
 
 
 class Work(dist.Work):
@@ -42,14 +45,13 @@ class Work(dist.Work):
         return self._outputs
 
     def get_future(self) -> Any:
-        future = self._new_future()
+        future = torch.Future(self._devices())
         future.set_result(self._outputs)
         return future
 
-    def _new_future(self) -> Any:
-        """Its users' streams follow the one that is current when it is completed."""
-        devices = {tensor.device for tensor in self._outputs if tensor.is_cuda}
-        return torch.futures.Future(devices=list(devices))
+    def _devices(self) -> list[torch.device]:
+        """On these, a future's users follow the stream that is current when it is completed."""
+        return list({tensor.device for tensor in self._outputs if tensor.is_cuda})
 
 
 class FinishedWork(Work):
@@ -92,7 +94,7 @@ class ThreadWork(Work):
         return self.done.exception() if self.done.done() else None
 
     def get_future(self) -> Any:
-        future = self._new_future()
+        future: Any = torch.futures.Future(devices=[*self._devices()])
 
         def complete(done: Future[None]) -> None:
             error = done.exception()
@@ -179,7 +181,17 @@ class ThreadQueue:
             self._tasks.put((body, work := ThreadWork(outputs)))
         return work
 
-    submit_anywhere = submit
+    def submit_anywhere(
+        self,
+        body: StreamBody,
+        outputs: list[torch.Tensor],
+        inputs: Sequence[torch.Tensor],
+        waits: bool,
+    ) -> Work:
+        return self.submit(partial(body, None), outputs, inputs, waits)
+
+    def call_there(self, body: Body) -> None:
+        body()
 
     def drain(self) -> None:
         self._tasks.join()
@@ -204,7 +216,8 @@ class StreamQueue:
 
     def __init__(self, world: World) -> None:
         self.stream = torch.cuda.Stream(world.device, priority=-1)
-        self._order = _core.StreamOrder(world._job, self.stream.cuda_stream)
+        self._handle: int = self.stream.cuda_stream
+        self._order = _core.StreamOrder(world._job, self._handle)
         self._admitting = threading.Lock()
         self._on_callers_stream = FinishedWork([])
 
@@ -212,10 +225,23 @@ class StreamQueue:
         self, body: Body, outputs: list[torch.Tensor], inputs: Sequence[torch.Tensor], waits: bool
     ) -> Work:
         """On the queue's own stream. If the caller `waits`, its stream does so at once."""
+        return self._submit(lambda _: self.call_there(body), outputs, inputs, waits)
+
+    def call_there(self, body: Body) -> None:
+        """With the queue's own stream current."""
+        _on_stream(self.stream, body)
+
+    def _submit(
+        self,
+        body: StreamBody,
+        outputs: list[torch.Tensor],
+        inputs: Sequence[torch.Tensor],
+        waits: bool,
+    ) -> Work:
         with self._admitting:
             self._order.begin_on_own_stream()
             try:
-                _on_stream(self.stream, body)
+                body(self._handle)
             except BaseException:
                 self._order.end().hold_up_current_stream()
                 raise
@@ -229,17 +255,21 @@ class StreamQueue:
         return work
 
     def submit_anywhere(
-        self, body: Body, outputs: list[torch.Tensor], inputs: Sequence[torch.Tensor], waits: bool
+        self,
+        body: StreamBody,
+        outputs: list[torch.Tensor],
+        inputs: Sequence[torch.Tensor],
+        waits: bool,
     ) -> Work:
-        """The same, but on the caller's stream if that `waits` anyway."""
+        """As `submit`, but on the caller's stream if that `waits` anyway."""
         with self._admitting:
             if waits and self._order.begin_on_current_stream():
                 try:
-                    body()
+                    body(None)
                 finally:
                     self._order.end()
                 return self._on_callers_stream
-        return self.submit(body, outputs, inputs, waits)
+        return self._submit(body, outputs, inputs, waits)
 
     def drain(self) -> None:
         """There is nothing to do: the end of a job waits for its GPU."""
