@@ -9,6 +9,11 @@ static cudaStream_t stream;
 static float *src, *dst;
 static uint64_t* flag;
 
+// A word takes up to half longer to reach if it lies in the far half of the GPU's L2 cache. The
+// rows that time single trips therefore spend equal parts in this many places.
+constexpr int kPlaces = 16;
+constexpr size_t kPlaceFloats = 17 << 10, kPlaceWords = kPlaceFloats / 2;
+
 // PEs 0 and 1 bounce a signal, behind `floats` of payload when that is not zero.
 __global__ void ping_pong(float* d, const float* s, size_t floats, uint64_t* f, int pe, int n) {
   if (pe > 1) return;
@@ -83,7 +88,7 @@ static void row(const std::string& name, int ops, Body body, size_t checked, Exp
   if (!wanted(name)) return;
   const auto reset = [=] {
     fill_pattern<<<64, 256, 0, stream>>>(dst, checked, -1);
-    CHECK(cudaMemsetAsync(flag, 0, sizeof *flag, stream));
+    CHECK(cudaMemsetAsync(flag, 0, kPlaces * kPlaceWords * sizeof *flag, stream));
     synchronize(stream);
   };
   const auto timed = [=] {
@@ -107,6 +112,13 @@ static auto repeat(int n, Op op) {
   };
 }
 
+/// `launch` takes a destination and a flag.
+template <class Launch>
+static auto in_every_place(Launch launch) {
+  return repeat(kPlaces,
+                [=](int i) { launch(dst + (i - 1) * kPlaceFloats, flag + (i - 1) * kPlaceWords); });
+}
+
 static std::string bytes(size_t floats) { return size_name(floats * sizeof(float)); }
 
 static void set_up() {
@@ -123,7 +135,7 @@ static void set_up() {
   npes = nvshmem_n_pes();
   require_pes(npes >= 2, "2 or more");
   flag = static_cast<uint64_t*>(nvshmem_calloc(1, sizeof *flag));
-  report("setup.init_and_first_alloc", (now_us() - start) / 1e3, "ms");
+  const float init_ms = (now_us() - start) / 1e3;
   size_t free_bytes, total;
   CHECK(cudaMemGetInfo(&free_bytes, &total));
   report("setup.gpu_memory_per_pe",
@@ -132,6 +144,12 @@ static void set_up() {
   CHECK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
   src = static_cast<float*>(nvshmem_malloc(kFloats * sizeof(float)));
   dst = static_cast<float*>(nvshmem_malloc(kFloats * sizeof(float)));
+  // The other PEs have also waited for the last to make its context.
+  CHECK(cudaMemcpyAsync(src, &init_ms, sizeof init_ms, cudaMemcpyHostToDevice, stream));
+  nvshmemx_float_min_reduce_on_stream(NVSHMEM_TEAM_WORLD, dst, src, 1, stream);
+  report("setup.init_and_first_alloc", download(dst, 1, stream)[0], "ms");
+  nvshmem_free(flag);
+  flag = static_cast<uint64_t*>(nvshmem_calloc(kPlaces * kPlaceWords, sizeof *flag));
   fill_pattern<<<64, 256, 0, stream>>>(src, kFloats, me);
   CHECK(cudaStreamSynchronize(stream));
 }
@@ -144,16 +162,20 @@ int main(int argc, char** argv) {
   auto from_partner = [](size_t i) { return me > 1 ? -1 : pattern(1 - me, i); };
   auto summed = [](size_t i) { return pattern_sum(npes, i); };
 
-  row("device.signal_half_trip", 2 * many,
-      [=] { ping_pong<<<1, 1, 0, stream>>>(dst, src, 0, flag, me, many); });
+  const auto bounce = [=](int threads, size_t floats) {
+    return in_every_place([=](float* d, uint64_t* f) {
+      ping_pong<<<1, threads, 0, stream>>>(d, src, floats, f, me, many / 2);
+    });
+  };
+  row("device.signal_half_trip", kPlaces * many, bounce(1, 0));
   for (size_t f : {2, 1024, 16384})
-    row(
-        "device.put_signal_half_trip." + bytes(f), 2 * many,
-        [=] { ping_pong<<<1, 256, 0, stream>>>(dst, src, f, flag, me, many); }, f, from_partner);
-  row(
-      "device.p_quiet", many, [=] { put_quiet<<<1, 1, 0, stream>>>(dst, src, right, many); }, 1,
-      from_left);
-  row("device.fetch_add", many, [=] { fetch_add<<<1, 1, 0, stream>>>(flag, right, many); });
+    row("device.put_signal_half_trip." + bytes(f), kPlaces * many, bounce(256, f), f, from_partner);
+  row("device.p_quiet", kPlaces * many, in_every_place([=](float* d, uint64_t*) {
+        put_quiet<<<1, 1, 0, stream>>>(d, src, right, many);
+      }),
+      1, from_left);
+  row("device.fetch_add", kPlaces * many,
+      in_every_place([=](float*, uint64_t* f) { fetch_add<<<1, 1, 0, stream>>>(f, right, many); }));
   for (int blocks : {1, 8, 32})
     row(
         "device.put_256M.blocks" + std::to_string(blocks), 1,
