@@ -85,14 +85,25 @@ ONESIDE_INLINE void put_signal(Group group, void* dest, const void* source, size
     return checked::put(group, any.at(dest), source, bytes, mode, {any.at(word), value, add});
   });
   const Route usual = shortcut_to(pe);
+  const auto map = [=](void* own) { return shortcut_to(opaque(pe)).at(own); };
   const bool is_wide = is_one_each<Vector>(group, dest, source, bytes);
-  // Apart from the other routes and sizes, a small message's trip takes 6% less time.
+  // Apart from the other routes and alignments, these two trips take about 5% less time.
   if (usual.direct && (is_wide || is_one_each<uint64_t>(group, dest, source, bytes))) {
     group.sync();
-    is_wide ? copy_one_each<FromLocal, Vector>(group, usual.at(dest), source, bytes, Unmapped{})
-            : copy_one_each<FromLocal, uint64_t>(group, usual.at(dest), source, bytes, Unmapped{});
+    is_wide ? copy_one_each<FromLocal, Vector>(group, dest, source, bytes, map)
+            : copy_one_each<FromLocal, uint64_t>(group, dest, source, bytes, map);
     group.sync();
-    return send_after_transfer(group, {shortcut_to(opaque(pe)).at(word), value, add});
+    return send_after_transfer(group, {map(word), value, add});
+  }
+  if (usual.direct && (address_of(dest) | address_of(source) | bytes) % sizeof(Vector) == 0 &&
+      group.size() >= kLanesOf<Group> && !may_copy_in_bulk(group, bytes)) {
+    group.sync();
+    // All is opaque, or a loop with this and a reduction would pass 64 registers.
+    copy_vectors<FromLocal, kLanesOf<Group>>(
+        opaque_group(group), reinterpret_cast<Vector*>(map(dest)),
+        static_cast<const Vector*>(opaque(source)), opaque(bytes) / 16);
+    group.sync();
+    return send_after_transfer(group, {map(word), value, add});
   }
   if (!usual.direct) {
     if (!route_to(opaque(pe)).direct)
