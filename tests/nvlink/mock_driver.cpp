@@ -8,6 +8,7 @@
 #include <sstream>
 #include <vector>
 
+#include "collectives/grid_ll.hpp"
 #include "collectives/multicast.hpp"
 #include "collectives/on_cpu.hpp"
 #include "nvlink/mock_gpu.hpp"
@@ -74,7 +75,21 @@ void run_collective_kernel(std::string_view name, const CollectiveLaunch& launch
                 launch.members_have_come);
     }
   };
-  if (name == "oneside_barrier") {
+  Offers offers{};
+  const auto run_grid = [&](auto reducer) {
+    for (unsigned block = 0; block < launch.blocks; ++block) {
+      const NthBlock nth{block, launch.blocks};
+      if (!run_on_grid(Thread{}, nth, team, call, reducer, launch.grid, offers,
+                       launch.members_have_come))
+        run_phase(Thread{}, nth, team, call, reducer, 0, launch.members_have_come);
+    }
+  };
+  if (name.ends_with("_on_grid")) {
+    call.reduces() ? run_grid(cpu_reducer(call)) : run_grid(NoReducer{});
+  } else if (name == "oneside_await_members" && launch.grid.inbox != nullptr) {
+    if (!exchange_offers(Thread{}, team, Step{team.next_step, call}, launch.grid, true, offers))
+      dissemination_barrier(Thread{}, team, Step{team.next_step, call});
+  } else if (name == "oneside_barrier") {
     barrier(Thread{}, team, call);
     if (launch.done != nullptr) *launch.done = 1;
   } else if (name == "oneside_await_members") {
@@ -191,7 +206,9 @@ CUresult cuModuleGetGlobal(CUdeviceptr* address, size_t*, CUmodule, const char*)
   return give(address, oneside::address_of(&mock::state));
 }
 CUresult cuModuleGetFunction(CUfunction* function, CUmodule, const char* name) {
-  return give(function, reinterpret_cast<CUfunction>(const_cast<char*>(name)));
+  static std::set<std::string> names;
+  const char* const kept = names.emplace(name).first->c_str();
+  return give(function, reinterpret_cast<CUfunction>(const_cast<char*>(kept)));
 }
 
 CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, void** arguments,
@@ -205,7 +222,8 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, voi
     mock::begin_kernel();
     oneside::try_multicast(mock::Multimem{oneside::Element::f32}, launch.words, launch.rank);
     mock::end_kernel();
-  } else if (collectives.contains(name) || name.starts_with("oneside_sum_")) {
+  } else if (collectives.contains(name) || name.starts_with("oneside_sum_") ||
+             name.ends_with("_on_grid")) {
     mock::run_collective_kernel(name, *static_cast<const oneside::CollectiveLaunch*>(arguments[0]),
                                 config->blockDimX);
   } else {

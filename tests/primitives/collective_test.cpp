@@ -7,56 +7,18 @@
 #include <optional>
 #include <set>
 
-#include "oneside/primitives/run_collective.hpp"
-#include "primitives/thread_job.hpp"
+#include "primitives/collective_model.hpp"
+
+namespace oneside {
+
+struct LoneThread : Thread {};
+template <>
+inline constexpr bool kIsLoneGpuThread<LoneThread> = true;
+
+}  // namespace oneside
 
 namespace oneside::testing {
 namespace {
-
-using Kind = CollectiveKind;
-
-constexpr Kind kKinds[] = {Kind::broadcast, Kind::fcollect, Kind::alltoall, Kind::allreduce,
-                           Kind::reducescatter};
-
-constexpr Reducer kByteSum{[](void* result, const void* a, const void* b, size_t bytes) {
-  for (size_t i = 0; i < bytes; ++i) {
-    static_cast<uint8_t*>(result)[i] =
-        static_cast<const uint8_t*>(a)[i] + static_cast<const uint8_t*>(b)[i];
-  }
-}};
-
-uint8_t given(int pe, size_t at, int round) { return pe * 37 + at * 11 + at / 251 + round * 5; }
-
-uint8_t expected(const Collective& call, int pes, int me, size_t at, int round) {
-  const size_t from = (call.scatters() ? me * call.bytes : 0) + at % call.bytes;
-  if (call.kind == Kind::broadcast) return given(call.root, from, round);
-  if (call.gathers()) return given(at / call.bytes, from, round);
-  uint8_t sum = 0;
-  for (int pe = 0; pe < pes; ++pe) sum += given(pe, from, round);
-  return sum;
-}
-
-/// Fills the source, calls `run`, and checks the destination, with no barrier on either side.
-template <class Run>
-void check_round(Threads group, int pes, int me, const Collective& call, int round, Run run) {
-  group.sync();
-  for (size_t at = group.rank(); at < call.bytes * (call.scatters() ? pes : 1);
-       at += group.size()) {
-    call.source.local[at] = static_cast<char>(given(me, at, round));
-  }
-  if (call.reduces()) {
-    run(kByteSum);
-  } else {
-    run(NoReducer{});
-  }
-  size_t wrong = 0;
-  for (size_t at = group.rank(); at < call.bytes * (call.gathers() ? pes : 1); at += group.size()) {
-    wrong +=
-        static_cast<uint8_t>(call.dest.local[at]) != expected(call, pes, me, at, round) ? 1 : 0;
-  }
-  EXPECT_EQ(wrong, 0U) << "kind " << static_cast<int>(call.kind) << ", " << call.bytes
-                       << " bytes, PE " << me;
-}
 
 void check_sizes(ThreadJob& job, int pes, unsigned (*threads)(int),
                  const std::vector<size_t>& sizes, bool in_place = false) {
@@ -181,6 +143,24 @@ TEST(Collectives, AScatteredBroadcastReachesEveryone) {
     check_round(group, 3, me, call, 0,
                 [&](auto reducer) { run_collective(group, job.team(group, me), call, reducer); });
   });
+}
+
+TEST(Collectives, LoneThreadsGatherWithoutPacketsOnlyIfAllMembersAreSuch) {
+  for (int lone_ones = 0; lone_ones < 4; ++lone_ones) {
+    ThreadJob job(2, 2 * kLoneThreadBytes);
+    job.run(one_thread, [&](int me, Threads group) {
+      for (int round = 0; round < 20; ++round) {
+        const Collective call{round % 3 == 0 ? Kind::alltoall : Kind::fcollect, kLoneThreadBytes,
+                              job.dest(me), job.source(me)};
+        check_round(group, 2, me, call, round, [&](auto reducer) {
+          const Team team = job.team(group, me);
+          (lone_ones >> me & 1) != 0 ? run_collective(LoneThread{}, team, call, reducer)
+                                     : run_collective(group, team, call, reducer);
+        });
+      }
+    });
+    EXPECT_EQ(job.area(0).steps_taken, lone_ones == 3 ? 40U : 20U);
+  }
 }
 
 TEST(Collectives, StepNumbersWrapRound) {

@@ -119,25 +119,31 @@ void write_collectives(Trial& trial, const Subjects& who) {
   const std::vector<int>& members = who.members;
   const int me = trial.pe();
   const size_t rank = std::ranges::find(members, me) - members.begin();
-  const size_t largest = MiB / members.size() / 16 * 16;
+  // A size for each algorithm. A GPU sends packets until a PE would send 768 KiB.
+  const size_t largest = (trial.on_gpu() ? 2 : 1) * MiB / members.size() / 16 * 16;
+  std::set<size_t> sizes{12, std::min(4 * KiB, largest), largest};
+  if (trial.on_gpu()) sizes.insert(std::min(48 * KiB, largest));
   // A PE that is no member takes no step, and looks at no memory.
-  for (const size_t bytes : {size_t{12}, std::min(4 * KiB, largest), largest}) {
+  for (const size_t bytes : sizes) {
     if (rank == members.size()) return;
+    // Of the collectives whose buffers are one block.
+    const size_t whole = trial.on_gpu() && bytes == largest ? std::min(MiB, 32 * bytes) : bytes;
     const auto add = [&](Act act, const char* name, std::string wanted) {
+      const size_t given = act == Act::broadcast || act == Act::allreduce ? whole : bytes;
       char* const dest = trial.take(wanted.size());
       const size_t offset = act >= Act::allreduce ? Arena::kTermsOffset : 0;
-      trial.add(me, {act, who.team, dest, trial.source(offset), bytes});
-      trial.expect(me, dest, std::move(wanted), fmt::format("{} of {}", name, format_size(bytes)));
+      trial.add(me, {act, who.team, dest, trial.source(offset), given});
+      trial.expect(me, dest, std::move(wanted), fmt::format("{} of {}", name, format_size(given)));
     };
     const auto joined = [&](size_t offset) {
       std::string all;
       for (const int pe : members) all += Arena::pattern(pe, offset, bytes);
       return all;
     };
-    add(Act::broadcast, "a broadcast", Arena::pattern(members[0], 0, bytes));
+    add(Act::broadcast, "a broadcast", Arena::pattern(members[0], 0, whole));
     add(Act::fcollect, "an fcollect", joined(0));
     add(Act::alltoall, "an alltoall", joined(rank * bytes));
-    add(Act::allreduce, "an allreduce", sum_of_patterns(members, 0, bytes));
+    add(Act::allreduce, "an allreduce", sum_of_patterns(members, 0, whole));
     add(Act::reducescatter, "a reducescatter", sum_of_patterns(members, rank * bytes, bytes));
 
     char* const passed = trial.take(bytes);

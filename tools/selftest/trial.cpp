@@ -37,7 +37,7 @@ void perform_on_stream(const Step& step, cudaStream_t stream) {
 Arena::Arena(const bench::Job& job)
     : job_(job), memory_(job.allocate(kSourceBytes + kWorkBytes + kMostSteps * sizeof(Step))) {
   if (!memory_)
-    fail(Errc::no_memory, "the symmetric heap has no room for 13 MiB; free some memory");
+    fail(Errc::no_memory, "the symmetric heap has no room for 21 MiB; free some memory");
   job.backend().copy(memory_.get(), pattern(job.pe(), 0, kSourceBytes).data(), kSourceBytes);
 }
 

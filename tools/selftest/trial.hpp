@@ -14,8 +14,8 @@ class Arena {
  public:
   static constexpr size_t kSourceBytes = 4 * MiB;
   /// From here on the source holds floats, whose sums are exact in any order.
-  static constexpr size_t kTermsOffset = 3 * MiB;
-  static constexpr size_t kWorkBytes = 8 * MiB;
+  static constexpr size_t kTermsOffset = 2 * MiB;
+  static constexpr size_t kWorkBytes = 16 * MiB;
   static constexpr size_t kMostSteps = 4096;
 
   explicit Arena(const bench::Job& job);
@@ -41,6 +41,7 @@ class Trial {
 
   int pe() const { return arena_.job().pe(); }
   int n_pes() const { return arena_.job().n_pes(); }
+  bool on_gpu() const { return arena_.job().on_gpu(); }
   Caller caller() const { return caller_; }
   const char* source(size_t offset) const { return arena_.source() + offset; }
 

@@ -62,13 +62,16 @@ ONESIDE_INLINE void await_arrivals(Group group, const Team& team, Step step, Rou
 
 /// Returns once every member has reached `step`; what each wrote before is then visible. The group
 /// has synchronised just before the call, and has again on return.
+///
+/// Unless it `releases`, a member only tells the others that its loads have returned.
 template <class Group>
-ONESIDE_INLINE void dissemination_barrier(Group group, const Team& team, Step step) {
+ONESIDE_INLINE void dissemination_barrier(Group group, const Team& team, Step step,
+                                          bool releases = true) {
   Round round;
   ONESIDE_NO_UNROLL
   do {
     // This does not depend on the team, whose loads may still be on their way.
-    if (group.rank() < kRadix) release_fence();
+    if (releases && group.rank() < kRadix) release_fence();
     send_arrivals(group, team, step, round);
     await_arrivals(group, team, step, round);
     group.sync();
@@ -76,11 +79,13 @@ ONESIDE_INLINE void dissemination_barrier(Group group, const Team& team, Step st
   } while (round.span < team.members.size);
 }
 
-/// Flags repeat every 2^31 steps, so twice in that time each inbox is emptied of old packets. No
-/// peer writes to this step's inbox before this PE has begun the next step.
+/// Flags repeat every 2^31 steps, so twice in that time each inbox is emptied of old packets.
+ONESIDE_INLINE bool retires_packets(uint32_t step) { return step % (1U << 30) < 2 && step >= 2; }
+
+/// No peer writes to this step's inbox before this PE has begun the next step.
 template <class Group>
 ONESIDE_INLINE void retire_old_packets(Group group, const Team& team, uint32_t step) {
-  if (__builtin_expect(step % (1U << 30) >= 2 || step < 2, true)) return;
+  if (__builtin_expect(!retires_packets(step), true)) return;
   auto* const pairs = reinterpret_cast<WordPair*>(team.inbox(step));
   ONESIDE_NO_UNROLL
   for (unsigned i = group.rank(); i < 2 * team.inbox_packets; i += group.size()) {

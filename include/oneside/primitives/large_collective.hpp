@@ -142,7 +142,10 @@ ONESIDE_INLINE void run_phase(Group group, BlockSet blocks, const Team& team,
   ONESIDE_NO_UNROLL
   for (uint32_t step = first;; ++step) {
     if (!is_local) {
-      if (step != first || !members_have_come) dissemination_barrier(group, team, Step{step, call});
+      // A reducescatter writes to no peer.
+      const bool releases = step == first || call.kind != CollectiveKind::reducescatter;
+      if (step != first || !members_have_come)
+        dissemination_barrier(group, team, Step{step, call}, releases);
       retire_old_packets(group, team, step);
     }
     if (step != first) break;

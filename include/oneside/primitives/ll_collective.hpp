@@ -15,10 +15,15 @@ ONESIDE_INLINE bool fits_ll(const Collective& call, int members, uint32_t inbox_
          divide_up(static_cast<unsigned>(call.bytes), 16U) * senders <= inbox_packets;
 }
 
-ONESIDE_INLINE void send_packet(LLPacket* to, Vector data, uint32_t flag) {
+ONESIDE_INLINE LLPacket seal_packet(Vector data, uint32_t flag) {
   const uint64_t mark = uint64_t{flag} << 32;
-  store_pair(&to->pair[0], {mark | data.word[0], mark | data.word[1]});
-  store_pair(&to->pair[1], {mark | data.word[2], mark | data.word[3]});
+  return {{{mark | data.word[0], mark | data.word[1]}, {mark | data.word[2], mark | data.word[3]}}};
+}
+
+ONESIDE_INLINE void send_packet(LLPacket* to, Vector data, uint32_t flag) {
+  const LLPacket packet = seal_packet(data, flag);
+  store_pair(&to->pair[0], packet.pair[0]);
+  store_pair(&to->pair[1], packet.pair[1]);
 }
 
 ONESIDE_INLINE LLPacket peek_packet(const LLPacket* at) {

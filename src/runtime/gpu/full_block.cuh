@@ -1,6 +1,9 @@
 #pragma once
 
+#include <type_traits>
+
 #include "oneside/primitives/large_collective.hpp"
+#include "runtime/gpu/kernel_entry.cuh"
 #include "runtime/gpu/kernel_launch.hpp"
 
 // A large collective's work on aligned buffers, in the library's own kernels. These have a fixed
@@ -19,9 +22,6 @@ struct ShiftingBlock : FullBlock {};
 
 template <>
 inline constexpr bool kShiftsResults<ShiftingBlock> = true;
-
-template <class AnyReducer>
-inline constexpr bool kHasOwnKernel = false;
 
 /// One thread's vectors of a tile, of which `left` vectors remain from its first.
 struct Column {
@@ -46,12 +46,6 @@ struct Column {
       const int at = i * int{kKernelThreads};
       if (at < left) reinterpret_cast<Vector*>(to)[at] = rows[i];
     }
-  }
-
-  template <class AnyReducer>
-  ONESIDE_INLINE void combine(AnyReducer reducer, const Column& next) {
-    ONESIDE_UNROLL
-    for (unsigned i = 0; i < kInFlight; ++i) rows[i] = reducer(rows[i], next.rows[i]);
   }
 };
 
@@ -85,11 +79,12 @@ ONESIDE_INLINE void do_share(FullBlock, BlockSet blocks, const Members& members,
   });
 }
 
-/// Reads two members at a time. The order of combining is that of the primitive.
-template <Element E, Operator Op>
-ONESIDE_INLINE void reduce_range(FullBlock, Reducer<E, Op> reducer, const Members& members,
+/// Reads two members at a time, if the reducer is compiled in. The order of combining is that of
+/// the primitive.
+template <class AnyReducer>
+ONESIDE_INLINE void reduce_range(FullBlock, AnyReducer reducer, const Members& members,
                                  Symmetric dest, Symmetric source, int64_t bytes, int targets) {
-  if (!kHasOwnKernel<Reducer<E, Op>> ||
+  if (std::is_same_v<AnyReducer, AnyReduction> ||
       (address_of(dest.local) | address_of(source.local) | bytes) % 16 != 0) {
     return reduce_range(ShiftingBlock{}, reducer, members, dest, source, bytes, targets);
   }
@@ -103,8 +98,8 @@ ONESIDE_INLINE void reduce_range(FullBlock, Reducer<E, Op> reducer, const Member
       const Column first = column_of(member);
       const bool has_second = member + 1 < members.size;
       const Column second = has_second ? column_of(member + 1) : Column{};
-      total.combine(reducer, first);
-      if (has_second) total.combine(reducer, second);
+      reducer.accumulate(total.rows, first.rows);
+      if (has_second) reducer.accumulate(total.rows, second.rows);
     }
     ONESIDE_NO_UNROLL
     for (int place = 0; place < targets; ++place)

@@ -1,20 +1,18 @@
-// A GpuEngine's life, its teams and their collectives. gpu_transfers.cpp has the calls between two
-// PEs.
+// A GpuEngine's life and its teams. gpu_transfers.cpp and gpu_collectives.cpp have its calls.
 
 #include "runtime/gpu/gpu_engine.hpp"
 
 #include <algorithm>
 
+#include "collectives/grid_inbox.hpp"
 #include "collectives/multicast.hpp"
 #include "oneside/primitives/atomic_gate.hpp"
 #include "oneside/primitives/atomic_locks.hpp"
 #include "oneside/primitives/check_state.hpp"
 #include "oneside/primitives/region_table.hpp"
-#include "oneside/primitives/run_collective.hpp"
 #include "oneside/primitives/step_queue.hpp"
 #include "platform/error.hpp"
 #include "platform/log.hpp"
-#include "runtime/gpu/kernel_launch.hpp"
 #include "runtime/gpu/proxy_copy_queue.hpp"
 #include "runtime/module_registry.hpp"
 #include "runtime/paths.hpp"
@@ -23,7 +21,6 @@ namespace oneside {
 namespace {
 
 constexpr const char* kStateName = "oneside_device_state";
-constexpr unsigned kWarp = 32;
 
 constexpr size_t kTeamBytes = TeamArea::bytes(kGpuInboxPackets);
 
@@ -41,6 +38,7 @@ struct OwnLayout {
     const int pes = static_cast<int>(paths.island().size());
     // All their areas, and then their lists of PEs.
     teams = take(true, all_teams.capacity() * (kTeamBytes + all_teams.list_bytes()));
+    grid_inbox = take(pes > 1, GridInbox::bytes(kGridInboxPackets));
     regions = take(true, sizeof(RegionTable));
     locks = take(paths.island_atomics() == AtomicAgent::locks, AtomicLocks::bytes(pes));
     gates = take(!paths.all_mapped(), pes * sizeof(AtomicGate));
@@ -50,7 +48,7 @@ struct OwnLayout {
   }
 
   size_t end = sizeof(OwnHeader);
-  size_t teams, regions, locks, gates, fifo, multicast_trial, check;
+  size_t teams, grid_inbox, regions, locks, gates, fifo, multicast_trial, check;
 };
 
 }  // namespace
@@ -79,6 +77,7 @@ GpuEngine::GpuEngine(Bootstrap& bootstrap, Teams& teams, const Settings& setting
   state_.teams = arena_->own() + own.teams;
   state_.team_bytes = kTeamBytes;
   state_.team_count = teams.capacity();
+  grid_inbox_ = reinterpret_cast<GridInbox*>(arena_->own() + own.grid_inbox);
   wait_table_ = allocate_pinned(sizeof(WaitTable));
   state_.wait_table = reinterpret_cast<WaitTable*>(wait_table_.get());
   state_.claims = &header->claims;
@@ -227,113 +226,6 @@ void GpuEngine::mirror_team(int team) {
     check_cuda(cuda().cuMemsetD8Async(device_address(area(team) + 1), 0, kTeamBytes - sizeof fresh,
                                       stream),
                "clear a team's inboxes");
-  });
-}
-
-bool GpuEngine::multicasts(int team, const Collective& collective, int phase) const {
-  return multicast_ &&
-         gains_from_multicast(collective, teams_.members(team), phase,
-                              [&](const void* address, size_t bytes) {
-                                return multicast_->find(team, address, bytes) != nullptr;
-                              });
-}
-
-unsigned GpuEngine::blocks_for(const Collective& collective, int members) const {
-  const size_t touched = collective.kind == CollectiveKind::allreduce ? collective.bytes / members
-                         : collective.reduces()                       ? collective.bytes
-                                                                      : collective.bytes * members;
-  // A thread's four loads in flight take the time of one, and each further block is waited for.
-  constexpr size_t kBlockBytes = 4 * sizeof(Vector) * kKernelThreads;
-  // A reduction of many members moves each of those bytes many times, all through one SM.
-  const size_t passes = collective.kind == CollectiveKind::allreduce ? 2 * members
-                        : collective.reduces()                       ? members + 1
-                                                                     : 1;
-  const size_t useful =
-      std::max(divide_up<size_t>(touched + 1, kBlockBytes), touched * passes / (4 * kBlockBytes));
-  // In a multiple of the members, no block has to copy to two of them.
-  const auto in_whole_rounds = [&](size_t wanted) {
-    const auto blocks = static_cast<unsigned>(std::min<size_t>(wanted, kMostGroups));
-    if (collective.reduces()) return blocks;
-    return blocks < static_cast<unsigned>(members) ? std::min<unsigned>(members, most_blocks_)
-                                                   : blocks - blocks % members;
-  };
-  // Where memory and not a link is the limit, many short blocks keep uneven SMs all busy.
-  constexpr size_t kShortBlockBytes = 256 * KiB;
-  const size_t moved = collective.reduces() ? touched * members : touched;
-  if (is_bound_by_memory_ && moved >= 4 * kShortBlockBytes * most_blocks_ && moved >= 32 * MiB)
-    return in_whole_rounds(std::min(useful, moved / kShortBlockBytes));
-  return useful >= most_blocks_ ? most_blocks_ : in_whole_rounds(useful);
-}
-
-void GpuEngine::barrier(const Call& call, int team, const Collective& collective) {
-  const ContextScope scope(device_.context());
-  CollectiveLaunch barrier{area(team), collective, 0};
-  if (call.on_stream)
-    return launch(kernels_.barrier, 1, kWarp, static_cast<CUstream>(call.stream), barrier);
-  const StreamPool::Lease lease(streams_);
-  barrier.done = lease.arm();
-  launch(kernels_.barrier, 1, kWarp, lease.stream(), barrier);
-  lease.await();
-}
-
-/// A grid that waits for its peers can keep out another team's, which the peers may have begun
-/// with. So with several teams a grid starts only once a single warp has seen every member arrive.
-/// So does one that has more blocks than SMs.
-void GpuEngine::launch_phase(Kernel kernel, CUstream stream, CollectiveLaunch phase) const {
-  if ((has_several_teams_ || phase.blocks > most_blocks_) &&
-      !is_local_phase(phase.call, phase.phase)) {
-    launch(kernels_.await_members, 1, kWarp, stream, CollectiveLaunch{phase.area, phase.call, 0});
-    phase.members_have_come = true;
-    kernel.in_pairs = false;
-  }
-  phase.lets_next_start = device_.has_own_sms();
-  launch(kernel, phase.blocks, kKernelThreads, stream, phase);
-}
-
-void GpuEngine::collective(const Call& call, int team, const Collective& collective) {
-  const bool spans_islands = teams_.spans_heap_islands(team);
-  if (!collective.moves_data() && !spans_islands) return barrier(call, team, collective);
-  const Members members = teams_.members(team);
-  submit(call, Mode::blocking, [&](CUstream stream) {
-    Collective reachable = collective;
-    const bool reads_source =
-        collective.moves_data() &&
-        (collective.kind != CollectiveKind::broadcast || collective.root == members.rank);
-    if (reads_source && !kernels_reach(collective.source.local)) {
-      if (collective.scatters()) {
-        fail(Errc::invalid_argument,
-             "the GPU cannot read the source; pass symmetric, device or pinned memory");
-      }
-      // This PE's own part of the destination is where these bytes end up anyway.
-      reachable.source.local =
-          collective.dest.local + (collective.gathers() ? members.rank * collective.bytes : 0);
-      enqueue_copy(stream, reachable.source.local, collective.source.local, collective.bytes);
-    }
-    if (spans_islands) {
-      // They wait for peers, so they leave room for the program and for other teams' collectives.
-      if (team != kWorldTeam && collective.moves_data()) has_several_teams_ = true;
-      const auto blocks = static_cast<unsigned>(std::min<size_t>(
-          {1 + collective.bytes / (4 * StepQueue::kLeastPartBytes),
-           divide_up(most_blocks_, has_several_teams_ ? 16U : 2U), StepQueue::kMostWorkers}));
-      return launch(proxy_kernels_->for_collective(collective), blocks,
-                    collective.moves_data() ? kKernelThreads : kWarp, stream,
-                    WorkerLaunch{area(team), reachable, team, blocks});
-    }
-    const Kernel kernel = kernels_.for_collective(collective);
-    if (teams_.runs_as_ll(team, collective)) {
-      const size_t packets = divide_up(collective.bytes, sizeof(Vector)) * members.size;
-      const auto threads = std::min<size_t>(round_up(packets, kWarp) + kWarp, kKernelThreads);
-      return launch(kernel, 1, threads, stream,
-                    CollectiveLaunch{.area = area(team),
-                                     .call = reachable,
-                                     .phase = kLLCollective,
-                                     .lets_next_start = device_.has_own_sms()});
-    }
-    if (team != kWorldTeam) has_several_teams_ = true;
-    for (int phase = 0; phase < phases_of(collective, members.size); ++phase) {
-      launch_phase(multicasts(team, reachable, phase) ? multicast_->kernels().collective : kernel,
-                   stream, {area(team), reachable, phase, blocks_for(collective, members.size)});
-    }
   });
 }
 

@@ -17,6 +17,7 @@
 namespace oneside {
 
 struct CollectiveLaunch;
+struct GridInbox;
 
 /// A job's GPU: it owns the memory and the state that kernels see, and turns host and stream calls
 /// into copies and launches. A stream call only enqueues, so CUDA graphs can capture it. A host
@@ -111,6 +112,7 @@ class GpuEngine final : public MappedEngine, public GpuView {
   bool is_in_heaps(const void* address) const;
   bool write_and_wait(const StreamPool::Lease& lease, const Atomic& set, void* word) const;
   void barrier(const Call& call, int team, const Collective& collective);
+  bool offer_grid(CollectiveLaunch& phase, int members, bool has_multicast) const;
   void launch_phase(Kernel kernel, CUstream stream, CollectiveLaunch phase) const;
   uint64_t poll(Query query, const WaitSet& set, size_t* indices);
   void mirror_team(int team);
@@ -134,6 +136,7 @@ class GpuEngine final : public MappedEngine, public GpuView {
   std::shared_ptr<CUctx_st> proxy_context_;
   std::shared_ptr<CopyOffer> copy_offer_;
   DeviceState state_{};
+  GridInbox* grid_inbox_ = nullptr;
   /// Whether the program has made a team, or has used any but the world.
   std::atomic<bool> has_several_teams_ = false;
   /// Carries the host calls that complete at quiet.

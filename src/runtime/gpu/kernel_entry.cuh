@@ -101,7 +101,7 @@ __device__ constexpr int key(Element element, Operator op) {
   return 8 * static_cast<int>(element) + static_cast<int>(op);
 }
 
-/// Calls `act` with the Reducer. They share a kernel, since each kernel adds to the time of init.
+/// Calls `act` with the Reducer.
 template <class Act>
 __device__ __forceinline__ void with_reducer(Reduction reduction, Act act) {
   switch (key(loop_element(reduction.element, reduction.op), reduction.op)) {
@@ -112,6 +112,31 @@ __device__ __forceinline__ void with_reducer(Reduction reduction, Act act) {
     default: __builtin_unreachable();
   }
 }
+
+/// Looks its Reducer up at each use, so that all share one copy of the code around it. The time of
+/// init grows with the size of that code.
+struct AnyReduction {
+  Reduction reduction;
+
+  ONESIDE_INLINE Vector operator()(Vector a, Vector b) const {
+    with_reducer(reduction, [&](auto reducer) { a = reducer(a, b); });
+    return a;
+  }
+
+  template <unsigned Rows>
+  ONESIDE_INLINE void accumulate(Vector (&total)[Rows], const Vector (&next)[Rows]) const {
+    with_reducer(reduction, [&](auto reducer) { reducer.accumulate(total, next); });
+  }
+
+  ONESIDE_INLINE int width() const {
+    int bytes = 0;
+    with_reducer(reduction, [&](auto reducer) { bytes = reducer.width(); });
+    return bytes;
+  }
+  ONESIDE_INLINE int alignment() const {
+    return reduction.element >= Element::c32 ? width() / 2 : width();
+  }
+};
 
 #define ONESIDE_KERNEL(name, Launch)                                 \
   __device__ __forceinline__ void name##_body(Launch const& launch); \

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "collectives/grid_inbox.hpp"
 #include "oneside/primitives/collective.hpp"
 #include "oneside/primitives/fifo.hpp"
 #include "oneside/primitives/nic_state.hpp"
@@ -59,8 +60,8 @@ struct UpdateLaunch {
   uint32_t number;
 };
 
-/// Sums of real numbers are most of all reductions, and have kernels of their own. In the one that
-/// has the rest, finding the code costs up to a microsecond.
+/// Sums of real numbers are most of all reductions, and have kernels of their own. The one that has
+/// the rest looks up the operator at each use.
 #define ONESIDE_REAL_SUMS(X) X(f16) X(bf16) X(f32) X(f64)
 
 inline constexpr int kLLCollective = -1;
@@ -74,6 +75,7 @@ struct CollectiveLaunch {
   /// Not where a kernel that is made ready early could take the SMs that a peer still needs.
   bool lets_next_start = false;
   bool members_have_come = false;  ///< If so, a kernel before this has taken the opening step.
+  GridCall grid{};                 ///< What an `_on_grid` kernel tries before the first phase.
 };
 
 /// A collective that spans islands.

@@ -38,13 +38,18 @@ CUmodule load_module(const char* image) {
 
 }  // namespace
 
-Kernels::Kernels(bool in_pairs) : CollectiveKernels(oneside_embedded_kernels, in_pairs) {
-#define ONESIDE_FIND(name) sums_[Element::name] = find_waiting("oneside_sum_" #name);
+Kernels::Kernels(bool in_pairs) : KernelModule(oneside_embedded_kernels, in_pairs) {}
+
+CollectiveKernels Kernels::find_collectives(const std::string& suffix) const {
+  const auto named = [&](const char* name) { return find_waiting((name + suffix).c_str()); };
+  CollectiveKernels found{named("oneside_move"), named("oneside_reduce")};
+#define ONESIDE_FIND(name) found.sums[Element::name] = named("oneside_sum_" #name);
   ONESIDE_REAL_SUMS(ONESIDE_FIND)
 #undef ONESIDE_FIND
+  return found;
 }
 
-ProxyKernels::ProxyKernels(bool in_pairs) : CollectiveKernels(oneside_proxy_kernels, in_pairs) {}
+ProxyKernels::ProxyKernels(bool in_pairs) : KernelModule(oneside_proxy_kernels, in_pairs) {}
 
 MulticastKernels::MulticastKernels() : KernelModule(oneside_multicast_kernels, false) {}
 

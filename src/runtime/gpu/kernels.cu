@@ -6,6 +6,7 @@
 
 // Only the device pass is used, but nvcc makes both.
 #ifdef __CUDA_ARCH__
+#include "collectives/grid_ll.hpp"
 #include "oneside/primitives/gpu/delay_queue.hpp"
 #include "oneside/primitives/gpu/island_atomic.hpp"
 #include "runtime/gpu/full_block.cuh"
@@ -14,6 +15,8 @@
 namespace oneside {
 
 namespace {
+
+__shared__ Offers offers;
 
 template <class AnyReducer>
 __device__ __forceinline__ void run_launch(const CollectiveLaunch& launch, AnyReducer reducer) {
@@ -28,6 +31,16 @@ __device__ __forceinline__ void run_launch(const CollectiveLaunch& launch, AnyRe
   }
   run_phase(FullBlock{}, blocks, team, launch.call, reducer, launch.phase,
             launch.members_have_come);
+}
+
+/// In kernels of its own, since its registers would make the loops of run_launch() spill.
+template <class AnyReducer>
+__device__ __forceinline__ void try_grid(const CollectiveLaunch& launch, AnyReducer reducer) {
+  const Team team(launch.area, oneside_device_state.stride);
+  const Blocks blocks{launch.blocks, launch.lets_next_start};
+  if (!run_on_grid(FullBlock{}, blocks, team, launch.call, reducer, launch.grid, offers,
+                   launch.members_have_come))
+    run_phase(FullBlock{}, blocks, team, launch.call, reducer, 0, launch.members_have_come);
 }
 
 __device__ __forceinline__ uint64_t release_and_apply(const Atomic& atomic, void* word,
@@ -73,10 +86,15 @@ ONESIDE_KERNEL(oneside_barrier, CollectiveLaunch) {
   if (launch.done != nullptr && threadIdx.x == 0) store(*launch.done, uint32_t{1});
 }
 
-/// Takes the opening step of a large collective's phase, which the phase then finds already taken.
+/// Takes the opening step of a large collective's phase, which the phase then finds already taken,
+/// unless all members offer their GridInbox.
 ONESIDE_KERNEL(oneside_await_members, CollectiveLaunch) {
   const Team team(launch.area, oneside_device_state.stride);
-  dissemination_barrier(Block{}, team, Step{team.next_step, launch.call});
+  const Step step{team.next_step, launch.call};
+  if (launch.grid.inbox != nullptr &&
+      exchange_offers(Block{}, team, step, launch.grid, true, offers))
+    return;
+  dissemination_barrier(Block{}, team, step);
 }
 
 ONESIDE_KERNEL(oneside_flush_delayed, CheckState*) { flush_delayed(*launch); }
@@ -89,21 +107,15 @@ ONESIDE_KERNEL(oneside_copy, CopyLaunch) {
   copy<FromLocal>(Block{}, launch.to + mine.begin, launch.from + mine.begin, mine.size);
 }
 
-ONESIDE_KERNEL(oneside_move, CollectiveLaunch) { run_launch(launch, NoReducer{}); }
+#define ONESIDE_COLLECTIVE_KERNELS(name, ...)                                           \
+  ONESIDE_KERNEL(oneside_##name, CollectiveLaunch) { run_launch(launch, __VA_ARGS__); } \
+  ONESIDE_KERNEL(oneside_##name##_on_grid, CollectiveLaunch) { try_grid(launch, __VA_ARGS__); }
+#define ONESIDE_SUM_KERNELS(name) \
+  ONESIDE_COLLECTIVE_KERNELS(sum_##name, Reducer<Element::name, Operator::sum>{})
 
-#define ONESIDE_SUM_KERNEL(name)                                                     \
-  template <>                                                                        \
-  inline constexpr bool kHasOwnKernel<Reducer<Element::name, Operator::sum>> = true; \
-  ONESIDE_KERNEL(oneside_sum_##name, CollectiveLaunch) {                             \
-    run_launch(launch, Reducer<Element::name, Operator::sum>{});                     \
-  }
-ONESIDE_REAL_SUMS(ONESIDE_SUM_KERNEL)
-
-ONESIDE_KERNEL(oneside_reduce, CollectiveLaunch) {
-  with_reducer(launch.call.reduction, [&](auto reducer) {
-    if constexpr (!kHasOwnKernel<decltype(reducer)>) run_launch(launch, reducer);
-  });
-}
+ONESIDE_COLLECTIVE_KERNELS(move, NoReducer{})
+ONESIDE_REAL_SUMS(ONESIDE_SUM_KERNELS)
+ONESIDE_COLLECTIVE_KERNELS(reduce, AnyReduction{launch.call.reduction})
 
 }  // namespace oneside
 #endif

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <string>
 
 #include "oneside/primitives/collective.hpp"
 #include "platform/cuda_driver.hpp"
@@ -15,6 +16,19 @@ struct Kernel {
   /// SMs in pairs. A lone block that waits would leave half a pair to another PE, whose
   /// grid then never has its whole share.
   bool in_pairs = false;
+};
+
+/// A kernel for every collective.
+struct CollectiveKernels {
+  Kernel move;
+  Kernel reduce;
+  std::map<Element, Kernel> sums{};  ///< Those that are not `reduce`'s.
+
+  Kernel serving(const Collective& call) const {
+    if (!call.reduces()) return move;
+    const auto own = sums.find(call.reduction.element);
+    return call.reduction.op == Operator::sum && own != sums.end() ? own->second : reduce;
+  }
 };
 
 /// A module of the library's kernels, in the current context. All are loaded at once: loading one
@@ -35,29 +49,12 @@ class KernelModule {
   bool in_pairs_;
 };
 
-/// One that has kernels for every collective.
-class CollectiveKernels : public KernelModule {
- public:
-  Kernel for_collective(const Collective& call) const {
-    if (!call.reduces()) return move_;
-    const auto own = sums_.find(call.reduction.element);
-    return call.reduction.op == Operator::sum && own != sums_.end() ? own->second : reduce_;
-  }
-
- protected:
-  using KernelModule::KernelModule;
-
-  std::map<Element, Kernel> sums_;  ///< Those that are not `reduce_`'s.
-
- private:
-  Kernel move_ = find_waiting("oneside_move");
-  Kernel reduce_ = find_waiting("oneside_reduce");
-};
-
 /// kernels.cu's.
-struct Kernels : CollectiveKernels {
+struct Kernels : KernelModule {
   explicit Kernels(bool in_pairs);
 
+  CollectiveKernels collectives = find_collectives("");
+  CollectiveKernels on_grid = find_collectives("_on_grid");
   Kernel atomic = find("oneside_atomic");
   Kernel put_signal = find("oneside_put_signal");
   Kernel quiet = find("oneside_quiet");
@@ -67,12 +64,16 @@ struct Kernels : CollectiveKernels {
   Kernel wait = find_waiting("oneside_wait");
   Kernel barrier = find_waiting("oneside_barrier");
   Kernel await_members = find_waiting("oneside_await_members");
+
+ private:
+  CollectiveKernels find_collectives(const std::string& suffix) const;
 };
 
 /// proxy_kernels.cu's.
-struct ProxyKernels : CollectiveKernels {
+struct ProxyKernels : KernelModule {
   explicit ProxyKernels(bool in_pairs);
 
+  CollectiveKernels collectives{find_waiting("oneside_move"), find_waiting("oneside_reduce")};
   Kernel update = find("oneside_update");
   Kernel take_offer = find("oneside_take_offer");
   Kernel try_nic = find("oneside_try_nic");

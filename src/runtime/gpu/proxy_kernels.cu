@@ -216,7 +216,7 @@ ONESIDE_KERNEL(oneside_update, UpdateLaunch) { serve_updates(launch); }
 ONESIDE_KERNEL(oneside_move, WorkerLaunch) { work_across_islands(launch, NoReducer{}); }
 
 ONESIDE_KERNEL(oneside_reduce, WorkerLaunch) {
-  with_reducer(launch.call.reduction, [&](auto reducer) { work_across_islands(launch, reducer); });
+  work_across_islands(launch, AnyReduction{launch.call.reduction});
 }
 
 }  // namespace oneside

@@ -27,20 +27,23 @@ TEST_P(Collectives, EveryNameIsExactWhenSmall) {
   EXPECT_AS_MODELLED(trial, form());
 }
 
-TEST_P(Collectives, EveryNameIsExactWhenLarge) {
-  Trial trial;
-  for (const Name& name : names(form())) {
+void add_large_ones(Trial& trial, const std::vector<Name>& chosen) {
+  for (const Name& name : chosen) {
     if (family(name.op) != Family::collective) continue;
     const size_t edge = switch_bytes(name.op == Op::broadcast ? 1 : n_pes()) / size_of(name.type);
     const size_t count = edge + 1 + trial.dice().below(300);
     add_collective(trial, {.op = name.op, .type = name.type, .count = count}, count % 4 / 3);
   }
+}
+
+TEST_P(Collectives, EveryNameIsExactWhenLarge) {
+  Trial trial;
+  add_large_ones(trial, names(form()));
   EXPECT_AS_MODELLED(trial, form());
 }
 
-TEST_P(Collectives, LargeSumsAreExactWhenTheBuffersAreAlignedDifferently) {
-  Trial trial;
-  for (const Name& name : names(form())) {
+void add_large_shifted_sums(Trial& trial, const std::vector<Name>& chosen) {
+  for (const Name& name : chosen) {
     if (name.op != Op::sum_reduce && name.op != Op::sum_reducescatter) continue;
     const size_t size = size_of(name.type);
     const bool complex = name.type == Type::complexf_ || name.type == Type::complexd_;
@@ -53,6 +56,11 @@ TEST_P(Collectives, LargeSumsAreExactWhenTheBuffersAreAlignedDifferently) {
                              (source + shift) % 16, source);
     }
   }
+}
+
+TEST_P(Collectives, LargeSumsAreExactWhenTheBuffersAreAlignedDifferently) {
+  Trial trial;
+  add_large_shifted_sums(trial, names(form()));
   EXPECT_AS_MODELLED(trial, form());
 }
 
@@ -115,10 +123,24 @@ TEST_P(Collectives, AnAllgatherAndAReducescatterRunOnEachPesOwnBlock) {
   }
 }
 
-/// Each collective on more than 1 MiB, where a stream uses many blocks, and broadcasts that are
-/// large enough to be scattered.
+SUITE_OF_FORMS(MediumCollectives, {Form::host, Form::stream});
+
+/// Their packets take many blocks, and those of an allreduce of three or more PEs two shots.
+TEST_P(MediumCollectives, AreExactAtAnyAlignmentAndInPlace) {
+  constexpr size_t kInAll = 96 << 10;
+  const size_t each = kInAll / n_pes() / 4 * 4;
+  Trial trial;
+  add_series(trial, {kCollectives, Type::float_, {each, each / 8 + 1}});
+  add_series(trial, {kCollectives, Type::int_, {each}, 1});
+  for (const Type type : {Type::float_, Type::int16_})
+    add_series(trial, {{Op::sum_reduce, Op::max_reduce}, type, {kInAll, kInAll + 1}, 0, true});
+  EXPECT_AS_MODELLED(trial, form());
+}
+
+/// Each collective on more than a stream sends as packets, and broadcasts that are large enough to
+/// be scattered.
 void add_huge_collectives(Trial& trial) {
-  constexpr size_t kCount = (1 << 20) / sizeof(int) + 1'001;
+  constexpr size_t kCount = (2 << 20) / sizeof(int) + 1'001;
   const size_t scattered = n_pes() > 2 ? (8 << 20) / sizeof(int) / (n_pes() - 2) + 1'001 : kCount;
   const auto count_of = [&](Op op) {
     return op == Op::broadcast ? scattered : op == Op::sum_reduce ? kCount : kCount / n_pes();
@@ -178,6 +200,17 @@ TEST_F(MixedForms, MeetInHugeCollectives) {
   Trial trial;
   add_huge_collectives(trial);
   EXPECT_AS_MODELLED(trial, forms[me() % forms.size()]);
+}
+
+/// A member in a kernel keeps the others from sending these as packets.
+TEST_F(MixedForms, MeetInEveryLargeCollective) {
+  const Form other = on_gpu() ? Form::block : Form::host;
+  std::vector<Name> common = names(Form::stream);
+  std::erase_if(common, [&](const Name& name) { return !find_name(other, name.op, name.type); });
+  Trial trial;
+  add_large_ones(trial, common);
+  add_large_shifted_sums(trial, common);
+  EXPECT_AS_MODELLED(trial, me() == 0 ? other : Form::stream);
 }
 
 SUITE_OF_FORMS(Groups, {Form::warp, Form::block});

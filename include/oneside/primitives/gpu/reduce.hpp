@@ -74,20 +74,29 @@ struct Reducer {
     else
       return combine_lanes<Type, Op>(a, b);
   }
+
+  template <unsigned Rows>
+  ONESIDE_INLINE void accumulate(Vector (&total)[Rows], const Vector (&next)[Rows]) const {
+    ONESIDE_UNROLL
+    for (unsigned i = 0; i < Rows; ++i) total[i] = (*this)(total[i], next[i]);
+  }
+
+  /// Of an element.
+  ONESIDE_INLINE constexpr int width() const { return sizeof(Type); }
+  ONESIDE_INLINE constexpr int alignment() const { return alignof(Type); }
 };
 
 /// Stores the elements of `v` that fall in [0, bytes) when it starts at `at`.
-template <class T>
-ONESIDE_INLINE void store_clipped(char* to, int64_t at, int64_t bytes, Vector v) {
+ONESIDE_INLINE void store_clipped(char* to, int64_t at, int64_t bytes, Vector v, int alignment) {
   if (at >= 0 && at + 16 <= bytes && address_of(to + at) % 4 == 0)
     return store_part(to + at, v, 16);
   const int first = at < 0 ? static_cast<int>(-at) : 0;
   const int end = static_cast<int>(lesser<int64_t>(bytes - at, 16));
   ONESIDE_NO_UNROLL
-  for (int byte = first; byte < end; byte += alignof(T)) {
+  for (int byte = first; byte < end; byte += alignment) {
     const uint64_t low = uint64_t{v.word[1]} << 32 | v.word[0];
     const uint64_t high = uint64_t{v.word[3]} << 32 | v.word[2];
-    store_word(to + at + byte, (byte < 8 ? low : high) >> 8 * (byte % 8), alignof(T));
+    store_word(to + at + byte, (byte < 8 ? low : high) >> 8 * (byte % 8), alignment);
   }
 }
 
@@ -121,14 +130,12 @@ inline constexpr unsigned kReducedRows = kInFlight;
 /// starting with this one.
 ///
 /// It loads whole aligned vectors, so it may read a few bytes on either side; the heap has them.
-template <class Group, Element E, Operator Op>
-ONESIDE_INLINE void reduce_range(Group group, Reducer<E, Op> reducer, const Members& members,
+template <class Group, class AnyReducer>
+ONESIDE_INLINE void reduce_range(Group group, AnyReducer reducer, const Members& members,
                                  Symmetric dest, Symmetric source, int64_t bytes, int targets) {
-  using T = typename Reducer<E, Op>::Type;
   const int lead = address_of(source.local) % 16;
   // A complex number may be aligned to half its size, and then aligned vectors would split it.
-  // NOLINTNEXTLINE(misc-redundant-expression)
-  const bool split = alignof(T) < sizeof(T) && lead % sizeof(T) != 0;
+  const bool split = reducer.alignment() < reducer.width() && (lead & (reducer.width() - 1)) != 0;
   const auto read = [&](const char* from, int64_t at, int offset) {
     if (!split) return load_vector(reinterpret_cast<const Vector*>(from + offset));
     Vector v = {};
@@ -172,8 +179,7 @@ ONESIDE_INLINE void reduce_range(Group group, Reducer<E, Op> reducer, const Memb
       for (int i = 0; i < int{kReducedRows}; ++i) {
         if (is_inside(i)) next[i] = read(from, at, i * step);
       }
-      ONESIDE_UNROLL
-      for (unsigned i = 0; i < kReducedRows; ++i) total[i] = reducer(total[i], next[i]);
+      reducer.accumulate(total, next);
     }
     if (shift != 0) {
       ONESIDE_UNROLL
@@ -198,7 +204,8 @@ ONESIDE_INLINE void reduce_range(Group group, Reducer<E, Op> reducer, const Memb
       ONESIDE_NO_UNROLL
       for (int offset = 0; offset != kReducedRows * step; offset += step) {
         const Vector next = total[0];
-        if (offset < ahead) store_clipped<T>(to, at + shift + offset, bytes, next);
+        if (offset < ahead)
+          store_clipped(to, at + shift + offset, bytes, next, reducer.alignment());
         ONESIDE_UNROLL
         for (unsigned i = 1; i < kReducedRows; ++i) total[i - 1] = total[i];
         total[kReducedRows - 1] = next;

@@ -131,7 +131,7 @@ void add_sampler(Trial& trial) {
 
   add_barrier_rounds(trial, Op::barrier_all, 2);
   const size_t large = switch_bytes(nvshmem_n_pes()) / sizeof(float) * 5 / 4 + 1;
-  add_series(trial, {.ops = kCollectives, .type = Type::float_, .counts = {37, large}});
+  add_series(trial, {.ops = kCollectives, .type = Type::float_, .counts = {37, 200, large}});
 }
 
 }  // namespace oneside::testing

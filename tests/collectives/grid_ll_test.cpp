@@ -1,0 +1,190 @@
+#include "collectives/grid_ll.hpp"
+
+#include <algorithm>
+#include <atomic>
+
+#include "primitives/collective_model.hpp"
+
+namespace oneside::testing {
+namespace {
+
+/// Threads in the place of a kernel's blocks.
+struct ThreadBlocks {
+  unsigned own;
+  unsigned all;
+
+  unsigned index() const { return own; }
+  unsigned count() const { return all; }
+  void begin() const {}
+  bool finish(Thread, uint32_t& done) const {
+    if (std::atomic_ref(done).fetch_add(1) != all - 1) return false;
+    store(done, uint32_t{0});
+    return true;
+  }
+};
+
+/// Each PE's GridInbox lies behind its destination.
+class GridJob : public ThreadJob {
+ public:
+  GridJob(int pes, size_t buffer_bytes, uint32_t first_step = 0)
+      : ThreadJob(pes, inbox_offset(buffer_bytes) + GridInbox::bytes(packets(pes, buffer_bytes)),
+                  first_step),
+        pes_(pes),
+        buffer_bytes_(buffer_bytes) {}
+
+  GridInbox& inbox(int pe) {
+    return *reinterpret_cast<GridInbox*>(dest(pe).local + inbox_offset(buffer_bytes_));
+  }
+  uint64_t uses(int pe) { return inbox(pe).lease >> 32; }
+  bool is_clear(int pe) {
+    return std::all_of(inbox(pe).pairs(), inbox(pe).pairs() + 2 * packets(pes_, buffer_bytes_),
+                       [](WordPair pair) { return (pair.first | pair.second) == 0; });
+  }
+  uint32_t take(int pe) { return inbox(pe).take(packets(pes_, buffer_bytes_)); }
+
+  /// As a stream does it. The PEs differ in their grids, and some have room for only one block at a
+  /// time.
+  template <class AnyReducer>
+  void launch(int me, const Collective& call, AnyReducer reducer) {
+    const GridPlan plan = GridPlan::of(call, pes_);
+    ASSERT_LE(plan.room(pes_), packets(pes_, buffer_bytes_));
+    const GridCall grid = GridCall::of(&inbox(me), packets(pes_, buffer_bytes_), plan, pes_,
+                                       divide_up(plan.rows, 1U + me % 4));
+    const unsigned count = grid.groups();
+    for (int phase = 0; phase < phases_of(call, pes_); ++phase) {
+      const auto block = [&](unsigned index) {
+        const ThreadBlocks blocks{index, count};
+        const Team members = team(Thread{}, me);
+        Offers offers;
+        if (phase != 0 || !run_on_grid(Thread{}, blocks, members, call, reducer, grid, offers))
+          run_phase(Thread{}, blocks, members, call, reducer, phase);
+      };
+      std::vector<std::jthread> running;
+      for (unsigned index = 0; index < count; ++index)
+        me % 2 == 0 ? void(running.emplace_back(block, index)) : block(index);
+    }
+  }
+
+  /// One of each kind and size. The PE `in_kernel` makes its calls as a kernel does.
+  void check(const std::vector<size_t>& sizes, int in_kernel = -1) {
+    run(one_thread, [&](int me, Threads group) {
+      int round = 0;
+      for (const size_t bytes : sizes) {
+        for (const Kind kind : kKinds) {
+          const Collective call{kind, bytes, dest(me), source(me),
+                                kind == Kind::broadcast ? round % pes_ : 0};
+          check_round(group, pes_, me, call, ++round, [&](auto reducer) {
+            me == in_kernel ? run_collective(group, team(group, me), call, reducer)
+                            : launch(me, call, reducer);
+          });
+        }
+      }
+    });
+  }
+
+ private:
+  static size_t inbox_offset(size_t buffer_bytes) {
+    return divide_up(buffer_bytes, alignof(GridInbox)) * alignof(GridInbox);
+  }
+  static uint32_t packets(int pes, size_t buffer_bytes) {
+    return 2 * (buffer_bytes / sizeof(Vector) + pes * GridPlan::kRow);
+  }
+
+  int pes_;
+  size_t buffer_bytes_;
+};
+
+constexpr unsigned kKindCount = std::size(kKinds);
+
+class GridLL : public ::testing::TestWithParam<int> {};
+INSTANTIATE_TEST_SUITE_P(Pes, GridLL, ::testing::Values(2, 3, 5, 8));
+
+TEST_P(GridLL, EachCollectiveTakesOneStep) {
+  GridJob job(GetParam(), 2100 * GetParam());
+  job.check({1040, 2099, 2048, 1025});
+  for (int pe = 0; pe < GetParam(); ++pe) {
+    EXPECT_EQ(job.area(pe).steps_taken, 4 * kKindCount);
+    EXPECT_EQ(job.inbox(pe).lease, uint64_t{4} * kKindCount << 32);
+  }
+}
+
+TEST_P(GridLL, BuffersMayBeInPlace) {
+  const int pes = GetParam();
+  GridJob job(pes, 1600 * pes);
+  job.run(one_thread, [&](int me, Threads group) {
+    int round = 0;
+    for (const size_t bytes : {1600, 1499}) {
+      const Symmetric all = job.source(me);
+      const Symmetric own_block{all.local + me * bytes, all.stride};
+      for (const Collective& call :
+           {Collective{Kind::allreduce, bytes, all, all},
+            Collective{Kind::broadcast, bytes, all, all, 1},
+            Collective{Kind::fcollect, bytes, all, own_block},
+            Collective{Kind::reducescatter, bytes, me % 2 == 0 ? own_block : all, all}}) {
+        check_round(group, pes, me, call, ++round,
+                    [&](auto reducer) { job.launch(me, call, reducer); });
+      }
+    }
+  });
+  EXPECT_EQ(job.area(0).steps_taken, 8U);
+}
+
+TEST_P(GridLL, AllTakeTheLargeCollectiveWithAMemberThatCallsFromAKernel) {
+  GridJob job(GetParam(), 2100 * GetParam());
+  job.check({2099, 2048}, 1);
+  EXPECT_EQ(job.area(0).steps_taken, 2 * 2 * kKindCount);
+  job.check({2048});
+  EXPECT_EQ(job.area(0).steps_taken, 5 * kKindCount);
+}
+
+TEST_P(GridLL, AllTakeTheLargeCollectiveWhileAnotherTeamHasOneMembersInbox) {
+  GridJob job(GetParam(), 2100 * GetParam());
+  ASSERT_NE(job.take(1), 0U);
+  job.check({2099});
+  EXPECT_EQ(job.area(0).steps_taken, 2 * kKindCount);
+  EXPECT_TRUE(job.is_clear(1));
+  job.inbox(1).give_back(SingleBlock{});
+  job.check({2099});  // The members' flags now differ.
+  EXPECT_EQ(job.area(0).steps_taken, 3 * kKindCount);
+  EXPECT_EQ(job.uses(0), 2 * kKindCount);
+  EXPECT_EQ(job.uses(1), 1 + kKindCount);
+}
+
+TEST(GridAllreduce, TwoShotsAreExactInPlaceOrNot) {
+  constexpr int pes = 7;
+  constexpr size_t kLeast = 64 << 10;
+  GridJob job(pes, kLeast + 4096);
+  job.run(one_thread, [&](int me, Threads group) {
+    int round = 0;
+    for (const size_t bytes : {kLeast, kLeast + 16, kLeast + 3001}) {
+      for (const Symmetric dest : {job.dest(me), job.source(me)}) {
+        const Collective call{Kind::allreduce, bytes, dest, job.source(me)};
+        EXPECT_EQ(GridPlan::of(call, pes).shots, 2U);
+        check_round(group, pes, me, call, ++round,
+                    [&](auto reducer) { job.launch(me, call, reducer); });
+      }
+    }
+  });
+  EXPECT_EQ(job.area(0).steps_taken, 6U);
+}
+
+TEST(GridInbox, StepsThatRetirePacketsTakeTheLargeCollective) {
+  for (const uint32_t first : {(1U << 30) - 2, (1U << 30) + 1}) {
+    GridJob job(3, 3 * 1100, first);
+    job.check({1100});
+    EXPECT_EQ(job.area(0).steps_taken, first + kKindCount + 1);
+    EXPECT_EQ(job.inbox(0).lease, uint64_t{kKindCount} << 32);
+  }
+}
+
+TEST(GridInbox, OldPacketsAreGoneBeforeTheirFlagComesAgain) {
+  GridJob job(2, 2 * 1100);
+  job.inbox(0).lease = uint64_t{(1U << 30) - kKindCount} << 32;
+  job.check({1100});
+  EXPECT_FALSE(job.is_clear(0));
+  ASSERT_NE(job.take(0), 0U);
+  EXPECT_TRUE(job.is_clear(0));
+}
+
+}  // namespace
+}  // namespace oneside::testing
