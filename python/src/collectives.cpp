@@ -1,6 +1,5 @@
 // A team's collectives, on memory and on files.
 
-#include <nanobind/stl/optional.h>
 #include <nvshmem.h>
 #include <nvshmemx.h>
 
@@ -163,33 +162,28 @@ void alltoall(const Team& team, nb::handle dest, nb::handle source, nb::handle s
 /// heap's device, and of sizes that fit, and gives their addresses and the bytes of a block.
 class StagedCollectives {
  public:
-  using Stream = std::optional<intptr_t>;  ///< PyTorch's current one, if none is given.
-
   StagedCollectives(const Team& team, uintptr_t staging, size_t bytes)
       : team_(team), staging_(pointer<char>(staging), bytes) {}
 
   void reduce(bool scatters, uintptr_t dest, uintptr_t source, size_t bytes, nb::handle dtype,
-              nb::handle op, Stream stream) const {
+              nb::handle op) const {
     run(scatters ? "Team.reducescatter" : "Team.allreduce",
         {scatters ? CollectiveKind::reducescatter : CollectiveKind::allreduce, pointer(dest),
-         pointer(source), bytes, 0, reduction_of(dtype_of(dtype), op)},
-        stream);
+         pointer(source), bytes, 0, reduction_of(dtype_of(dtype), op)});
   }
-  void gather(bool scatters, uintptr_t dest, uintptr_t source, size_t bytes, Stream stream) const {
+  void gather(bool scatters, uintptr_t dest, uintptr_t source, size_t bytes) const {
     run(scatters ? "Team.alltoall" : "Team.allgather",
         {scatters ? CollectiveKind::alltoall : CollectiveKind::fcollect, pointer(dest),
-         pointer(source), bytes},
-        stream);
+         pointer(source), bytes});
   }
   void broadcast(uintptr_t data, size_t bytes, int root) const {
-    run("Team.broadcast", {CollectiveKind::broadcast, pointer(data), pointer(data), bytes, root},
-        {});
+    run("Team.broadcast", {CollectiveKind::broadcast, pointer(data), pointer(data), bytes, root});
   }
 
  private:
-  void run(const char* name, const oneside::Job::Request& request, Stream stream) const {
+  void run(const char* name, const oneside::Job::Request& request) const {
     team_.require_usable();
-    const Call call = call_on(stream ? *stream : team_.job.torch_stream(), name);
+    const Call call = call_on(team_.job.torch_stream(), name);
     CollectiveGuard{team_.handle}(
         [&] { library().staged_collective(call, team_.handle, request, staging_); });
   }
@@ -231,7 +225,6 @@ ssize_t save(const Team& team, nb::handle source, const nb::bytes& path, nb::han
 }  // namespace
 
 void bind_collectives(nb::module_& module) {
-  using namespace nb::literals;
   module.def("barrier", barrier);
   define(module, "allreduce", allreduce);
   define(module, "reducescatter", reducescatter);
@@ -242,10 +235,8 @@ void bind_collectives(nb::module_& module) {
   define(module, "save", save);
   nb::class_<StagedCollectives>(module, "StagedCollectives")
       .def(nb::init<const Team&, uintptr_t, size_t>(), nb::keep_alive<1, 2>())
-      .def("reduce", &StagedCollectives::reduce, "scatters"_a, "dest"_a, "source"_a, "block"_a,
-           "dtype"_a, "op"_a, "stream"_a.none())
-      .def("gather", &StagedCollectives::gather, "scatters"_a, "dest"_a, "source"_a, "block"_a,
-           "stream"_a.none())
+      .def("reduce", &StagedCollectives::reduce)
+      .def("gather", &StagedCollectives::gather)
       .def("broadcast", &StagedCollectives::broadcast);
 }
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
 
 import torch
 
@@ -36,11 +35,7 @@ class Workspace:
 
 
 class Collectives:
-    """Those of one group. All tensors are contiguous, and on the heap's device.
-
-    They go on the current stream, or on their queue's if its handle is given. That spares the time to make
-    it current.
-    """
+    """Those of one group. All tensors are contiguous, and on the heap's device."""
 
     def __init__(self, world: World, team: Team, workspace: Workspace) -> None:
         self._world = world
@@ -49,35 +44,21 @@ class Collectives:
         self._memory = memory = workspace.memory
         self._staged = _core.StagedCollectives(team._state, memory.data_ptr(), memory.nbytes)
 
-    def allreduce(
-        self,
-        reduction: Reduction,
-        dest: torch.Tensor,
-        source: torch.Tensor,
-        stream: int | None = None,
-    ) -> None:
-        self._reduce(False, reduction, dest, source, stream)
+    def allreduce(self, reduction: Reduction, dest: torch.Tensor, source: torch.Tensor) -> None:
+        self._reduce(False, reduction, dest, source)
 
-    def reducescatter(
-        self,
-        reduction: Reduction,
-        dest: torch.Tensor,
-        source: torch.Tensor,
-        stream: int | None = None,
-    ) -> None:
-        self._reduce(True, reduction, dest, source, stream)
+    def reducescatter(self, reduction: Reduction, dest: torch.Tensor, source: torch.Tensor) -> None:
+        self._reduce(True, reduction, dest, source)
 
     def broadcast(self, root: int, row: torch.Tensor) -> None:
         self._staged.broadcast(row.data_ptr(), row.nbytes, root)
 
-    def allgather(
-        self, dest: torch.Tensor, source: torch.Tensor, stream: int | None = None
-    ) -> None:
-        self._staged.gather(False, dest.data_ptr(), source.data_ptr(), source.nbytes, stream)
+    def allgather(self, dest: torch.Tensor, source: torch.Tensor) -> None:
+        self._staged.gather(False, dest.data_ptr(), source.data_ptr(), source.nbytes)
 
-    def alltoall(self, dest: torch.Tensor, source: torch.Tensor, stream: int | None = None) -> None:
+    def alltoall(self, dest: torch.Tensor, source: torch.Tensor) -> None:
         block = source.nbytes // self._team.size
-        self._staged.gather(True, dest.data_ptr(), source.data_ptr(), block, stream)
+        self._staged.gather(True, dest.data_ptr(), source.data_ptr(), block)
 
     def exchange(
         self, dests: Sequence[torch.Tensor | None], sources: Sequence[torch.Tensor | None]
@@ -119,27 +100,12 @@ class Collectives:
         clear(self._world, word)
 
     def _reduce(
-        self,
-        scatters: bool,
-        reduction: Reduction,
-        dest: torch.Tensor,
-        source: torch.Tensor,
-        stream: int | None,
+        self, scatters: bool, reduction: Reduction, dest: torch.Tensor, source: torch.Tensor
     ) -> None:
-        if stream is not None and (reduction.factor is not None or reduction.divisor is not None):
-            again = partial(self._reduce, scatters, reduction, dest, source, None)
-            self._space.queue.call_there(again)  # PyTorch's own kernels take the current stream.
-            return
         if reduction.factor is not None:
             source = reduction.scaled(source)
         self._staged.reduce(
-            scatters,
-            dest.data_ptr(),
-            source.data_ptr(),
-            dest.nbytes,
-            dest.dtype,
-            reduction.op,
-            stream,
+            scatters, dest.data_ptr(), source.data_ptr(), dest.nbytes, dest.dtype, reduction.op
         )
         if reduction.divisor is not None:
             reduction.divide(dest)

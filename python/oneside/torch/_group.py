@@ -334,11 +334,7 @@ class ProcessGroup(dist.ProcessGroup):
         return self._note(self._workspace.queue.submit(run, outputs, inputs, waits))
 
     def _submit_one(
-        self,
-        call: Callable[[Tensor, Tensor, int | None], None],
-        dest: Tensor,
-        source: Tensor,
-        opts: Any,
+        self, call: Callable[[Tensor, Tensor], None], dest: Tensor, source: Tensor, opts: Any
     ) -> Work:
         """For the calls of a training step, which is often bound by the CPU."""
         device, in_place = self._membership.device, source is dest
@@ -350,7 +346,7 @@ class ProcessGroup(dist.ProcessGroup):
 
         def body(operands: Operands) -> None:
             row = operands.write(dest, reads=in_place)
-            call(row, row if in_place else operands.read(source), None)
+            call(row, row if in_place else operands.read(source))
 
         return self._submit(body, [dest], inputs, opts)
 

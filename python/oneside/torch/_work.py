@@ -8,7 +8,6 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from datetime import timedelta
-from functools import partial
 from typing import Any
 
 import torch
@@ -18,8 +17,6 @@ from .. import _core
 from .._world import World
 
 Body = Callable[[], object]
-# One that is given the handle of its stream, or None for the current one.
-StreamBody = Callable[[int | None], object]
 
 
 class Work(dist.Work):
@@ -45,13 +42,14 @@ class Work(dist.Work):
         return self._outputs
 
     def get_future(self) -> Any:
-        future = torch.Future(self._devices())
+        future = self._new_future()
         future.set_result(self._outputs)
         return future
 
-    def _devices(self) -> list[torch.device]:
-        """On these, a future's users follow the stream that is current when it is completed."""
-        return list({tensor.device for tensor in self._outputs if tensor.is_cuda})
+    def _new_future(self) -> Any:
+        """Its users' streams follow the one that is current when it is completed."""
+        devices = {tensor.device for tensor in self._outputs if tensor.is_cuda}
+        return torch.futures.Future(devices=list(devices))
 
 
 class FinishedWork(Work):
@@ -94,7 +92,7 @@ class ThreadWork(Work):
         return self.done.exception() if self.done.done() else None
 
     def get_future(self) -> Any:
-        future: Any = torch.futures.Future(devices=[*self._devices()])
+        future = self._new_future()
 
         def complete(done: Future[None]) -> None:
             error = done.exception()
@@ -181,17 +179,7 @@ class ThreadQueue:
             self._tasks.put((body, work := ThreadWork(outputs)))
         return work
 
-    def submit_anywhere(
-        self,
-        body: StreamBody,
-        outputs: list[torch.Tensor],
-        inputs: Sequence[torch.Tensor],
-        waits: bool,
-    ) -> Work:
-        return self.submit(partial(body, None), outputs, inputs, waits)
-
-    def call_there(self, body: Body) -> None:
-        body()
+    submit_anywhere = submit
 
     def drain(self) -> None:
         self._tasks.join()
@@ -216,8 +204,7 @@ class StreamQueue:
 
     def __init__(self, world: World) -> None:
         self.stream = torch.cuda.Stream(world.device, priority=-1)
-        self._handle: int = self.stream.cuda_stream
-        self._order = _core.StreamOrder(world._job, self._handle)
+        self._order = _core.StreamOrder(world._job, self.stream.cuda_stream)
         self._admitting = threading.Lock()
         self._on_callers_stream = FinishedWork([])
 
@@ -225,23 +212,10 @@ class StreamQueue:
         self, body: Body, outputs: list[torch.Tensor], inputs: Sequence[torch.Tensor], waits: bool
     ) -> Work:
         """On the queue's own stream. If the caller `waits`, its stream does so at once."""
-        return self._submit(lambda _: self.call_there(body), outputs, inputs, waits)
-
-    def call_there(self, body: Body) -> None:
-        """With the queue's own stream current."""
-        _on_stream(self.stream, body)
-
-    def _submit(
-        self,
-        body: StreamBody,
-        outputs: list[torch.Tensor],
-        inputs: Sequence[torch.Tensor],
-        waits: bool,
-    ) -> Work:
         with self._admitting:
             self._order.begin_on_own_stream()
             try:
-                body(self._handle)
+                _on_stream(self.stream, body)
             except BaseException:
                 self._order.end().hold_up_current_stream()
                 raise
@@ -255,21 +229,17 @@ class StreamQueue:
         return work
 
     def submit_anywhere(
-        self,
-        body: StreamBody,
-        outputs: list[torch.Tensor],
-        inputs: Sequence[torch.Tensor],
-        waits: bool,
+        self, body: Body, outputs: list[torch.Tensor], inputs: Sequence[torch.Tensor], waits: bool
     ) -> Work:
-        """As `submit`, but on the caller's stream if that `waits` anyway."""
+        """The same, but on the caller's stream if that `waits` anyway."""
         with self._admitting:
             if waits and self._order.begin_on_current_stream():
                 try:
-                    body(None)
+                    body()
                 finally:
                     self._order.end()
                 return self._on_callers_stream
-        return self._submit(body, outputs, inputs, waits)
+        return self.submit(body, outputs, inputs, waits)
 
     def drain(self) -> None:
         """There is nothing to do: the end of a job waits for its GPU."""
