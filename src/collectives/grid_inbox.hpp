@@ -68,7 +68,7 @@ struct GridPlan {
   /// The second shot costs a trip, so it must spare each member this many bytes.
   static constexpr size_t kSecondShotBytes = 256 << 10;
 
-  static GridPlan of(const Collective& call, int members) {
+  static ONESIDE_INLINE GridPlan of(const Collective& call, int members) {
     const size_t spared = call.bytes * (members - 1) * (members - 2) / members;
     const bool twice = call.kind == CollectiveKind::allreduce && spared >= kSecondShotBytes;
     const size_t rows = divide_up(call.bytes, sizeof(Vector) * kRow * (twice ? members : 1));
@@ -76,9 +76,9 @@ struct GridPlan {
   }
 
   /// The packets that it takes in each inbox.
-  size_t room(int members) const { return size_t{rows} * kRow * shots * members; }
+  ONESIDE_INLINE size_t room(int members) const { return size_t{rows} * kRow * shots * members; }
   /// The bytes of data that a member sends at most.
-  size_t sent_bytes(int members) const { return sizeof(Vector) * room(members - 1); }
+  ONESIDE_INLINE size_t sent_bytes(int members) const { return sizeof(Vector) * room(members - 1); }
 
   /// The pair at which a sender's first begins. Those of a second shot follow all of these.
   ONESIDE_INLINE unsigned slot(int sender) const { return 2 * kRow * rows * sender; }
@@ -92,11 +92,11 @@ struct GridCall {
   unsigned rows = 0;        ///< Of each slot, for each group.
   uint32_t reciprocal = 0;  ///< Of the number of members, in units of 2^-20. It saves a division.
 
-  static GridCall of(GridInbox* inbox, uint32_t packets, GridPlan plan, int members,
-                     unsigned rows) {
+  static ONESIDE_INLINE GridCall of(GridInbox* inbox, uint32_t packets, GridPlan plan, int members,
+                                    unsigned rows) {
     return {inbox, packets, plan, rows, divide_up<uint32_t>(1 << 20, members)};
   }
-  unsigned groups() const { return divide_up(plan.rows, rows); }
+  ONESIDE_INLINE unsigned groups() const { return divide_up(plan.rows, rows); }
 };
 
 struct alignas(16) Offer {
