@@ -18,7 +18,7 @@ inline constexpr size_t kLoneThreadBytes = 512;
 /// waits on for the plain word, and its own tells the others to send that.
 ONESIDE_INLINE bool opens_large_instead(const Team& team, Step step) {
   const uint64_t proposal = step.arrival() ^ 1;
-  const Round round;
+  const Round round{};
   release_fence();
   ONESIDE_NO_UNROLL
   for (int i = 1; round.reaches(team, i); ++i)
