@@ -69,12 +69,12 @@ bool GpuEngine::offer_grid(CollectiveLaunch& phase, int members, bool has_multic
   if (members == 1 || members > kRadix) return false;
   const GridPlan plan = GridPlan::of(phase.call, members);
   // GPUs without native atomics are linked by PCIe, which has a tenth of NVLink's rate. Multicast
-  // moves a quarter of the packets' bytes, or less.
+  // moves less than half of the packets' bytes.
   const bool bytes_are_dear = has_multicast || paths_.island_atomics() == AtomicAgent::locks;
   if (plan.sent_bytes(members) > kMostGridBytes / (bytes_are_dear ? 8 : 1)) return false;
   // With a row for each warp, more blocks would only take longer to start.
   const unsigned least_rows = std::max(1U, kKernelThreads / kWarp / members);
-  // Up to eight take less time than the launch that a larger grid would have to start behind.
+  // With several teams a larger grid takes a second launch, so a warp is given up to eight rows.
   const unsigned few = divide_up(most_blocks_, kBusyTeams);
   const bool stays_small = has_several_teams_ && plan.rows <= 8 * least_rows * few;
   const unsigned rows = divide_up(plan.rows, stays_small ? few : most_blocks_);
@@ -85,8 +85,8 @@ bool GpuEngine::offer_grid(CollectiveLaunch& phase, int members, bool has_multic
 }
 
 /// A grid that waits for its peers can keep out another team's, which the peers may have begun
-/// with. So with several teams a grid starts only once a single warp has seen every member arrive,
-/// unless it sends packets with few blocks. So does one that has more blocks than SMs.
+/// with. So a grid starts only once a single warp has seen every member arrive, if there are
+/// several teams or it has more blocks than SMs. One that sends packets with few blocks need not.
 void GpuEngine::launch_phase(Kernel kernel, CUstream stream, CollectiveLaunch phase) const {
   const unsigned few = phase.grid.inbox != nullptr ? divide_up(most_blocks_, kBusyTeams) : 0;
   if (phase.blocks > (has_several_teams_ ? few : most_blocks_) &&
