@@ -14,6 +14,8 @@ using Kind = StatusMessage::Kind;
 
 /// However many PEs a node has, their watchdogs poll no more often.
 constexpr auto kMinPollInterval = 20ms;
+/// A poll that has lasted this long is taken for stalled. The other PEs then send this often.
+constexpr auto kStallTime = 200ms;
 /// For a claim to reach the root and the answer to come back, at a watchdog's pace on each node.
 constexpr auto kArbitrationTime = 1200ms;
 /// With more than this unacknowledged, updates wait. The socket has room for the events.
@@ -33,6 +35,7 @@ void post_to_all(SendQueues& queues, const StatusMessage& message, size_t except
 struct alignas(8) StatusRelay::Shared {
   pthread_mutex_t mutex;
   std::atomic<Clock::time_point> last_poll;
+  std::atomic<Clock::time_point> last_sent_past;
   std::array<std::atomic<bool>, 1 + JobLayout::kFanOut> closed;
   std::array<std::atomic<bool>, 1 + JobLayout::kFanOut> behind;  ///< Updates wait for room.
   std::atomic<uint32_t> claim;  ///< The first that this node has made or received, packed.
@@ -86,7 +89,10 @@ void StatusRelay::poll() {
 bool StatusRelay::try_poll() {
   const int result = ::pthread_mutex_trylock(&shared().mutex);
   if (result == EOWNERDEAD) ::pthread_mutex_consistent(&shared().mutex);
-  if (result != 0 && result != EOWNERDEAD) return false;
+  if (result != 0 && result != EOWNERDEAD) {
+    send_past_stalled_poll();
+    return false;
+  }
   const std::unique_ptr<pthread_mutex_t, int (*)(pthread_mutex_t*)> lock(&shared().mutex,
                                                                          ::pthread_mutex_unlock);
   shared().last_poll = Clock::now();
@@ -104,6 +110,26 @@ bool StatusRelay::try_poll() {
     shared().closed[link] = true;
   }
   return true;
+}
+
+// The poll may go on at any moment, so this changes nothing that the mutex guards, and cannot read.
+// It can send: the kernel takes a send that has room as a whole, and a repeated update or abort
+// does no harm. If the poll then sends an older update, the next one finds the backlog out of date.
+void StatusRelay::send_past_stalled_poll() const {
+  const Clock::time_point now = Clock::now();
+  Clock::time_point last = shared().last_sent_past;
+  if (now - std::max(last, shared().last_poll.load()) < kStallTime) return;
+  if (!shared().last_sent_past.compare_exchange_strong(last, now)) return;
+  std::vector<std::byte> stream;
+  if (const std::optional<AbortReason> reason = status_table_.abort_reason()) {
+    StatusMessage::of(Kind::abort, *reason).append_to(stream);
+  }
+  for (size_t i = 0; i < own_pes_.size() && stream.size() < kWindow; ++i) {
+    StatusMessage::of(status_table_.copy_out(own_pes_[i])).append_to(stream);
+  }
+  for (size_t link = 0; link < links_.size(); ++link) {
+    if (is_open(link) && unacknowledged_bytes(links_[link].socket) < kWindow) write(link, stream);
+  }
 }
 
 bool StatusRelay::receive(size_t link, SendQueues& queues) {
@@ -158,8 +184,7 @@ void StatusRelay::post_own_pes() {
 
 void StatusRelay::send(size_t link, std::span<const StatusMessage> events) {
   if (shared().closed[link]) return;
-  const Socket& socket = links_[link].socket;
-  const size_t in_flight = unacknowledged_bytes(socket);
+  const size_t in_flight = unacknowledged_bytes(links_[link].socket);
   std::vector<std::byte> stream;
   for (const StatusMessage& event : events) event.append_to(stream);
   const auto add = [&](int pe) {
@@ -173,7 +198,11 @@ void StatusRelay::send(size_t link, std::span<const StatusMessage> events) {
   bool has_room = std::ranges::all_of(own_pes_, add);
   for (int pe = 0; has_room && pe < status_table_.n_pes(); ++pe) has_room = add(pe);
   shared().behind[link] = !has_room;
-  if (stream.empty()) return;
+  if (!stream.empty()) write(link, stream);
+}
+
+void StatusRelay::write(size_t link, std::span<const std::byte> stream) const {
+  const Socket& socket = links_[link].socket;
   // Half a message must not be followed by another. A closed connection shows when it is read.
   if (!socket.send(stream, Deadline::after(peer_timeout_ / 2 + 1s))) socket.shut_down();
 }

@@ -15,9 +15,10 @@ inline constexpr Seconds kExitFlushTimeout{2};
 
 /// Keeps the status tables of a job's nodes in step, by relaying updates along the tree of nodes.
 ///
-/// Every PE of a node holds its connections, and whichever polls does the work. So a PE that is
-/// stopped or gone holds nothing up, and a connection closes only with the node's last PE. Any
-/// thread may call any method.
+/// Every PE of a node holds its connections, and whichever polls does the work. So a connection
+/// closes only with the node's last PE. While a PE is stopped in the middle of a poll, the others
+/// still send the node's own state and its abort, but what arrives waits. Any thread may call any
+/// method.
 ///
 /// No update is queued. A node notes which PEs each neighbour has yet to hear of, and sends their
 /// state as it then is when there is room. So neither a burst nor a stopped neighbour blocks it.
@@ -51,12 +52,14 @@ class StatusRelay {
   using SendQueues = std::vector<std::vector<StatusMessage>>;
 
   bool try_poll();
+  void send_past_stalled_poll() const;
   bool is_open(size_t link) const;
   /// Returns whether the connection has just closed.
   bool receive(size_t link, SendQueues& queues);
   void post_own_pes();
   void post_job_events(SendQueues& queues);
   void send(size_t link, std::span<const StatusMessage> events);
+  void write(size_t link, std::span<const std::byte> stream) const;
   Backlog& backlog(int pe) const;
   Shared& shared() const { return *reinterpret_cast<Shared*>(memory_.data()); }
 

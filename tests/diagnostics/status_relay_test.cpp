@@ -1,8 +1,12 @@
-// Three nodes of a job of the largest size, as status tables that one thread polls in turn.
+// The nodes of a job, as status tables that one thread polls in turn.
 
 #include "diagnostics/status_relay.hpp"
 
 #include <gtest/gtest.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include <csignal>
 
 #include "bootstrap/tcp.hpp"
 
@@ -11,10 +15,12 @@ namespace {
 
 using namespace std::chrono_literals;
 
+using Links = std::vector<Bootstrap::ControlConnection>;
+
 struct RelayNode {
-  RelayNode(const JobLayout& layout, int pe, std::vector<Bootstrap::ControlConnection> links)
+  RelayNode(const JobLayout& layout, int pe, Links links)
       : group({pe}, pe, pe, {}),
-        table(memory.data(), pe, kMaxPes),
+        table(memory.data(), pe, static_cast<int>(layout.node_of.size())),
         relay(layout, group, std::move(links), table, 0s) {}
 
   const size_t bytes = kMaxPes * StatusTable::slot_bytes();
@@ -24,16 +30,10 @@ struct RelayNode {
   StatusRelay relay;
 };
 
-// The news is more than the sockets hold, so a node that waited to send it would lose its
-// neighbour.
-TEST(StatusRelay, PassesOnABurstThatTheNextNodeIsSlowToRead) {
-  // Node 0 is the root. Node 1 has all PEs but the first and the last.
-  JobLayout layout{std::vector<JobLayout::NodeInfo>(3), std::vector<int32_t>(kMaxPes, 1), 0};
-  layout.node_of.front() = 0;
-  layout.node_of.back() = 2;
+/// Connects node 0 with each of the others.
+void connect_to_root(std::span<Links> links) {
   const Socket listener = listen_at({resolve("127.0.0.1").at(0), 0});
-  std::array<std::vector<Bootstrap::ControlConnection>, 3> links;
-  for (const int child : {1, 2}) {
+  for (int child = 1; child < std::ssize(links); ++child) {
     Socket up = start_connecting(local_endpoint(listener));
     // The listener accepts only a connection that has said something.
     char word = 0;
@@ -44,6 +44,17 @@ TEST(StatusRelay, PassesOnABurstThatTheNextNodeIsSlowToRead) {
     links[0].push_back({child, std::move(down)});
     links[child].push_back({0, std::move(up)});
   }
+}
+
+// The news is more than the sockets hold, so a node that waited to send it would lose its
+// neighbour.
+TEST(StatusRelay, PassesOnABurstThatTheNextNodeIsSlowToRead) {
+  // Node 0 is the root. Node 1 has all PEs but the first and the last.
+  JobLayout layout{std::vector<JobLayout::NodeInfo>(3), std::vector<int32_t>(kMaxPes, 1), 0};
+  layout.node_of.front() = 0;
+  layout.node_of.back() = 2;
+  std::array<Links, 3> links;
+  ASSERT_NO_FATAL_FAILURE(connect_to_root(links));
   RelayNode root(layout, 0, std::move(links[0]));
   RelayNode source(layout, 1, std::move(links[1]));
   RelayNode sink(layout, kMaxPes - 1, std::move(links[2]));
@@ -62,6 +73,43 @@ TEST(StatusRelay, PassesOnABurstThatTheNextNodeIsSlowToRead) {
   }
   EXPECT_FALSE(root.table.anyone_gone());
   EXPECT_FALSE(sink.table.anyone_gone());
+}
+
+// PE 0 polls without a pause, so most stops find it in the middle of a poll.
+TEST(StatusRelay, ANodeIsHeardWhereverOneOfItsPesIsStopped) {
+  const JobLayout layout{std::vector<JobLayout::NodeInfo>(2), {0, 0, 1}, 0};
+  std::array<Links, 2> links;
+  ASSERT_NO_FATAL_FAILURE(connect_to_root(links));
+  RelayNode here(layout, 1, std::move(links[0]));
+  RelayNode there(layout, 2, std::move(links[1]));
+  const pid_t pe_0 = ::_Fork();  // A child of fork() would close the sockets.
+  ASSERT_GE(pe_0, 0);
+  if (pe_0 == 0) {
+    ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+    StatusTable(here.memory.data(), 0, 3).arrive();
+    while (true) here.relay.flush(Deadline::after({}));
+  }
+
+  const Deadline deadline = Deadline::after(30s);
+  const auto comes_true = [&](auto condition) {
+    while (!condition() && !deadline.passed()) {
+      for (RelayNode* const node : {&here, &there}) node->relay.poll();
+      Deadline::after(5ms).sleep();
+    }
+    return condition();
+  };
+  const auto is_seen_stopped = [&] { return there.table.state_of(0).scheduler == 'T'; };
+  for (int round = 0; round < 4; ++round) {
+    ::kill(pe_0, SIGCONT);
+    EXPECT_TRUE(comes_true(
+        [&] { return there.table.liveness(0) == PeLiveness::present && !is_seen_stopped(); }));
+    ::kill(pe_0, SIGSTOP);
+    EXPECT_TRUE(comes_true(is_seen_stopped)) << round;
+  }
+  here.table.set_abort_reason({7, true, 1});
+  EXPECT_TRUE(comes_true([&] { return there.table.abort_reason().has_value(); }));
+  ::kill(pe_0, SIGKILL);
+  ::waitpid(pe_0, nullptr, 0);
 }
 
 }  // namespace
