@@ -32,6 +32,11 @@ function(add_kernels target every_name)
   target_compile_definitions(${target} PRIVATE EVERY_NAME=${every_name})
   target_link_libraries(${target} PRIVATE oneside::oneside)
   target_link_libraries(nvshmem_harness PRIVATE ${target})
+  if(NOT ONESIDE_TEST_OPTIMISE_KERNELS)
+    # They will not run, so they need no machine code. ptxas still checks their PTX.
+    list(TRANSFORM CMAKE_CUDA_ARCHITECTURES REPLACE "^([0-9]+[af]?)(-real)?$" "\\1-virtual")
+    set_target_properties(${target} PROPERTIES CUDA_ARCHITECTURES "${CMAKE_CUDA_ARCHITECTURES}")
+  endif()
 endfunction()
 
 if(ONESIDE_WITH_CUDA)
@@ -39,12 +44,13 @@ if(ONESIDE_WITH_CUDA)
   add_kernels(nvshmem_common_kernels false)
   if(ONESIDE_TEST_EVERY_KERNEL_NAME)
     add_kernels(nvshmem_all_kernels true)
-    # Taken as a whole program, these keep ptxas busy for many minutes.
-    set_target_properties(nvshmem_all_kernels PROPERTIES
-      CUDA_SEPARABLE_COMPILATION ON CUDA_RESOLVE_DEVICE_SYMBOLS ON)
     target_compile_definitions(nvshmem_all_kernels PRIVATE ONESIDE_SMALL_CODE)
-    target_compile_options(nvshmem_all_kernels PRIVATE
-      -maxrregcount=64 $<$<BOOL:${ONESIDE_TEST_OPTIMISE_KERNELS}>:-Xptxas=-O1>)
+    if(ONESIDE_TEST_OPTIMISE_KERNELS)
+      # Taken as a whole program, these keep ptxas busy for many minutes.
+      set_target_properties(nvshmem_all_kernels PROPERTIES
+        CUDA_SEPARABLE_COMPILATION ON CUDA_RESOLVE_DEVICE_SYMBOLS ON)
+      target_compile_options(nvshmem_all_kernels PRIVATE -maxrregcount=64 -Xptxas=-O1)
+    endif()
   endif()
   target_sources(nvshmem_pe PRIVATE
     gpu/kernels.cu gpu/launch_test.cpp gpu/lending.cu gpu/lending_test.cpp gpu/litmus.cu
