@@ -2,6 +2,8 @@
 
 PREFIX ?= /usr/local
 PRESET ?= release
+# Two more than the CPUs, since many tests mostly wait.
+TEST_JOBS ?= $(shell nproc | awk '{ print $$1 + 2 }')
 BUILD := build/$(PRESET)
 CONFIGURE := cmake --preset $(PRESET) --log-level=WARNING $(CMAKE_FLAGS)
 # Only `demo`, `test` and `soak` install packages. The other targets name those that are missing.
@@ -25,7 +27,7 @@ test:
 	@scripts/python-environment
 	$(CONFIGURE) -DONESIDE_BUILD_TESTS=ON
 	cmake --build $(BUILD)
-	ctest --preset $(PRESET) --parallel $$(nproc)
+	ctest --preset $(PRESET) --parallel $(TEST_JOBS)
 
 soak:
 	@scripts/install-packages test

@@ -17,3 +17,5 @@ foreach(script chart driver image packages slurm)
     endif()
   endforeach()
 endforeach()
+# It waits for Slurm for half a minute, so it must not be the last to start.
+set_tests_properties(deploy.slurm.JobRunsOnlyOnFitNodes PROPERTIES COST 30)
