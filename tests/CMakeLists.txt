@@ -11,12 +11,6 @@ endif()
 include_directories(${CMAKE_CURRENT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/tools)
 add_compile_definitions(WITH_UCX=$<AND:$<BOOL:${ONESIDE_UCX}>,$<BOOL:${ONESIDE_UCX_INCLUDE_DIR}>>)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
-oneside_precompile(test_headers random gmock/gmock.h)
-if(TARGET test_headers)
-  target_include_directories(test_headers SYSTEM PRIVATE
-    $<TARGET_PROPERTY:GTest::gmock,INTERFACE_INCLUDE_DIRECTORIES>)
-  target_compile_definitions(test_headers PRIVATE GTEST_HAS_PTHREAD=1) # As its users have it.
-endif()
 
 # Optimising the tests' kernels takes ten times as long as compiling them, and serves only a GPU.
 find_program(ONESIDE_NVIDIA_SMI nvidia-smi)
@@ -31,6 +25,14 @@ if(ONESIDE_WITH_CUDA AND CUDAToolkit_VERSION VERSION_GREATER_EQUAL 13
 else()
   set(ONESIDE_TEST_OPTIMISE_KERNELS ON)
   file(REMOVE ${unoptimised})
+endif()
+
+# After the last option of this directory, since only targets with the same options use them.
+oneside_precompile(test_headers random gmock/gmock.h)
+if(TARGET test_headers)
+  target_include_directories(test_headers SYSTEM PRIVATE
+    $<TARGET_PROPERTY:GTest::gmock,INTERFACE_INCLUDE_DIRECTORIES>)
+  target_compile_definitions(test_headers PRIVATE GTEST_HAS_PTHREAD=1) # As its users have it.
 endif()
 
 # Makes each test of the GoogleTest program NAME_test the CTest test NAME.Suite.Test. Those that may
