@@ -62,7 +62,7 @@ static void row(const std::string& name, int ops, Body body, int checker, size_t
     body();
     synchronize(stream);
   };
-  const double us = median_us(3, reset, timed, [] {
+  const double us = median_us(7, reset, timed, [] {
     nvshmemx_barrier_all_on_stream(stream);
     synchronize(stream);
   });

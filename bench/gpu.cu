@@ -9,36 +9,43 @@ static cudaStream_t stream;
 static float *src, *dst;
 static uint64_t* flag;
 
-// A word takes up to half longer to reach if it lies in the far half of the GPU's L2 cache. The
-// rows that time single trips therefore spend equal parts in this many places.
-constexpr int kPlaces = 16;
+// A word takes up to half longer to reach if it lies in the far half of the GPU's L2 cache, which
+// is a matter of chance. The rows that time single trips therefore visit so many places that this
+// moves their mean by about 1%.
+constexpr int kPlaces = 256, kTripsInAPlace = 128;
 constexpr size_t kPlaceFloats = 17 << 10, kPlaceWords = kPlaceFloats / 2;
 
 // PEs 0 and 1 bounce a signal, behind `floats` of payload when that is not zero.
 __global__ void ping_pong(float* d, const float* s, size_t floats, uint64_t* f, int pe, int n) {
   if (pe > 1) return;
-  for (int i = 1; i <= n; ++i) {
-    if (pe == 1 && threadIdx.x == 0) nvshmem_signal_wait_until(f, NVSHMEM_CMP_GE, i);
-    __syncthreads();
-    if (floats)
-      nvshmemx_float_put_signal_nbi_block(d, s, floats, f, i, NVSHMEM_SIGNAL_SET, 1 - pe);
-    else
-      nvshmemx_signal_op(f, i, NVSHMEM_SIGNAL_SET, 1 - pe);
-    if (pe == 0 && threadIdx.x == 0) nvshmem_signal_wait_until(f, NVSHMEM_CMP_GE, i);
-    __syncthreads();
+  for (int place = 0; place < kPlaces; ++place, d += kPlaceFloats, f += kPlaceWords) {
+    for (int i = 1; i <= n; ++i) {
+      if (pe == 1 && threadIdx.x == 0) nvshmem_signal_wait_until(f, NVSHMEM_CMP_GE, i);
+      __syncthreads();
+      if (floats)
+        nvshmemx_float_put_signal_nbi_block(d, s, floats, f, i, NVSHMEM_SIGNAL_SET, 1 - pe);
+      else
+        nvshmemx_signal_op(f, i, NVSHMEM_SIGNAL_SET, 1 - pe);
+      if (pe == 0 && threadIdx.x == 0) nvshmem_signal_wait_until(f, NVSHMEM_CMP_GE, i);
+      __syncthreads();
+    }
   }
 }
 
 __global__ void put_quiet(float* d, const float* s, int peer, int n) {
-  for (int i = 0; i < n; ++i) {
-    nvshmem_float_p(d, s[0], peer);
-    nvshmem_quiet();
+  for (int place = 0; place < kPlaces; ++place, d += kPlaceFloats) {
+    for (int i = 0; i < n; ++i) {
+      nvshmem_float_p(d, s[0], peer);
+      nvshmem_quiet();
+    }
   }
 }
 
 __global__ void fetch_add(uint64_t* f, int peer, int n) {
   uint64_t seen = 0;
-  for (int i = 0; i < n; ++i) seen = nvshmem_uint64_atomic_fetch_add(f, 1 + (seen >> 63), peer);
+  for (int place = 0; place < kPlaces; ++place, f += kPlaceWords) {
+    for (int i = 0; i < n; ++i) seen = nvshmem_uint64_atomic_fetch_add(f, 1 + (seen >> 63), peer);
+  }
 }
 
 __global__ void put_blocks(float* d, const float* s, size_t floats, int peer) {
@@ -95,7 +102,9 @@ static void row(const std::string& name, int ops, Body body, size_t checked, Exp
     body();
     synchronize(stream);
   };
-  const double us = median_us(5, reset, timed, nvshmem_barrier_all);
+  // The host's time to launch varies more than the GPU's time, and those rows are short.
+  const int samples = name.rfind("device", 0) == 0 ? 5 : 21;
+  const double us = median_us(samples, reset, timed, nvshmem_barrier_all);
   check_data(name, dst, checked, stream, expect);
   report(name, us / ops);
 }
@@ -110,13 +119,6 @@ static auto repeat(int n, Op op) {
   return [=] {
     for (int i = 1; i <= n; ++i) op(i);
   };
-}
-
-/// `launch` takes a destination and a flag.
-template <class Launch>
-static auto in_every_place(Launch launch) {
-  return repeat(kPlaces,
-                [=](int i) { launch(dst + (i - 1) * kPlaceFloats, flag + (i - 1) * kPlaceWords); });
 }
 
 static std::string bytes(size_t floats) { return size_name(floats * sizeof(float)); }
@@ -162,20 +164,20 @@ int main(int argc, char** argv) {
   auto from_partner = [](size_t i) { return me > 1 ? -1 : pattern(1 - me, i); };
   auto summed = [](size_t i) { return pattern_sum(npes, i); };
 
+  const int trips = kPlaces * kTripsInAPlace;
   const auto bounce = [=](int threads, size_t floats) {
-    return in_every_place([=](float* d, uint64_t* f) {
-      ping_pong<<<1, threads, 0, stream>>>(d, src, floats, f, me, many / 2);
-    });
+    return [=] {
+      ping_pong<<<1, threads, 0, stream>>>(dst, src, floats, flag, me, kTripsInAPlace / 2);
+    };
   };
-  row("device.signal_half_trip", kPlaces * many, bounce(1, 0));
+  row("device.signal_half_trip", trips, bounce(1, 0));
   for (size_t f : {2, 1024, 16384})
-    row("device.put_signal_half_trip." + bytes(f), kPlaces * many, bounce(256, f), f, from_partner);
-  row("device.p_quiet", kPlaces * many, in_every_place([=](float* d, uint64_t*) {
-        put_quiet<<<1, 1, 0, stream>>>(d, src, right, many);
-      }),
-      1, from_left);
-  row("device.fetch_add", kPlaces * many,
-      in_every_place([=](float*, uint64_t* f) { fetch_add<<<1, 1, 0, stream>>>(f, right, many); }));
+    row("device.put_signal_half_trip." + bytes(f), trips, bounce(256, f), f, from_partner);
+  row(
+      "device.p_quiet", trips,
+      [=] { put_quiet<<<1, 1, 0, stream>>>(dst, src, right, kTripsInAPlace); }, 1, from_left);
+  row("device.fetch_add", trips,
+      [=] { fetch_add<<<1, 1, 0, stream>>>(flag, right, kTripsInAPlace); });
   for (int blocks : {1, 8, 32})
     row(
         "device.put_256M.blocks" + std::to_string(blocks), 1,

@@ -5,6 +5,8 @@
 
 constexpr size_t kWords = size_t{16} << 20;  // 64 MiB a buffer
 constexpr int kRounds = 200;
+// Enough that about half lie in each half of the L2 cache, as in gpu.cu.
+constexpr int kCounters = 1 << 17;
 static int *src, *dst;
 
 // A sparse solver's inner loop: independent one-word gets, which the hardware can overlap.
@@ -19,7 +21,7 @@ __global__ void gather(int* d, const int* s, int pe) {
 __global__ void claims(int* d, int pe) {
   int sum = 0;
 #pragma unroll 8
-  for (int i = 0; i < 4096; ++i) sum += nvshmem_int_atomic_fetch_add(d + i, 1, pe);
+  for (int i = 0; i < kCounters; ++i) sum += nvshmem_int_atomic_fetch_add(d + i, 1, pe);
   if (sum != 0) nvshmem_global_exit(3);
 }
 
@@ -91,7 +93,7 @@ int main(int argc, char** argv) {
         return sum;
       });
   row(
-      "pattern.independent_fetch_adds", 4096, [=] { claims<<<1, 1>>>(dst, other); }, 4096,
+      "pattern.independent_fetch_adds", kCounters, [=] { claims<<<1, 1>>>(dst, other); }, kCounters,
       [](size_t) { return 1; });
   for (const size_t words : {64, 512}) {
     const std::string size = "." + size_name(words * sizeof(int));

@@ -5,7 +5,7 @@ import os
 import socket
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from harness import BenchError, readers
@@ -30,6 +30,7 @@ class Job:
     variables: dict[str, str] = field(default_factory=dict)
     server: Command = ()  # Started first. The command follows once it listens on `port`.
     port: int = 0
+    guest: tuple[Side, readers.Reader] | None = None  # Another side that the command times.
 
 
 @dataclass(frozen=True)
@@ -238,14 +239,29 @@ def torch_steps(*flags: str) -> Callable[[Launch], list[Job]]:
         side = launch.side
         package = (side if side.is_oneside else launch.sides.oneside).prefix / "python"
         variables = {"PYTHONPATH": str(package)}
-        if side.kind == "nccl":  # PyTorch's RPATH would find the NCCL that it came with.
-            variables["LD_PRELOAD"] = f"{side.prefix}/lib/libnccl.so.2"
-            variables |= nccl_on_one_gpu(launch.pes, 32)
         backend = "oneside" if side.is_oneside else side.kind
         command = launch.oneside_run(*flags, sys.executable, BENCH / "torch_steps.py", backend)
         return [Job("rows", command, readers.rows(), variables)]
 
     return jobs
+
+
+def torch_beside_nccl(launch: Launch) -> list[Job]:
+    """Where Oneside runs, NCCL takes turns with it in the same processes."""
+    found = launch.sides.found
+    nccl = next((side for side in found if side.kind == "nccl"), None)
+    (job,) = torch_steps()(launch)
+    if nccl is None:
+        return [job]
+    # PyTorch's RPATH would find the NCCL that it came with.
+    variables = job.variables | {"LD_PRELOAD": f"{nccl.prefix}/lib/libnccl.so.2"}
+    job = replace(job, variables=variables | nccl_on_one_gpu(launch.pes, 32))
+    if launch.side is nccl:
+        return [] if any(side.is_oneside for side in found) else [job]
+    guest = (nccl, readers.rows_of("nccl"))
+    return [
+        replace(job, command=[*job.command, "nccl"], read=readers.rows_of("oneside"), guest=guest)
+    ]
 
 
 @dataclass(frozen=True)
@@ -307,5 +323,5 @@ PARTS = {
     "python-gpu": Part(BENCH / "python_calls.c", python_calls(), (1,), gpu=True, usual=False),
     "torch": Part(None, torch_steps("--cpu"), (2,), "gloo", usual=False),
     "torch-gloo": Part(None, torch_steps(), (4,), "gloo", gpu=True, usual=False, cublas=True),
-    "torch-nccl": Part(None, torch_steps(), (2,), "nccl", gpu=True, usual=False, cublas=True),
+    "torch-nccl": Part(None, torch_beside_nccl, (2,), "nccl", gpu=True, usual=False, cublas=True),
 }

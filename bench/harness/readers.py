@@ -28,6 +28,15 @@ def rows(names: str = r"[\w.]+", suffix: str = "") -> Reader:
     return read
 
 
+def rows_of(backend: str) -> Reader:
+    """Those of `rows` whose last word names `backend`."""
+    return lambda output: [
+        Sample(sample.row, sample.value, sample.unit)
+        for sample in rows()(output)
+        if sample.mode == backend
+    ]
+
+
 def example_time(row: str) -> Reader:
     """The time that an example prints."""
     pattern = re.compile(rf"^[A-Z][a-z ]+: ({NUMBER}) us", re.MULTILINE)

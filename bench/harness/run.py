@@ -14,6 +14,7 @@ from harness import BenchError, results
 from harness.mps import SHARE, SharedGpu
 from harness.parts import PARTS, Job, Launch, Part
 from harness.process import Output, execute, started
+from harness.readers import Reader
 from harness.results import Run, Table
 from harness.sides import PEERS, PROGRAMS, Side, Sides
 
@@ -72,7 +73,7 @@ def execute_job(job: Job, environment: dict[str, str], timeout: float) -> Output
         return execute(job.command, timeout, environment)
 
 
-def run_job(plan: Plan, side: Side, job: Job, sharing: dict[str, str]) -> Run:
+def run_job(plan: Plan, side: Side, job: Job, sharing: dict[str, str]) -> list[Run]:
     environment = os.environ | LOOPBACK | sharing | job.variables | plan.variables
     libraries = [f"{side.prefix}/lib"] if side.kind not in ("openmpi", *PROGRAMS) else []
     if side.kind == "nccl":
@@ -81,7 +82,12 @@ def run_job(plan: Plan, side: Side, job: Job, sharing: dict[str, str]) -> Run:
     environment["LD_LIBRARY_PATH"] = ":".join(filter(None, libraries))
 
     output = execute_job(job, environment, plan.timeout)
-    samples = [] if output.error else job.read(output)
+    timed = [(side, job.read), *([job.guest] if job.guest else [])]
+    return [read_run(each, job, read, output) for each, read in timed]
+
+
+def read_run(side: Side, job: Job, read: Reader, output: Output) -> Run:
+    samples = [] if output.error else read(output)
     if samples:
         print(f"  {side.name}, {job.name}: {output.seconds:.1f} s", file=sys.stderr)
         return Run(side.name, side.kind, job.name, samples)
@@ -137,9 +143,9 @@ def run(plan: Plan) -> list[Table]:
                     for side, job in turns(plan, part, pes, repeat, scratch):
                         shares = gpu.variables(pes, part.cublas) if gpu else {}
                         done = run_job(plan, side, job, shares)
-                        table.runs.append(done)
+                        table.runs += done
                         results.save(tables, plan.results)
-                        if gpu and done.error:
+                        if gpu and any(each.error for each in done):
                             gpu.stop()  # A client that died in a kernel can harm the next ones.
     results.save(tables, plan.results)
     return tables
