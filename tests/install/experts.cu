@@ -1,6 +1,7 @@
 // The combine step of a mixture of experts, in the shape that pplx-kernels gives it. Its launch
-// bounds let the compiler take 128 registers. With more than 64, one block fills an SM, and on a
-// shared GPU a grid with a block for each SM cannot start beside a peer's last waiting block.
+// bounds let the compiler take 128 registers; with NVSHMEM, pplx's takes 56. With more than 64, one
+// block fills an SM, and on a shared GPU a grid with a block for each SM cannot start beside a
+// peer's last waiting block.
 
 #include <nvshmem.h>
 

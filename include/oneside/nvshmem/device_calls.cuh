@@ -135,8 +135,9 @@ ONESIDE_INLINE uint64_t atomic(Thread, const Atomic& operation, const void* word
     flush_delayed(checked::state(), any.at(word));
   });
   // Two tests, so that the jump over the other routes comes after the access, while that travels.
-  const uint64_t before = route.direct ? apply(operation, route.at(word)) : 0;
-  if (is_below(opaque(pe), oneside_device_state.plain_pes)) return before;
+  void* const mapped = route.word_at(word);
+  const uint64_t before = route.direct ? apply(operation, mapped) : 0;
+  if (opaque(int{route.direct}) != 0) return before;
   return proxied::atomic(operation, word, pe, fetches, queue...);
 }
 

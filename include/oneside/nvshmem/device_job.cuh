@@ -72,6 +72,17 @@ struct Route {
     __builtin_assume(__isGlobal(mapped));
     return mapped;
   }
+
+  /// The same in one instruction, which the compiler can share with no other address.
+  ONESIDE_INLINE void* word_at(const void* address) const {
+    void* mapped;
+    asm volatile(
+        "{ .reg .b32 l, h; mov.b64 {l, h}, %1; mad.lo.u32 h, %2, %3, h; mov.b64 %0, {l, h}; }"
+        : "=l"(mapped)
+        : "l"(address), "r"(distance),
+          "r"(static_cast<uint32_t>(oneside_device_state.stride >> 32)));
+    return mapped;
+  }
 };
 
 /// None is direct to a PE that does not exist.

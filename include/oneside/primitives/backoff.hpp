@@ -20,7 +20,7 @@ ONESIDE_INLINE bool claim(uint32_t& owner) {
 
 /// Puts a wait in the wait table, or brings its record up to date. Returns the record's index, or
 /// kUnrecorded if the one that it tried was taken.
-ONESIDE_INLINE int record_wait(int index, const WaitInfo& awaited, uint64_t seen) {
+ONESIDE_COLD int record_wait(int index, WaitInfo awaited, uint64_t seen) {
   WaitTable& wait_table = Waiter::wait_table();
   Waiter::heed_host();
   if (index == kUnrecorded) {
