@@ -4,7 +4,7 @@
 #include "oneside/primitives/ll_collective.hpp"
 
 // Collectives that are too large for a team's inbox, and too small to hide two fenced handshakes,
-// go as LL packets through one larger inbox that a PE's teams share. A block of the grid takes
+// go as packets through one larger inbox that a PE's teams share. A block of the grid takes
 // the same rows of packets of every member.
 //
 // A member that has got that inbox offers it to the others, and the collective goes this way only
@@ -16,11 +16,10 @@
 
 namespace oneside {
 
-/// What a PE sends this way at most. Packets double these bytes, which then take NVLink about as
-/// long as two fenced handshakes.
-inline constexpr size_t kMostGridBytes = 768 << 10;
-/// A PE has a slot for itself too, which with two members is half of them.
-inline constexpr uint32_t kGridInboxPackets = 2 * kMostGridBytes / sizeof(Vector);
+/// The data that a PE sends in one shot at most, with a few rows over for their rounding. Packets
+/// up to double these bytes, which then take NVLink about as long as two fenced handshakes.
+inline constexpr size_t kMostShotBytes = (1 << 20) + 1024;
+inline constexpr uint32_t kGridInboxPackets = (3 << 19) / sizeof(Vector);
 
 /// In symmetric memory, zero at first, and followed by its packets.
 struct alignas(128) GridInbox {
@@ -58,8 +57,10 @@ struct alignas(128) GridInbox {
 
 /// How a collective lies in the inbox. It depends only on what the members agree on.
 struct GridPlan {
-  /// A warp's packets lie as two rows of pairs, so that each of its stores fills whole lines.
+  /// The vectors of a row, which is a warp's. It has room for two packets for each.
   static constexpr unsigned kRow = 32;
+  /// With only one peer, a thread has the registers for so many rows, and they share four packets.
+  static constexpr int kPairRows = 3;
 
   unsigned rows = 0;  ///< Of a slot. Each sender has a slot for each shot.
   /// An allreduce has two if it is a reducescatter and then an allgather.
@@ -68,96 +69,175 @@ struct GridPlan {
   /// The second shot costs a trip, so it must spare each member this many bytes.
   static constexpr size_t kSecondShotBytes = 256 << 10;
 
+  static ONESIDE_INLINE unsigned rows_together(int members) { return members == 2 ? kPairRows : 1; }
+
   static ONESIDE_INLINE GridPlan of(const Collective& call, int members) {
     const size_t spared = call.bytes * (members - 1) * (members - 2) / members;
     const bool twice = call.kind == CollectiveKind::allreduce && spared >= kSecondShotBytes;
-    const size_t rows = divide_up(call.bytes, sizeof(Vector) * kRow * (twice ? members : 1));
+    const size_t run = rows_together(members);
+    const size_t rows =
+        divide_up(call.bytes, sizeof(Vector) * kRow * run * (twice ? members : 1)) * run;
     return {static_cast<unsigned>(lesser<size_t>(rows, UINT32_MAX)), twice ? 2U : 1U};
   }
 
   /// The packets that it takes in each inbox.
-  ONESIDE_INLINE size_t room(int members) const { return size_t{rows} * kRow * shots * members; }
-  /// The bytes of data that a member sends at most.
-  ONESIDE_INLINE size_t sent_bytes(int members) const { return sizeof(Vector) * room(members - 1); }
+  ONESIDE_INLINE size_t room(int members) const {
+    return size_t{rows} * kRow * shots * (members - 1);
+  }
+  /// The bytes of data that a member sends in a shot at most.
+  ONESIDE_INLINE size_t shot_bytes(int members) const {
+    return sizeof(Vector) * room(members) / shots;
+  }
 
-  /// The pair at which a sender's first begins. Those of a second shot follow all of these.
-  ONESIDE_INLINE unsigned slot(int sender) const { return 2 * kRow * rows * sender; }
+  /// From one member's block of a buffer to the next, or from its slice.
+  ONESIDE_INLINE uint32_t pitch(const Collective& call) const {
+    return static_cast<uint32_t>(shots == 2 ? sizeof(Vector) * kRow * rows : call.bytes);
+  }
+
+  /// The pair at which the first slot of the owner's nth peer begins. Those of a second shot follow
+  /// all of these.
+  ONESIDE_INLINE unsigned slot(int peer) const { return 2 * kRow * rows * peer; }
 };
 
 /// What a PE's grid needs beside the call.
 struct GridCall {
+  static constexpr int kPeersInABatch = 3;  ///< As far as a thread's registers go.
+
   GridInbox* inbox = nullptr;  ///< Null if this PE makes no offer.
   uint32_t inbox_packets = 0;
   GridPlan plan{};
-  unsigned rows = 0;        ///< Of each slot, for each group.
-  uint32_t reciprocal = 0;  ///< Of the number of members, in units of 2^-20. It saves a division.
+  unsigned run = 0;         ///< The rows that stay together.
+  unsigned runs = 0;        ///< Of each slot, for each group.
+  unsigned longer = 0;      ///< So many groups have one more.
+  unsigned batches = 0;     ///< That a row's peers make.
+  uint32_t reciprocal = 0;  ///< Of that, in units of 2^-20. It saves a division.
+
+  static ONESIDE_INLINE unsigned batches_of(int members) {
+    return divide_up(members - 1, kPeersInABatch);
+  }
 
   static ONESIDE_INLINE GridCall of(GridInbox* inbox, uint32_t packets, GridPlan plan, int members,
-                                    unsigned rows) {
-    return {inbox, packets, plan, rows, divide_up<uint32_t>(1 << 20, members)};
+                                    unsigned groups) {
+    const unsigned batches = batches_of(members);
+    const unsigned run = GridPlan::rows_together(members);
+    const unsigned runs = plan.rows / run;
+    return {inbox,         packets,       plan,    run,
+            runs / groups, runs % groups, batches, divide_up<uint32_t>(1 << 20, batches)};
   }
-  ONESIDE_INLINE unsigned groups() const { return divide_up(plan.rows, rows); }
+
+  ONESIDE_INLINE unsigned first_row(unsigned group) const {
+    return run * (group * runs + lesser(group, longer));
+  }
 };
 
 struct alignas(16) Offer {
   WordPair* slot;  ///< This PE's first in the member's inbox.
   uint32_t flag;   ///< That the inbox wants, or 0 if the member has none to offer.
+  uint32_t block;  ///< Where the member's block or slice begins in a buffer.
 };
 
-/// A group shares one.
+/// The members' offers, as one group learns them. Its threads share this.
 struct Offers {
-  Offer of_member[kRadix];
+  /// The other members', in the order of their ranks. The last batch may look past them.
+  Offer of_peer[kRadix + GridCall::kPeersInABatch];
+  Offer own;
+  uint32_t digest;
+  uint32_t step;
   uint32_t taken;  ///< The flag that this PE is about to offer.
 
-  ONESIDE_INLINE Offer& operator[](int member) { return of_member[member]; }
-  ONESIDE_INLINE const Offer& operator[](int member) const { return of_member[member]; }
-};
-
-/// Whether all members have offered. All groups of all members get the same answer. One group of
-/// each PE `makes` its offer, which is half a packet in the team's own inbox.
-template <class Group>
-ONESIDE_INLINE bool exchange_offers(Group group, const Team& team, Step step, const GridCall& grid,
-                                    bool makes, Offers& offers) {
-  const Members& members = team.members;
-  uint32_t own_flag = 0;
-  if (makes) {
-    if (group.rank() == 0) offers.taken = grid.inbox->take(grid.inbox_packets);
+  /// Fills in what the team's earlier collectives do not change, so it may overlap with them.
+  template <class Group>
+  ONESIDE_INLINE void prepare(Group group, const Team& team, const Collective& call,
+                              const GridCall& grid) {
+    const Members& members = team.members;
+    ONESIDE_NO_UNROLL
+    for (int member = group.rank(); member < members.size; member += group.size()) {
+      const int place = member < members.rank ? members.rank - 1 : members.rank;
+      const Symmetric slot{reinterpret_cast<char*>(grid.inbox->pairs() + grid.plan.slot(place)),
+                           team.stride};
+      of(members, member) = {reinterpret_cast<WordPair*>(slot.at(members.distance(member))), 0,
+                             member * grid.plan.pitch(call)};
+    }
+    if (group.rank() == 0) digest = Step{0, call}.digest();
     group.sync();
-    own_flag = offers.taken;
   }
-  if (retires_packets(step.number)) {  // That would erase the offers.
-    if (group.rank() == 0 && own_flag != 0) grid.inbox->give_back(SingleBlock{});
-    if (group.rank() == 0) offers[members.rank].flag = 0;
-    return false;
+
+  /// Whether all members have offered. All groups of all members get the same answer. One group of
+  /// each PE `makes` its offer, which is half a packet in the team's own inbox.
+  template <class Group>
+  ONESIDE_INLINE bool exchange(Group group, const Team& team, const Collective& call,
+                               const GridCall& grid, bool makes) {
+    const Members& members = team.members;
+    uint32_t number = 0;
+    if (static_cast<int>(group.rank()) < members.size) number = load(team.area->steps_taken);
+    if (makes) {
+      if (group.rank() == 0) taken = grid.inbox->take(grid.inbox_packets);
+      group.sync();
+    }
+    if (group.rank() == 0) step = number;
+    // A step that retires packets would erase the offers.
+    const bool is_withheld = retires_packets(number);
+    if (is_withheld && makes && group.rank() == 0 && taken != 0)
+      grid.inbox->give_back(SingleBlock{});
+    const uint32_t flag = Step{number, call}.flag();
+    const uint64_t arrival = uint64_t{flag} << 32 | digest;
+    LLPacket* const inbox = team.inbox(number);
+    ONESIDE_NO_UNROLL
+    for (int member = group.rank(); makes && !is_withheld && member < members.size;
+         member += group.size()) {
+      store_pair(team.at(member, inbox[members.rank].pair),
+                 {arrival, uint64_t{flag} << 32 | taken});
+    }
+    bool is_lacking = is_withheld;
+    ONESIDE_NO_UNROLL
+    for (int places = group.rank(); !is_withheld && places < members.size; places += group.size()) {
+      const int member = members.after(members.size - places);
+      const Answer answer{inbox[member].pair, Round{}.word(team, {number, call}, places), arrival};
+      uint32_t theirs = 0;
+      ONESIDE_NO_UNROLL
+      for (int polls = 0; !answer.has_come(theirs); ++polls) {
+        if (polls >= kQuickPolls) await(answer, call);
+      }
+      of(members, member).flag = theirs;
+      is_lacking |= theirs == 0;
+    }
+    return !group.sync_or(is_lacking);
   }
-  LLPacket* const inbox = team.inbox(step.number);
-  ONESIDE_NO_UNROLL
-  for (int member = group.rank(); makes && member < members.size; member += group.size()) {
-    store_pair(team.at(member, inbox[members.rank].pair),
-               {step.arrival(), uint64_t{step.flag()} << 32 | own_flag});
-  }
-  bool is_lacking = false;
-  ONESIDE_NO_UNROLL
-  for (int places = group.rank(); places < members.size; places += group.size()) {
-    const int member = members.after(members.size - places);
-    const uint64_t* const arrival = Round{}.word(team, step, places);
-    const Symmetric slot{
-        reinterpret_cast<char*>(grid.inbox->pairs() + grid.plan.slot(members.rank)), team.stride};
-    offers[member].slot = reinterpret_cast<WordPair*>(slot.at(members.distance(member)));
-    uint32_t flag = 0;
+
+  /// After these, a wait goes on out of line, where its long code makes no caller spill.
+  static constexpr int kQuickPolls = 1024;
+
+ private:
+  /// A member's offer, or its plain arrival.
+  struct Answer {
+    const WordPair* offer;
+    const uint64_t* word;
+    uint64_t arrival;
+
+    ONESIDE_INLINE bool has_come(uint32_t& flag) const {
+      const WordPair pair = load_pair(offer);
+      const uint64_t plain = load(*word);
+      const bool offered = pair.first == arrival && pair.second >> 32 == arrival >> 32;
+      flag = offered ? static_cast<uint32_t>(pair.second) : 0;
+      return offered || plain == arrival;
+    }
+  };
+
+  static ONESIDE_NEVER_INLINE void await(Answer answer, const Collective& call) {
     poll_until(
         [&](uint64_t& seen) {
-          const WordPair pair = load_pair(inbox[member].pair);
-          seen = load(*arrival);
-          const bool offered = pair.first == step.arrival() && pair.second >> 32 == step.flag();
-          if (offered) flag = static_cast<uint32_t>(pair.second);
-          return offered || seen == step.arrival();
+          uint32_t flag = 0;
+          seen = load(*answer.word);
+          return answer.has_come(flag);
         },
-        [&] { return step.awaited(arrival); });
-    offers[member].flag = flag;
-    is_lacking |= flag == 0;
+        [&] {
+          return Step{static_cast<uint32_t>(answer.arrival >> 32), call}.awaited(answer.word);
+        });
   }
-  return !group.sync_or(is_lacking);
-}
+
+  ONESIDE_INLINE Offer& of(const Members& members, int member) {
+    return member == members.rank ? own : of_peer[member < members.rank ? member : member - 1];
+  }
+};
 
 }  // namespace oneside

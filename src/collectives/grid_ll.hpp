@@ -1,251 +1,305 @@
 #pragma once
 
+#include <type_traits>
+
 #include "collectives/grid_inbox.hpp"
+#include "collectives/grid_packets.hpp"
 
 // How a grid moves a collective through the GridInbox.
 
 namespace oneside {
 
-/// The packets that a thread has in flight at once, as far as its registers go.
-template <class AnyReducer>
-inline constexpr int kPacketsInFlight = 3;
-template <>
-inline constexpr int kPacketsInFlight<NoReducer> = 4;
+/// Returns once `count` packets have come.
+ONESIDE_NEVER_INLINE void await_packets(const WordPair* at, int count, uint32_t flag,
+                                        const TeamArea* area, uint32_t step,
+                                        const Collective& call) {
+  ONESIDE_NO_UNROLL
+  for (; count != 0; --count, at += GridPlan::kRow) {
+    poll_until([&](uint64_t&) { return load_packet(at).second >> 32 == flag; },
+               [&] {
+                 return Step{step, call}.awaited(area);
+               });
+  }
+}
 
-/// One group's rows of every slot. If `Whole`, the buffers and their size are multiples of a
-/// Vector.
-template <bool Whole, class Group, class AnyReducer>
+// These have long code, of which a kernel then has one copy.
+ONESIDE_NEVER_INLINE Vector read_misaligned(const char* from, unsigned bytes) {
+  return load_part(from, bytes);
+}
+ONESIDE_NEVER_INLINE void write_misaligned(char* to, Vector data, unsigned bytes) {
+  store_part(to, data, bytes);
+}
+
+/// One group's rows of every slot. A thread has a batch in flight at once: a vector of each of
+/// `Rows` rows, for each of `Peers` other members. If `Whole`, the buffers and their size are
+/// multiples of a Vector.
+template <int Rows, int Peers, bool Whole, class Group>
 class GridShare {
  public:
-  ONESIDE_INLINE GridShare(Group group, unsigned index, const Team& team, Step step,
+  ONESIDE_INLINE GridShare(Group group, unsigned index, const Team& team, const Collective& call,
                            const GridCall& grid, const Offers& offers)
       : group_(group),
-        team_(team),
-        step_(step),
+        area_(team.area),
+        rank_(team.members.rank),
+        peers_(Peers == 1 ? 1 : team.members.size - 1),
+        call_(call),
         grid_(grid),
         offers_(offers),
-        first_row_(index * grid.rows),
-        rows_(lesser(grid.rows, grid.plan.rows - first_row_)) {}
+        first_(grid.first_row(index) * kRow),
+        end_(grid.first_row(index + 1) * kRow) {}
 
   ONESIDE_INLINE void run(NoReducer) const {
-    const Collective& call = step_.call;
-    if (call.gathers() || call.root == team_.members.rank) scatter(true);
-    gather(0);
+    if (call_.gathers() || call_.root == rank_) scatter<true>(false);
+    if (call_.gathers() || call_.root != rank_) gather(false);
   }
 
-  template <class Reducing>
-  ONESIDE_INLINE void run(Reducing reducer) const {
-    scatter(false);
-    group_.sync();  // The result may land on what other threads have just sent.
+  template <class AnyReducer>
+  ONESIDE_INLINE void run(AnyReducer reducer) const {
+    const bool sliced = Peers > 1 && grid_.plan.shots == 2;
+    scatter<false>(sliced);
+    // The result may land on what other threads have just sent.
+    if (peers_ > Peers) group_.sync();
     ONESIDE_NO_UNROLL
-    for (unsigned i = group_.rank(); i < rows_ * kRow; i += group_.size())
-      combine(reducer, first_row_ * kRow + i);
-    if (is_sliced()) gather(1);
+    for (unsigned n = group_.rank(); vector_of(n / kRow, n) < end_; n += group_.size())
+      combine(reducer, vector_of(n / kRow, n), sliced);
+    if (sliced) gather(true);
   }
 
  private:
   static constexpr unsigned kRow = GridPlan::kRow;
-  static constexpr int kBatch = Whole ? kPacketsInFlight<AnyReducer> : 2;
+  static constexpr int kBatch = Rows * Peers;
+  static_assert((Rows == GridPlan::kPairRows && Peers == 1) ||
+                (Rows == 1 && Peers == GridCall::kPeersInABatch));
 
-  /// A packet of a member's block, and the bytes that it holds.
-  struct Item {
-    int member;
-    unsigned packet;
+  using Parcel = Packets<Rows, kRow>;  ///< What a batch has for one peer.
+
+  /// Its first vector, and the first of the other members, counted in the order of their ranks.
+  struct Batch {
+    unsigned vector;
+    int peer;
+  };
+
+  /// A vector's place in a buffer, and the bytes that it holds.
+  struct Part {
+    unsigned at;
     unsigned bytes;
   };
 
-  ONESIDE_INLINE bool is_sliced() const { return grid_.plan.shots == 2; }
-
-  /// From one member's block of a buffer to the next.
-  ONESIDE_INLINE unsigned pitch() const {
-    return is_sliced() ? 16 * kRow * grid_.plan.rows : static_cast<unsigned>(step_.call.bytes);
+  ONESIDE_INLINE unsigned vector_of(unsigned run, unsigned thread) const {
+    return first_ + run * Rows * kRow + thread % kRow;
   }
 
-  ONESIDE_INLINE Item item(int member, unsigned packet) const {
-    const unsigned at = 16 * packet + (is_sliced() ? member * pitch() : 0);
-    const auto all = static_cast<unsigned>(step_.call.bytes);
-    return {member, packet, at >= all ? 0 : Whole ? 16 : lesser(16U, all - at)};
+  /// The peers take turns by rows, so that all warps have work and all links are busy.
+  ONESIDE_INLINE Batch nth_batch(unsigned n) const {
+    if (Peers == 1) return {vector_of(n / kRow, n), 0};
+    const unsigned run = n / kRow * grid_.reciprocal >> 20;
+    return {vector_of(run, n), static_cast<int>(n / kRow - run * grid_.batches) * Peers};
   }
 
-  ONESIDE_INLINE unsigned items() const { return rows_ * kRow * team_.members.size; }
-
-  /// The members take turns by rows, so that all warps have work and all links are busy.
-  ONESIDE_INLINE Item nth_item(unsigned n) const {
-    const unsigned row = n / kRow * grid_.reciprocal >> 20;
-    return item(n / kRow - row * team_.members.size, (first_row_ + row) * kRow + n % kRow);
+  /// Of the block at `block`, if the buffer `has_blocks`. Those of a `sliced` one are its slices.
+  ONESIDE_INLINE Part part(unsigned block, unsigned vector, bool has_blocks, bool sliced) const {
+    const auto all = static_cast<unsigned>(call_.bytes);
+    const unsigned in_all = 16 * vector + (sliced ? block : 0);
+    const unsigned bytes = Whole ? 16 : lesser(16U, all - in_all);
+    return {16 * vector + (has_blocks || sliced ? block : 0), in_all < all ? bytes : 0};
   }
 
-  ONESIDE_INLINE Vector read(Item it) const {
-    const unsigned block = step_.call.scatters() || is_sliced() ? it.member * pitch() : 0;
-    const char* const from = step_.call.source.local + (block + 16 * it.packet);
+  /// The same for the ith of a batch. It is empty past the last peer.
+  ONESIDE_INLINE Part peers_part(Batch batch, int i, bool has_blocks, bool sliced) const {
+    const int peer = batch.peer + i % Peers;
+    const Part it =
+        part(offers_.of_peer[peer].block, batch.vector + i / Peers * kRow, has_blocks, sliced);
+    return {it.at, peer < peers_ ? it.bytes : 0};
+  }
+
+  ONESIDE_INLINE Part own_part(unsigned vector, int row, bool has_blocks, bool sliced) const {
+    return part(offers_.own.block, vector + row * kRow, has_blocks, sliced);
+  }
+
+  ONESIDE_INLINE Vector read(Part part) const {
+    const char* const from = call_.source.local + part.at;
+    if (part.bytes == 0) return {};
     if constexpr (Whole) return *reinterpret_cast<const Vector*>(from);
-    return load_part(from, it.bytes);
+    return read_misaligned(from, part.bytes);
   }
 
-  ONESIDE_INLINE void write(Item it, bool in_block, Vector data) const {
-    char* const to =
-        step_.call.dest.local + ((in_block ? it.member * pitch() : 0) + 16 * it.packet);
+  ONESIDE_INLINE void write(Part part, Vector data) const {
+    char* const to = call_.dest.local + part.at;
+    if (part.bytes == 0) return;
     if constexpr (Whole) {
       *reinterpret_cast<Vector*>(to) = data;
     } else {
-      store_part(to, data, it.bytes);
+      write_misaligned(to, data, part.bytes);
     }
   }
 
-  /// Of a packet's first pair, from the start of its sender's first slot.
-  ONESIDE_INLINE unsigned place_of(int shot, unsigned packet) const {
-    return 2 * (packet + shot * team_.members.size * grid_.plan.rows * kRow) - packet % kRow;
+  /// Of the first packet for these vectors, from the start of their sender's first slot.
+  ONESIDE_INLINE unsigned place_of(bool second_shot, unsigned vector) const {
+    return 2 * vector - vector % kRow + (second_shot ? grid_.plan.slot(peers_) : 0);
   }
 
-  ONESIDE_INLINE void send(int shot, int member, unsigned packet, Vector data) const {
-    const Offer offer = offers_[member];
-    const LLPacket sealed = seal_packet(data, offer.flag);
-    store_pair(offer.slot + place_of(shot, packet), sealed.pair[0]);
-    store_pair(offer.slot + place_of(shot, packet) + kRow, sealed.pair[1]);
+  ONESIDE_INLINE void send(int peer, unsigned place, const Vector* rows) const {
+    const Offer offer = offers_.of_peer[peer];
+    Parcel::send(offer.slot + place, rows, offer.flag);
   }
 
-  /// In bytes from the start of the GridInbox, and so never 0.
-  ONESIDE_INLINE unsigned inbound(int shot, int sender, unsigned packet) const {
-    return sizeof(GridInbox) +
-           sizeof(WordPair) * (grid_.plan.slot(sender) + place_of(shot, packet));
-  }
-
-  /// Fills `data` from those of the inbound() packets that are not 0.
-  ONESIDE_INLINE void receive(const unsigned (&from)[kBatch], Vector (&data)[kBatch]) const {
-    const uint32_t flag = offers_[team_.members.rank].flag;
-    const auto* const inbox = reinterpret_cast<const char*>(grid_.inbox);
-    poll_until(
-        [&](uint64_t&) {
-          LLPacket packets[kBatch] = {};
-          ONESIDE_UNROLL
-          for (int i = 0; i < kBatch; ++i) {
-            const auto* const at = reinterpret_cast<const WordPair*>(inbox + from[i]);
-            if (from[i] != 0) packets[i] = {{load_pair(at), load_pair(at + kRow)}};
-          }
-          bool has_all = true;
-          ONESIDE_UNROLL
-          for (int i = 0; i < kBatch; ++i)
-            has_all &= open_packet(packets[i], flag, data[i]) || from[i] == 0;
-          return has_all;
-        },
-        [&] { return step_.awaited(team_.area); });
-  }
-
-  /// Gives the members their blocks of the source, this one only if it `keeps` its own.
-  ONESIDE_INLINE void scatter(bool keeps) const {
-    const int rank = team_.members.rank;
+  /// Fills `data` from those peers of the batch at `place` that are `wanted`.
+  ONESIDE_INLINE void receive(int peer, unsigned place, const bool (&wanted)[Peers],
+                              Vector (&data)[kBatch]) const {
+    const uint32_t flag = offers_.own.flag;
+    const auto at = [&](int i) {
+      return grid_.inbox->pairs() + (grid_.plan.slot(peer + i) + place);
+    };
     ONESIDE_NO_UNROLL
-    for (unsigned first = group_.rank(); first < items(); first += kBatch * group_.size()) {
-      Item batch[kBatch] = {};
-      Vector data[kBatch] = {};
+    for (int polls = 0;; ++polls) {
+      Parcel parcels[Peers];
       ONESIDE_UNROLL
-      for (int i = 0; i < kBatch; ++i) {
-        if (first + i * group_.size() >= items()) break;
-        batch[i] = nth_item(first + i * group_.size());
-        if (batch[i].member == rank && !keeps) batch[i].bytes = 0;
-        if (batch[i].bytes != 0) data[i] = read(batch[i]);
+      for (int i = 0; i < Peers; ++i) {
+        if (wanted[i]) parcels[i].peek(at(i));
       }
+      int missing = -1;
       ONESIDE_UNROLL
-      for (int i = 0; i < kBatch; ++i) {
-        if (batch[i].bytes == 0) continue;
-        batch[i].member == rank ? write(batch[i], step_.call.gathers(), data[i])
-                                : send(0, batch[i].member, batch[i].packet, data[i]);
+      for (int i = 0; i < Peers; ++i) {
+        if (!parcels[i].open(flag, data + i) && wanted[i]) missing = i;
       }
+      if (missing < 0) return;
+      if (polls >= Offers::kQuickPolls)
+        await_packets(at(missing), Parcel::kCount, flag, area_, offers_.step, call_);
     }
   }
 
-  /// Reduces a packet of this member's block, and passes it on if there is a second shot.
-  ONESIDE_INLINE void combine(AnyReducer reducer, unsigned packet) const {
-    const Members& members = team_.members;
-    const Item mine = item(members.rank, packet);
-    if (mine.bytes == 0) return;
-    const Vector own = read(mine);
-    Vector total = own;
+  /// Gives the peers their blocks of the source. If this member `Keeps` its own, a row's first
+  /// batch copies that.
+  template <bool Keeps>
+  ONESIDE_INLINE void scatter(bool sliced) const {
     ONESIDE_NO_UNROLL
-    for (int first = 0; first < members.size - 1; first += kBatch) {
-      unsigned from[kBatch] = {};
+    for (unsigned n = group_.rank(); nth_batch(n).vector < end_; n += group_.size()) {
+      const Batch batch = nth_batch(n);
+      const bool keeps = Keeps && batch.peer == 0;
+      Vector data[kBatch];
+      Vector own[Rows] = {};
       ONESIDE_UNROLL
-      for (int i = 0, other = first; i < kBatch && other < members.size - 1; ++i, ++other)
-        from[i] = inbound(0, other < members.rank ? other : other + 1, packet);
-      Vector data[kBatch] = {};
-      receive(from, data);
+      for (int i = 0; i < kBatch; ++i)
+        data[i] = read(peers_part(batch, i, call_.scatters(), sliced));
       ONESIDE_UNROLL
-      for (int i = 0, other = first; i < kBatch && other < members.size - 1; ++i, ++other) {
+      for (int i = 0; keeps && i < Rows; ++i)
+        own[i] = read(own_part(batch.vector, i, call_.scatters(), false));
+      ONESIDE_UNROLL
+      for (int i = 0; i < Peers; ++i) {
+        if (peers_part(batch, i, false, sliced).bytes != 0)
+          send(batch.peer + i, place_of(false, batch.vector), data + i);
+      }
+      ONESIDE_UNROLL
+      for (int i = 0; keeps && i < Rows; ++i)
+        write(own_part(batch.vector, i, call_.gathers(), false), own[i]);
+    }
+  }
+
+  /// Reduces vectors of this member's block, and passes them on if there is a second shot.
+  template <class AnyReducer>
+  ONESIDE_INLINE void combine(AnyReducer reducer, unsigned vector, bool sliced) const {
+    const auto mine = [&](int row, bool has_blocks) {
+      return own_part(vector, row, has_blocks, sliced);
+    };
+    if (mine(0, false).bytes == 0) return;
+    Vector own[Rows];
+    Vector total[Rows];
+    ONESIDE_UNROLL
+    for (int row = 0; row < Rows; ++row) total[row] = own[row] = read(mine(row, call_.scatters()));
+    ONESIDE_NO_UNROLL
+    for (int first = 0; first < peers_; first += Peers) {
+      bool wanted[Peers];
+      Vector data[kBatch];
+      ONESIDE_UNROLL
+      for (int i = 0; i < Peers; ++i) wanted[i] = first + i < peers_;
+      receive(first, place_of(false, vector), wanted, data);
+      ONESIDE_UNROLL
+      for (int i = 0; i < kBatch; ++i) {
+        if (!wanted[i % Peers]) continue;
         // In the order of the ranks, in which this member's own comes after the one before it.
-        total = other == 0 && members.rank != 0 ? data[i] : reducer(total, data[i]);
-        if (other + 1 == members.rank) total = reducer(total, own);
+        const int peer = first + i % Peers;
+        Vector& sum = total[i / Peers];
+        sum = peer == 0 && rank_ != 0 ? data[i] : reducer(sum, data[i]);
+        if (peer + 1 == rank_) sum = reducer(sum, own[i / Peers]);
       }
     }
     ONESIDE_NO_UNROLL
-    for (int place = 1; is_sliced() && place < members.size; ++place)
-      send(1, members.after(place), packet, total);
+    for (int peer = 0; sliced && peer < peers_; ++peer) send(peer, place_of(true, vector), total);
     // A second phase, which follows in any case, takes the result from this member's block.
-    write(mine, is_sliced() || phases_of(step_.call, members.size) == 2, total);
+    ONESIDE_UNROLL
+    for (int row = 0; row < Rows; ++row)
+      write(mine(row, phases_of(call_, peers_ + 1) == 2), total[row]);
   }
 
-  /// Stores what the other members have sent in the last shot.
-  ONESIDE_INLINE void gather(int shot) const {
-    const Collective& call = step_.call;
-    const bool from_all = call.kind != CollectiveKind::broadcast;
+  /// Stores what the peers have sent in the last shot.
+  ONESIDE_INLINE void gather(bool sliced) const {
+    const bool from_all = sliced || call_.gathers();
+    const int root = call_.root < rank_ ? call_.root : call_.root - 1;
     ONESIDE_NO_UNROLL
-    for (unsigned first = group_.rank(); first < items(); first += kBatch * group_.size()) {
-      unsigned from[kBatch] = {};
+    for (unsigned n = group_.rank(); nth_batch(n).vector < end_; n += group_.size()) {
+      const Batch batch = nth_batch(n);
+      bool wanted[Peers];
+      Vector data[kBatch];
       ONESIDE_UNROLL
-      for (int i = 0; i < kBatch; ++i) {
-        if (first + i * group_.size() >= items()) break;
-        const Item it = nth_item(first + i * group_.size());
-        if (it.bytes != 0 && it.member != team_.members.rank &&
-            (from_all || it.member == call.root))
-          from[i] = inbound(shot, it.member, it.packet);
+      for (int i = 0; i < Peers; ++i) {
+        wanted[i] = peers_part(batch, i, from_all, sliced).bytes != 0 &&
+                    (from_all || batch.peer + i == root);
       }
-      Vector data[kBatch] = {};
-      receive(from, data);
+      receive(batch.peer, place_of(sliced, batch.vector), wanted, data);
       ONESIDE_UNROLL
       for (int i = 0; i < kBatch; ++i) {
-        if (from[i] != 0) write(nth_item(first + i * group_.size()), from_all, data[i]);
+        if (wanted[i % Peers]) write(peers_part(batch, i, from_all, sliced), data[i]);
       }
     }
   }
 
   Group group_;
-  const Team& team_;
-  Step step_;
+  const TeamArea* area_;
+  int rank_;
+  int peers_;
+  const Collective& call_;
   const GridCall& grid_;
   const Offers& offers_;
-  unsigned first_row_;
-  unsigned rows_;
+  unsigned first_;
+  unsigned end_;
 };
 
-/// Every group of the set calls this. Unless it returns true, nothing has moved, and the step is
-/// still to be taken. If the `members_have_come`, an earlier kernel has made this PE's offer.
+/// Every group of the set calls this, with `offers` prepared. Unless it returns true, nothing has
+/// moved, and the step is still to be taken. If the `members_have_come`, an earlier kernel has made
+/// this PE's offer.
 template <class Group, class BlockSet, class AnyReducer>
 ONESIDE_INLINE bool run_on_grid(Group group, BlockSet blocks, const Team& team,
                                 const Collective& call, AnyReducer reducer, const GridCall& grid,
                                 Offers& offers, bool members_have_come = false) {
-  const Step step{team.next_step, call};
-  if (!exchange_offers(group, team, step, grid, blocks.index() == 0 && !members_have_come,
-                       offers)) {
-    if (group.rank() == 0 && offers[team.members.rank].flag != 0) grid.inbox->give_back(blocks);
-    return false;
+  const unsigned index = blocks.index();
+  const bool all_offer = offers.exchange(group, team, call, grid, index == 0 && !members_have_come);
+  if (all_offer) {
+    blocks.begin();
+    // The last group to have read the step counts it. Its last thread is the likeliest to be idle.
+    uint32_t& groups = team.area->groups_done;
+    if (group.rank() == group.size() - 1 &&
+        apply({AtomicOp::add, sizeof groups, 1}, &groups) == blocks.count() - 1) {
+      store(groups, uint32_t{0});
+      store(team.area->steps_taken, offers.step + 1);
+    }
+    const auto run = [&](auto whole) {
+      constexpr bool kWhole = decltype(whole)::value;
+      if (team.members.size == 2) {
+        GridShare<GridPlan::kPairRows, 1, kWhole, Group>(group, index, team, call, grid, offers)
+            .run(reducer);
+      } else {
+        GridShare<1, GridCall::kPeersInABatch, kWhole, Group>(group, index, team, call, grid,
+                                                              offers)
+            .run(reducer);
+      }
+    };
+    (address_of(call.dest.local) | address_of(call.source.local) | call.bytes) % 16 == 0
+        ? run(std::true_type{})
+        : run(std::false_type{});
+    group.sync();
   }
-  blocks.begin();
-  // The last group to have read the step counts it. Its last thread is the likeliest to be idle.
-  uint32_t& groups = team.area->groups_done;
-  if (group.rank() == group.size() - 1 &&
-      apply({AtomicOp::add, sizeof groups, 1}, &groups) == blocks.count() - 1) {
-    store(groups, uint32_t{0});
-    store(team.area->steps_taken, step.number + 1);
-  }
-  if ((address_of(call.dest.local) | address_of(call.source.local) | call.bytes) % 16 == 0) {
-    GridShare<true, Group, AnyReducer>(group, blocks.index(), team, step, grid, offers)
-        .run(reducer);
-  } else {
-    GridShare<false, Group, AnyReducer>(group, blocks.index(), team, step, grid, offers)
-        .run(reducer);
-  }
-  group.sync();
-  if (group.rank() == 0) grid.inbox->give_back(blocks);
-  return true;
+  if (group.rank() == 0 && offers.own.flag != 0) grid.inbox->give_back(blocks);
+  return all_offer;
 }
 
 }  // namespace oneside

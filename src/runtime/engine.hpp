@@ -65,6 +65,10 @@ class Engine : public RmaEngine {
  public:
   /// Within this process's addresses.
   virtual void copy(const Call& call, void* to, const void* from, size_t bytes, Mode mode) = 0;
+  /// The same, blocking, where both are in the heap's kind of memory.
+  virtual void copy_on_device(const Call& call, void* to, const void* from, size_t bytes) {
+    copy(call, to, from, bytes, Mode::blocking);
+  }
   /// Done on return.
   virtual void zero(void* address, size_t bytes) = 0;
   /// A stream takes only wait_word and wait_all, and returns nothing.

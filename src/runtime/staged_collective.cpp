@@ -94,8 +94,7 @@ class StagedCollective {
     int blocks = for_each_member ? members_.size : 1;
     if (to_pitch == from_pitch) bytes *= std::exchange(blocks, 1);
     for (int block = 0; block < blocks; ++block) {
-      job_.engine().copy(call_, to + block * to_pitch, from + block * from_pitch, bytes,
-                         Mode::blocking);
+      job_.engine().copy_on_device(call_, to + block * to_pitch, from + block * from_pitch, bytes);
     }
   }
 

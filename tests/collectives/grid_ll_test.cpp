@@ -16,7 +16,7 @@ struct ThreadBlocks {
   unsigned index() const { return own; }
   unsigned count() const { return all; }
   void begin() const {}
-  bool finish(Thread, uint32_t& done) const {
+  bool finish(Thread, uint32_t& done, bool) const {
     if (std::atomic_ref(done).fetch_add(1) != all - 1) return false;
     store(done, uint32_t{0});
     return true;
@@ -48,14 +48,14 @@ class GridJob : public ThreadJob {
   void launch(int me, const Collective& call, AnyReducer reducer) {
     const GridPlan plan = GridPlan::of(call, pes_);
     ASSERT_LE(plan.room(pes_), packets(pes_, buffer_bytes_));
-    const GridCall grid = GridCall::of(&inbox(me), packets(pes_, buffer_bytes_), plan, pes_,
-                                       divide_up(plan.rows, 1U + me % 4));
-    const unsigned count = grid.groups();
+    const unsigned count = 1 + me % 5;
+    const GridCall grid = GridCall::of(&inbox(me), packets(pes_, buffer_bytes_), plan, pes_, count);
     for (int phase = 0; phase < phases_of(call, pes_); ++phase) {
       const auto block = [&](unsigned index) {
         const ThreadBlocks blocks{index, count};
         const Team members = team(Thread{}, me);
-        Offers offers;
+        Offers offers{};
+        offers.prepare(Thread{}, members, call, grid);
         if (phase != 0 || !run_on_grid(Thread{}, blocks, members, call, reducer, grid, offers))
           run_phase(Thread{}, blocks, members, call, reducer, phase);
       };
@@ -87,7 +87,7 @@ class GridJob : public ThreadJob {
     return divide_up(buffer_bytes, alignof(GridInbox)) * alignof(GridInbox);
   }
   static uint32_t packets(int pes, size_t buffer_bytes) {
-    return 2 * (buffer_bytes / sizeof(Vector) + pes * GridPlan::kRow);
+    return 2 * (buffer_bytes / sizeof(Vector) + pes * GridPlan::kPairRows * GridPlan::kRow);
   }
 
   int pes_;
@@ -106,6 +106,11 @@ TEST_P(GridLL, EachCollectiveTakesOneStep) {
     EXPECT_EQ(job.area(pe).steps_taken, 4 * kKindCount);
     EXPECT_EQ(job.inbox(pe).lease, uint64_t{4} * kKindCount << 32);
   }
+}
+
+TEST_P(GridLL, AGroupMayHaveSeveralRunsOfRowsOrNone) {
+  GridJob job(GetParam(), 11000 * GetParam());
+  job.check({10752, 10999, 1040, 1537});
 }
 
 TEST_P(GridLL, BuffersMayBeInPlace) {

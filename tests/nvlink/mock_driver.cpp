@@ -40,7 +40,7 @@ struct NthBlock {
   unsigned index() const { return number; }
   unsigned count() const { return blocks; }
   void begin() const {}
-  bool finish(Thread, uint32_t&) const { return number == blocks - 1; }
+  bool finish(Thread, uint32_t&, bool) const { return number == blocks - 1; }
 };
 
 /// So do the threads of a block, for a multicast kernel's work.
@@ -79,15 +79,17 @@ void run_collective_kernel(std::string_view name, const CollectiveLaunch& launch
   const auto run_grid = [&](auto reducer) {
     for (unsigned block = 0; block < launch.blocks; ++block) {
       const NthBlock nth{block, launch.blocks};
+      offers.prepare(Thread{}, team, call, launch.grid);
       if (!run_on_grid(Thread{}, nth, team, call, reducer, launch.grid, offers,
                        launch.members_have_come))
         run_phase(Thread{}, nth, team, call, reducer, 0, launch.members_have_come);
     }
   };
-  if (name.ends_with("_on_grid")) {
+  if (name.ends_with("_on_grid") && launch.grid.inbox != nullptr) {
     call.reduces() ? run_grid(cpu_reducer(call)) : run_grid(NoReducer{});
   } else if (name == "oneside_await_members" && launch.grid.inbox != nullptr) {
-    if (!exchange_offers(Thread{}, team, Step{team.next_step, call}, launch.grid, true, offers))
+    offers.prepare(Thread{}, team, call, launch.grid);
+    if (!offers.exchange(Thread{}, team, call, launch.grid, true))
       dissemination_barrier(Thread{}, team, Step{team.next_step, call});
   } else if (name == "oneside_barrier") {
     barrier(Thread{}, team, call);

@@ -204,7 +204,7 @@ struct Sibling {
   unsigned index() const { return all.rank(); }
   unsigned count() const { return all.size(); }
   void begin() const {}
-  bool finish(Thread, uint32_t& done) const {
+  bool finish(Thread, uint32_t& done, bool) const {
     if (apply({AtomicOp::add, 4, 1}, &done) + 1 != count()) return false;
     store(done, uint32_t{0});
     return true;

@@ -13,8 +13,9 @@
 // second such phase.
 //
 // A BlockSet is the groups of one PE that share the work: it has index(), count(), begin() and
-// finish(), which tells the last group to finish that it is the last. No group ever waits for
-// another of its set, and peers cannot tell how large a set is, so members may mix forms.
+// finish(), which tells the last group to finish that it is the last, and may pass the others'
+// stores on to it. No group ever waits for another of its set, and peers cannot tell how large a
+// set is, so members may mix forms.
 
 namespace oneside {
 
@@ -23,7 +24,7 @@ struct SingleBlock {
   ONESIDE_INLINE unsigned count() const { return 1; }
   ONESIDE_INLINE void begin() const {}
   template <class Group>
-  ONESIDE_INLINE bool finish(Group group, uint32_t& /*groups_done*/) const {
+  ONESIDE_INLINE bool finish(Group group, uint32_t& /*groups_done*/, bool /*releases*/) const {
     group.sync();
     return true;
   }
@@ -137,22 +138,21 @@ ONESIDE_INLINE void run_phase(Group group, BlockSet blocks, const Team& team,
                               bool members_have_come = false) {
   const uint32_t first = team.next_step;
   const bool is_local = is_local_phase(call, phase);
+  const bool writes_to_peers = call.kind != CollectiveKind::reducescatter;
   // One copy of the handshake serves both steps. Each group sends the first step's arrival words;
   // they are all alike.
   ONESIDE_NO_UNROLL
   for (uint32_t step = first;; ++step) {
     if (!is_local) {
-      // A reducescatter writes to no peer.
-      const bool releases = step == first || call.kind != CollectiveKind::reducescatter;
       if (step != first || !members_have_come)
-        dissemination_barrier(group, team, Step{step, call}, releases);
+        dissemination_barrier(group, team, Step{step, call}, step == first || writes_to_peers);
       retire_old_packets(group, team, step);
     }
     if (step != first) break;
     blocks.begin();
     do_share(group, blocks, team.members, call, reducer, phase);
     if (is_local) return group.sync();
-    if (!blocks.finish(group, team.area->groups_done)) return;
+    if (!blocks.finish(group, team.area->groups_done, writes_to_peers)) return;
   }
   if (group.rank() == 0) store(team.area->steps_taken, first + 2);
   group.sync();

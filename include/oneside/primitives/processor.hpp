@@ -36,12 +36,15 @@
 #define ONESIDE_CAPPED static __device__ __noinline__
 #define ONESIDE_COLD ONESIDE_OUTLINE
 #endif
+#define ONESIDE_NEVER_INLINE inline __device__ __noinline__
 #define ONESIDE_UNROLL _Pragma("unroll")
 #define ONESIDE_NO_UNROLL _Pragma("unroll 1")
 #else
 #define ONESIDE_ON_GPU 0
 #define ONESIDE_INLINE inline
 #define ONESIDE_OUTLINE inline
+#define ONESIDE_COLD inline
+#define ONESIDE_NEVER_INLINE inline
 #define ONESIDE_UNROLL
 #define ONESIDE_NO_UNROLL
 #endif

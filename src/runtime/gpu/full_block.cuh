@@ -23,6 +23,14 @@ struct ShiftingBlock : FullBlock {};
 template <>
 inline constexpr bool kShiftsResults<ShiftingBlock> = true;
 
+/// Reads what a handshake has acquired, which needs no load at system scope.
+struct FromAcquired {
+  static ONESIDE_INLINE Vector read(const Vector* from) {
+    const uint4 v = __ldcg(reinterpret_cast<const uint4*>(from));
+    return {{v.x, v.y, v.z, v.w}};
+  }
+};
+
 /// One thread's vectors of a tile, of which `left` vectors remain from its first.
 struct Column {
   static constexpr int kTileVectors = kInFlight * kKernelThreads;
@@ -90,7 +98,7 @@ ONESIDE_INLINE void reduce_range(FullBlock, AnyReducer reducer, const Members& m
   }
   for_each_column(bytes, [&](int64_t at, int left) {
     const auto column_of = [&](int member) {
-      return Column::read<FromSymmetric>(source.at(members.distance(member)) + at, left);
+      return Column::read<FromAcquired>(source.at(members.distance(member)) + at, left);
     };
     Column total = column_of(0);
     ONESIDE_NO_UNROLL

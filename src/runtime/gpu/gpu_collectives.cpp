@@ -14,6 +14,8 @@ namespace {
 constexpr unsigned kWarp = 32;
 /// The collectives of this many teams can wait at once, with half of each SM left to the program.
 constexpr unsigned kBusyTeams = 16;
+/// A block of an `_on_grid` kernel that takes no more than half of an SM's registers.
+constexpr unsigned kHalfSmThreads = 384;
 
 }  // namespace
 
@@ -71,24 +73,45 @@ bool GpuEngine::offer_grid(CollectiveLaunch& phase, int members, bool has_multic
   // GPUs without native atomics are linked by PCIe, which has a tenth of NVLink's rate. Multicast
   // moves less than half of the packets' bytes.
   const bool bytes_are_dear = has_multicast || paths_.island_atomics() == AtomicAgent::locks;
-  if (plan.sent_bytes(members) > kMostGridBytes / (bytes_are_dear ? 8 : 1)) return false;
-  // With a row for each warp, more blocks would only take longer to start.
-  const unsigned least_rows = std::max(1U, kKernelThreads / kWarp / members);
-  // With several teams a larger grid takes a second launch, so a warp is given up to eight rows.
-  const unsigned few = divide_up(most_blocks_, kBusyTeams);
-  const bool stays_small = has_several_teams_ && plan.rows <= 8 * least_rows * few;
-  const unsigned rows = divide_up(plan.rows, stays_small ? few : most_blocks_);
-  phase.grid =
-      GridCall::of(grid_inbox_, kGridInboxPackets, plan, members, std::max(rows, least_rows));
-  phase.blocks = phase.grid.groups();
+  // On a few SMs, it is their own rate that the doubled bytes meet first.
+  constexpr size_t kMostBlockBytes = 48 * KiB;
+  const size_t most =
+      std::min(kMostShotBytes / (bytes_are_dear ? 8 : 1), kMostBlockBytes * most_blocks_);
+  if (plan.shot_bytes(members) > most || plan.room(members) > kGridInboxPackets) return false;
+  // With a batch for each warp of `enough` blocks, every thread goes round once.
+  const unsigned warps = kKernelThreads / kWarp;
+  const unsigned runs = plan.rows / GridPlan::rows_together(members);
+  const unsigned enough = divide_up(runs * GridCall::batches_of(members), warps);
+  // More are faster, up to a third of the SMs. The stream's next kernel may be made ready on the
+  // rest.
+  const unsigned share = device_.sm_count();
+  const unsigned wanted = std::min(divide_up(plan.rows, std::max(1U, warps / members)), share / 3);
+  phase.blocks = std::min(std::max({1U, enough, wanted}), most_blocks_);
+  if (has_several_teams_) {
+    // A grid of more than a few takes a second launch, which costs as much as two more rounds.
+    const unsigned few = divide_up(most_blocks_, kBusyTeams);
+    if (enough <= 2 * few) phase.blocks = std::min(phase.blocks, few);
+  } else if (device_.has_tried_share() && 2 * phase.blocks > share) {
+    // MPS is sure to start only half a share's pairs at once.
+    phase.blocks = most_blocks_ >= share ? share : divide_up(share, 2U);
+  }
+  phase.grid = GridCall::of(grid_inbox_, kGridInboxPackets, plan, members, phase.blocks);
   return true;
+}
+
+/// Whether such a grid has a block on every SM of an MPS share, and so leaves no half pair. Without
+/// pairs, which MPS puts on only some of those SMs, it takes up to a quarter less time.
+bool GpuEngine::takes_whole_share(Kernel kernel, unsigned blocks) const {
+  return kernel.is_alone_on_sm && blocks == static_cast<unsigned>(device_.sm_count());
 }
 
 /// A grid that waits for its peers can keep out another team's, which the peers may have begun
 /// with. So a grid starts only once a single warp has seen every member arrive, if there are
 /// several teams or it has more blocks than SMs. One that sends packets with few blocks need not.
 void GpuEngine::launch_phase(Kernel kernel, CUstream stream, CollectiveLaunch phase) const {
-  const unsigned few = phase.grid.inbox != nullptr ? divide_up(most_blocks_, kBusyTeams) : 0;
+  const bool among_teams = has_several_teams_ && phase.grid.inbox != nullptr;
+  const unsigned few = among_teams ? divide_up(most_blocks_, kBusyTeams) : 0;
+  const unsigned threads = phase.blocks <= few ? kHalfSmThreads : kKernelThreads;
   if (phase.blocks > (has_several_teams_ ? few : most_blocks_) &&
       !is_local_phase(phase.call, phase.phase)) {
     launch(
@@ -97,8 +120,9 @@ void GpuEngine::launch_phase(Kernel kernel, CUstream stream, CollectiveLaunch ph
     phase.members_have_come = true;
     kernel.in_pairs = false;
   }
-  phase.lets_next_start = device_.has_own_sms();
-  launch(kernel, phase.blocks, kKernelThreads, stream, phase);
+  if (threads == kKernelThreads && takes_whole_share(kernel, phase.blocks)) kernel.in_pairs = false;
+  phase.lets_next_start = device_.may_overlap_grids();
+  launch(kernel, phase.blocks, threads, stream, phase);
 }
 
 void GpuEngine::collective(const Call& call, int team, const Collective& collective) {
@@ -145,8 +169,11 @@ void GpuEngine::collective(const Call& call, int team, const Collective& collect
     for (int phase = 0; phase < phases_of(collective, members.size); ++phase) {
       CollectiveLaunch next{area(team), reachable, phase, blocks_for(collective, members.size)};
       const bool has_multicast = multicasts(team, reachable, phase);
-      if (phase == 0 && offer_grid(next, members.size, has_multicast)) {
-        launch_phase(kernels_.on_grid.serving(collective), stream, next);
+      const Kernel wide = kernels_.on_grid.serving(collective);
+      if (phase == 0 && (offer_grid(next, members.size, has_multicast) ||
+                         (takes_whole_share(wide, next.blocks) && !has_several_teams_ &&
+                          !kernels_.on_grid.is_generic(collective)))) {
+        launch_phase(wide, stream, next);
       } else {
         launch_phase(has_multicast ? multicast_->kernels().collective : kernel, stream, next);
       }

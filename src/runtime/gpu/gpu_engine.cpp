@@ -64,6 +64,7 @@ GpuEngine::GpuEngine(Bootstrap& bootstrap, Teams& teams, const Settings& setting
       arena_(std::make_shared<GpuArena>(bootstrap, paths_, device_.context(), device_.handle(),
                                         OwnLayout(paths_, teams, settings).end)),
       kernels_(device_.has_tried_share()),
+      streams_(allocate_pinned(StreamPool::kPinnedBytes)),
       deferred_(create_stream()) {
   const Arena::Layout& layout = arena_->layout();
   const OwnLayout own(paths_, teams, settings);
@@ -103,8 +104,8 @@ GpuEngine::GpuEngine(Bootstrap& bootstrap, Teams& teams, const Settings& setting
   if (settings.check) state_.check = reinterpret_cast<CheckState*>(arena_->own() + own.check);
 
   zero(arena_->own(), own.end);
-  set_up_module(kernels_.module(), true);
-  if (proxy_kernels_) set_up_module(proxy_kernels_->module(), true);
+  set_up_own_module(kernels_);
+  if (proxy_kernels_) set_up_own_module(*proxy_kernels_);
   teams_.bind_gpu(paths_, {[this](int team) { mirror_team(team); },
                            [this](const char* call, int team) {
                              if (multicast_) multicast_->add_team(call, team);
@@ -140,7 +141,7 @@ GpuEngine::~GpuEngine() {
 void GpuEngine::use_nic(const NicState& nic) {
   state_.nic = nic;
   paths_.give_atomics_to_nics();
-  set_up_module(proxy_kernels_->module(), true);
+  set_up_own_module(*proxy_kernels_);
   module_registry().refill();
 }
 
@@ -153,6 +154,15 @@ void GpuEngine::write_state(CUdeviceptr address, bool joining) {
   DeviceState state = joining ? state_ : DeviceState{};
   state.abi = kDeviceAbi;
   copy({}, reinterpret_cast<void*>(address), &state, sizeof state, Mode::blocking);
+}
+
+/// Its ABI is not read back, since a first copy to pageable memory takes milliseconds.
+void GpuEngine::set_up_own_module(const KernelModule& kernels) {
+  const ContextScope scope(device_.context());
+  CUdeviceptr address = 0;
+  check_cuda(cuda().cuModuleGetGlobal(&address, nullptr, kernels.module(), kStateName),
+             "look into Oneside's kernels");
+  write_state(address, true);
 }
 
 void GpuEngine::write_named_state(CUresult found, CUdeviceptr address, bool joining) {

@@ -79,6 +79,7 @@ class GpuEngine final : public MappedEngine, public GpuView {
   void drain() override;
 
   void copy(const Call& call, void* to, const void* from, size_t bytes, Mode mode) override;
+  void copy_on_device(const Call& call, void* to, const void* from, size_t bytes) override;
   void copy_strided(const Call& call, const Strided& strided) override;
   void put_signal(const Call& call, Remote dest, const void* from, size_t bytes,
                   const RemoteSignal& remote_signal, Mode mode) override;
@@ -113,9 +114,11 @@ class GpuEngine final : public MappedEngine, public GpuView {
   bool write_and_wait(const StreamPool::Lease& lease, const Atomic& set, void* word) const;
   void barrier(const Call& call, int team, const Collective& collective);
   bool offer_grid(CollectiveLaunch& phase, int members, bool has_multicast) const;
+  bool takes_whole_share(Kernel kernel, unsigned blocks) const;
   void launch_phase(Kernel kernel, CUstream stream, CollectiveLaunch phase) const;
   uint64_t poll(Query query, const WaitSet& set, size_t* indices);
   void mirror_team(int team);
+  void set_up_own_module(const KernelModule& kernels);
   void write_state(CUdeviceptr address, bool joining);
   void write_named_state(CUresult found, CUdeviceptr address, bool joining);
   bool multicasts(int team, const Collective& collective, int phase) const;
@@ -130,12 +133,12 @@ class GpuEngine final : public MappedEngine, public GpuView {
   std::shared_ptr<GpuArena> arena_;
   Kernels kernels_;
   std::unique_ptr<ProxyKernels> proxy_kernels_;  ///< Null if every PE is mapped.
+  DeviceState state_{};
   StreamPool streams_;
   std::shared_ptr<char> wait_table_;
   std::shared_ptr<char> fifo_;
   std::shared_ptr<CUctx_st> proxy_context_;
   std::shared_ptr<CopyOffer> copy_offer_;
-  DeviceState state_{};
   GridInbox* grid_inbox_ = nullptr;
   /// Whether the program has made a team, or has used any but the world.
   std::atomic<bool> has_several_teams_ = false;

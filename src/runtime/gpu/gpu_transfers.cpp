@@ -16,7 +16,8 @@ namespace {
 constexpr size_t kOneBlockBytes = 128 * KiB;
 
 /// What a block has in flight at once. Longer ones leave SMs idle at the end of a copy.
-constexpr size_t kCopyBlockBytes = 32 * KiB;
+constexpr size_t kCopyBlockBytes = 16 * KiB;
+constexpr unsigned kCopyThreads = 256;
 
 unsigned threads_for(size_t items) {
   return static_cast<unsigned>(std::clamp<size_t>(round_up(items, 32), 32, kKernelThreads));
@@ -63,12 +64,19 @@ std::shared_ptr<char> GpuEngine::allocate_pinned(size_t bytes) {
 void GpuEngine::copy(const Call& call, void* to, const void* from, size_t bytes, Mode mode) {
   // Among PEs that all share a GPU, the driver copies with a kernel too, and it is slower on few
   // SMs.
-  const bool by_kernel = call.on_stream && bytes >= 16 * MiB && is_bound_by_memory_ &&
-                         is_in_heaps(to) && is_in_heaps(from);
-  submit(call, mode, [&](CUstream stream) {
-    if (!by_kernel) return enqueue_copy(stream, to, from, bytes);
-    launch(kernels_.copy, bytes / kCopyBlockBytes, kKernelThreads, stream,
-           CopyLaunch{static_cast<char*>(to), static_cast<const char*>(from), bytes});
+  if (call.on_stream && bytes >= 16 * MiB && is_bound_by_memory_ && is_in_heaps(to) &&
+      is_in_heaps(from)) {
+    return copy_on_device(call, to, from, bytes);
+  }
+  submit(call, mode, [&](CUstream stream) { enqueue_copy(stream, to, from, bytes); });
+}
+
+void GpuEngine::copy_on_device(const Call& call, void* to, const void* from, size_t bytes) {
+  const size_t blocks = std::clamp<size_t>(bytes / kCopyBlockBytes, 1, kMostGroups);
+  submit(call, Mode::blocking, [&](CUstream stream) {
+    launch(kernels_.copy, blocks, kCopyThreads, stream,
+           CopyLaunch{static_cast<char*>(to), static_cast<const char*>(from), bytes,
+                      device_.may_overlap_grids()});
   });
 }
 

@@ -8,8 +8,8 @@
 
 namespace oneside {
 
-/// Every kernel calls this before it touches memory, since it may start before the one ahead of it
-/// has ended.
+/// Every kernel calls this before it touches memory that changes, since it may start before the one
+/// ahead of it has ended.
 __device__ __forceinline__ void await_predecessor() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
@@ -74,11 +74,12 @@ struct Blocks {
     if (lets_next_start) let_successor_start();
   }
 
-  __device__ bool finish(Block block, uint32_t& done) const {
+  __device__ bool finish(Block block, uint32_t& done, bool releases) const {
     block.sync();
     if (count() == 1) return true;
     bool last = false;
-    if (block.rank() == 0) {
+    if (block.rank() == 0 && !releases) last = atomicInc(&done, count() - 1) == count() - 1;
+    if (block.rank() == 0 && releases) {
       // Within the GPU, since the last block's barrier then passes the others' stores on.
       uint32_t before = 0;
       asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;"
@@ -138,14 +139,35 @@ struct AnyReduction {
   }
 };
 
-#define ONESIDE_KERNEL(name, Launch)                                 \
+ONESIDE_NEVER_INLINE Vector call_reducer(AnyReduction reducer, Vector a, Vector b) {
+  return reducer(a, b);
+}
+
+/// The same, with one copy of the operators too.
+struct CalledReduction : AnyReduction {
+  ONESIDE_INLINE Vector operator()(Vector a, Vector b) const { return call_reducer(*this, a, b); }
+
+  template <unsigned Rows>
+  ONESIDE_INLINE void accumulate(Vector (&total)[Rows], const Vector (&next)[Rows]) const {
+    ONESIDE_UNROLL
+    for (unsigned row = 0; row < Rows; ++row) total[row] = (*this)(total[row], next[row]);
+  }
+};
+
+#define ONESIDE_DEFINE_KERNEL(name, Launch, awaits, ...)             \
   __device__ __forceinline__ void name##_body(Launch const& launch); \
-  extern "C" __global__ void __launch_bounds__(kKernelThreads, 2)    \
+  extern "C" __global__ void __launch_bounds__(__VA_ARGS__)          \
       name(__grid_constant__ Launch const launch) {                  \
     if (!get_ready(launch)) return;                                  \
-    await_predecessor();                                             \
+    if (awaits) await_predecessor();                                 \
     name##_body(launch);                                             \
   }                                                                  \
   __device__ __forceinline__ void name##_body(Launch const& launch)
+
+#define ONESIDE_KERNEL(name, Launch) ONESIDE_DEFINE_KERNEL(name, Launch, true, kKernelThreads, 2)
+
+/// One with up to 80 registers, as a block of 768 threads may have. Its body calls
+/// await_predecessor(), once it has done what does not depend on that.
+#define ONESIDE_WIDE_KERNEL(name, Launch) ONESIDE_DEFINE_KERNEL(name, Launch, false, 768, 1)
 
 }  // namespace oneside

@@ -12,7 +12,8 @@
 
 namespace oneside {
 
-/// The most threads in a block. Half an SM's registers stay free for the program.
+/// The most threads in a block. At least three eighths of an SM's registers stay free for the
+/// program.
 inline constexpr unsigned kKernelThreads = 512;
 
 struct NoArguments {};
@@ -28,6 +29,7 @@ struct CopyLaunch {
   char* to;
   const char* from;
   size_t bytes;
+  bool lets_next_start;
 };
 
 struct PutSignalLaunch {

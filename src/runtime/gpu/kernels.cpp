@@ -13,6 +13,7 @@ namespace oneside {
 namespace {
 
 constexpr int kHopper = 90;
+constexpr unsigned kSmRegisters = 64 << 10;
 
 /// Of the current context. It stays loaded from one job to the next: on an H100, unloading a module
 /// does not give its GPU memory back.
@@ -66,6 +67,10 @@ Kernel KernelModule::find(const char* name) const {
 Kernel KernelModule::find_waiting(const char* name) const {
   Kernel kernel = find(name);
   kernel.in_pairs = in_pairs_ && kernel.awaits_predecessor;  // Clusters came with Hopper too.
+  int registers = 0;
+  check_cuda(cuda().cuFuncGetAttribute(&registers, CU_FUNC_ATTRIBUTE_NUM_REGS, kernel.function),
+             "look into one of Oneside's kernels");
+  kernel.is_alone_on_sm = kernel.in_pairs && 2 * kKernelThreads * registers > kSmRegisters;
   return kernel;
 }
 

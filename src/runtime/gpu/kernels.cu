@@ -33,14 +33,39 @@ __device__ __forceinline__ void run_launch(const CollectiveLaunch& launch, AnyRe
             launch.members_have_come);
 }
 
-/// In kernels of its own, since its registers would make the loops of run_launch() spill.
+/// The threads of a block of any length.
+struct LineBlock : Block {
+  ONESIDE_INLINE unsigned rank() const { return threadIdx.x; }
+  ONESIDE_INLINE unsigned size() const { return blockDim.x; }
+};
+
+/// Seldom run, so it is small rather than fast.
+template <class AnyReducer>
+ONESIDE_NEVER_INLINE void run_first_phase(const CollectiveLaunch& launch, AnyReducer reducer) {
+  run_phase(Block{}, Blocks{launch.blocks, launch.lets_next_start},
+            Team(launch.area, oneside_device_state.stride), launch.call, reducer, 0,
+            launch.members_have_come);
+}
+
+/// A first phase, as packets if the launch has an inbox and all members offer theirs.
 template <class AnyReducer>
 __device__ __forceinline__ void try_grid(const CollectiveLaunch& launch, AnyReducer reducer) {
-  const Team team(launch.area, oneside_device_state.stride);
+  const bool has_inbox = launch.grid.inbox != nullptr;
+  Team team(launch.area, oneside_device_state.stride);
+  if (has_inbox) offers.prepare(LineBlock{}, team, launch.call, launch.grid);
+  await_predecessor();
   const Blocks blocks{launch.blocks, launch.lets_next_start};
-  if (!run_on_grid(FullBlock{}, blocks, team, launch.call, reducer, launch.grid, offers,
-                   launch.members_have_come))
-    run_phase(FullBlock{}, blocks, team, launch.call, reducer, 0, launch.members_have_come);
+  if (has_inbox && run_on_grid(LineBlock{}, blocks, team, launch.call, reducer, launch.grid, offers,
+                               launch.members_have_come))
+    return;
+  if constexpr (!std::is_same_v<AnyReducer, CalledReduction>) {
+    if (blockDim.x == kKernelThreads) {
+      team.next_step = load(launch.area->steps_taken);
+      return run_phase(FullBlock{}, blocks, team, launch.call, reducer, 0,
+                       launch.members_have_come);
+    }
+  }
+  run_first_phase(launch, reducer);
 }
 
 __device__ __forceinline__ uint64_t release_and_apply(const Atomic& atomic, void* word,
@@ -91,9 +116,10 @@ ONESIDE_KERNEL(oneside_barrier, CollectiveLaunch) {
 ONESIDE_KERNEL(oneside_await_members, CollectiveLaunch) {
   const Team team(launch.area, oneside_device_state.stride);
   const Step step{team.next_step, launch.call};
-  if (launch.grid.inbox != nullptr &&
-      exchange_offers(Block{}, team, step, launch.grid, true, offers))
-    return;
+  if (launch.grid.inbox != nullptr) {
+    offers.prepare(Block{}, team, launch.call, launch.grid);
+    if (offers.exchange(Block{}, team, launch.call, launch.grid, true)) return;
+  }
   dissemination_barrier(Block{}, team, step);
 }
 
@@ -102,20 +128,27 @@ ONESIDE_KERNEL(oneside_flush_delayed, CheckState*) { flush_delayed(*launch); }
 /// A put's or a get's copy, where the driver's would use SMs too, and fewer bytes in flight on
 /// each.
 ONESIDE_KERNEL(oneside_copy, CopyLaunch) {
-  let_successor_start();  // This kernel waits for no peer.
+  if (launch.lets_next_start) let_successor_start();
   const Span mine = part_of(launch.bytes, blockIdx.x, gridDim.x);
   copy<FromLocal>(Block{}, launch.to + mine.begin, launch.from + mine.begin, mine.size);
 }
 
 #define ONESIDE_COLLECTIVE_KERNELS(name, ...)                                           \
   ONESIDE_KERNEL(oneside_##name, CollectiveLaunch) { run_launch(launch, __VA_ARGS__); } \
-  ONESIDE_KERNEL(oneside_##name##_on_grid, CollectiveLaunch) { try_grid(launch, __VA_ARGS__); }
+  ONESIDE_WIDE_KERNEL(oneside_##name##_on_grid, CollectiveLaunch) { try_grid(launch, __VA_ARGS__); }
 #define ONESIDE_SUM_KERNELS(name) \
   ONESIDE_COLLECTIVE_KERNELS(sum_##name, Reducer<Element::name, Operator::sum>{})
 
 ONESIDE_COLLECTIVE_KERNELS(move, NoReducer{})
 ONESIDE_REAL_SUMS(ONESIDE_SUM_KERNELS)
-ONESIDE_COLLECTIVE_KERNELS(reduce, AnyReduction{launch.call.reduction})
+
+ONESIDE_KERNEL(oneside_reduce, CollectiveLaunch) {
+  run_launch(launch, AnyReduction{launch.call.reduction});
+}
+
+ONESIDE_WIDE_KERNEL(oneside_reduce_on_grid, CollectiveLaunch) {
+  try_grid(launch, CalledReduction{{launch.call.reduction}});
+}
 
 }  // namespace oneside
 #endif

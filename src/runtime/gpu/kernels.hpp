@@ -16,6 +16,8 @@ struct Kernel {
   /// SMs in pairs. A lone block that waits would leave half a pair to another PE, whose
   /// grid then never has its whole share.
   bool in_pairs = false;
+  /// Of one that is launched so: whether an SM lacks the room for two of its largest blocks.
+  bool is_alone_on_sm = false;
 };
 
 /// A kernel for every collective.
@@ -24,10 +26,15 @@ struct CollectiveKernels {
   Kernel reduce;
   std::map<Element, Kernel> sums{};  ///< Those that are not `reduce`'s.
 
+  /// Whether `reduce` serves it, which looks up the operator at each use.
+  bool is_generic(const Collective& call) const {
+    return call.reduces() &&
+           (call.reduction.op != Operator::sum || !sums.contains(call.reduction.element));
+  }
+
   Kernel serving(const Collective& call) const {
     if (!call.reduces()) return move;
-    const auto own = sums.find(call.reduction.element);
-    return call.reduction.op == Operator::sum && own != sums.end() ? own->second : reduce;
+    return is_generic(call) ? reduce : sums.at(call.reduction.element);
   }
 };
 

@@ -35,9 +35,8 @@ void finish(CUstream stream) {
   check_cuda(cuda().cuStreamSynchronize(stream), "finish the call on the GPU");
 }
 
-StreamPool::StreamPool()
-    : slots_(std::static_pointer_cast<Slot>(allocate_pinned_zeros(kMostStreams * sizeof(Slot)))),
-      streams_(kMostStreams) {
+StreamPool::StreamPool(const std::shared_ptr<void>& pinned)
+    : slots_(std::static_pointer_cast<Slot>(pinned)), streams_(kMostStreams) {
   for (size_t index = kMostStreams; index-- > 0;) idle_.push_back(index);
 }
 

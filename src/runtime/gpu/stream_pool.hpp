@@ -56,11 +56,12 @@ class StreamPool {
     size_t index_;
   };
 
-  StreamPool();
+  static constexpr size_t kMostStreams = 256;
+  static constexpr size_t kPinnedBytes = kMostStreams * sizeof(Slot);
+
+  explicit StreamPool(const std::shared_ptr<void>& pinned);
 
  private:
-  static constexpr size_t kMostStreams = 256;
-
   std::shared_ptr<Slot> slots_;
   std::vector<OwnedStream> streams_;
   std::vector<size_t> idle_;

@@ -112,6 +112,48 @@ TEST_F(Progress, AWholeShareRunsWhileTheOtherPesWaitInOneside) {
   EXPECT_EQ(counter.read()[0], all);
 }
 
+TEST_F(Progress, AWholeShareRunsWhileTheOtherPesWaitBehindOtherCollectives) {
+  size_t shared_bytes = 0;
+  const void* const kernel = whole_sm_kernel(shared_bytes);
+  int blocks = 0;
+  ASSERT_EQ(nvshmemx_collective_launch_query_gridsize(kernel, 1, nullptr, shared_bytes, &blocks),
+            0);
+  const Array<int> counter({0});
+  int* arrived = counter.get();
+  int all = 0;
+  void* arguments[] = {&arrived, &all};
+  constexpr size_t kMost = 1 << 21;
+  const Array<float> ones(std::vector<float>(kMost, 1));
+  const Array<float> sums{std::vector<float>(kMost)};
+  constexpr size_t kPut = 0;  // In place of the first sum, a put that a kernel makes.
+  constexpr size_t kPutBytes = 16 << 20;
+  const Array<char> spare{std::vector<char>(2 * kPutBytes)};
+  const Stream stream;
+  const auto sum = [&](size_t count) {
+    nvshmemx_float_sum_reduce_on_stream(NVSHMEM_TEAM_WORLD, sums.get(), ones.get(), count,
+                                        stream.get());
+  };
+  for (const size_t before :
+       {kPut, size_t{1}, size_t{1000}, size_t{10000}, size_t{100000}, kMost}) {
+    for (const size_t count : {size_t{20000}, size_t{100000}, kMost}) {
+      all += blocks;
+      CUDA(cudaMemsetAsync(sums.get(), 0, kMost * sizeof(float), stream.get()));
+      before == kPut ? nvshmemx_putmem_on_stream(spare.get(), spare.get() + kPutBytes, kPutBytes,
+                                                 me(), stream.get())
+                     : sum(before);
+      if (me() == all / blocks % n_pes()) {
+        finish_kernels();
+        std::this_thread::sleep_for(std::chrono::milliseconds(2));
+        CUDA(cudaLaunchKernel(kernel, blocks, 1, arguments, shared_bytes, stream.get()));
+      }
+      sum(count);
+      finish_kernels();
+      EXPECT_EQ(std::ranges::count(sums.read(), n_pes()), std::max(before, count));
+    }
+  }
+  EXPECT_EQ(counter.read()[0], all);
+}
+
 TEST_F(Progress, CollectivesOnEightStreamsMayBeEnqueuedInAnyOrder) {
   constexpr int kStreams = 8;
   const std::vector<Stream> streams(kStreams);
