@@ -203,8 +203,17 @@ def destroy_team(team: int, /) -> None: ...
 class StagedCollectives:
     def __init__(self, team: Team, staging: int, nbytes: int, /) -> None: ...
     def reduce(
-        self, scatters: bool, dest: int, source: int, block: int, dtype: object, op: str, /
-    ) -> None: ...
+        self,
+        scatters: bool,
+        dest: int,
+        source: int,
+        block: int,
+        dtype: object,
+        op: str,
+        stream: int | None = None,
+        /,
+    ) -> None:
+        """On PyTorch's current stream, unless `stream` is given."""
     def gather(self, scatters: bool, dest: int, source: int, block: int, /) -> None: ...
     def broadcast(self, data: int, nbytes: int, root: int, /) -> None: ...
 

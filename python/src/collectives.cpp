@@ -166,10 +166,11 @@ class StagedCollectives {
       : team_(team), staging_(pointer<char>(staging), bytes) {}
 
   void reduce(bool scatters, uintptr_t dest, uintptr_t source, size_t bytes, nb::handle dtype,
-              nb::handle op) const {
+              nb::handle op, nb::handle stream) const {
     run(scatters ? "Team.reducescatter" : "Team.allreduce",
         {scatters ? CollectiveKind::reducescatter : CollectiveKind::allreduce, pointer(dest),
-         pointer(source), bytes, 0, reduction_of(dtype_of(dtype), op)});
+         pointer(source), bytes, 0, reduction_of(dtype_of(dtype), op)},
+        stream);
   }
   void gather(bool scatters, uintptr_t dest, uintptr_t source, size_t bytes) const {
     run(scatters ? "Team.alltoall" : "Team.allgather",
@@ -181,9 +182,11 @@ class StagedCollectives {
   }
 
  private:
-  void run(const char* name, const oneside::Job::Request& request) const {
+  void run(const char* name, const oneside::Job::Request& request,
+           nb::handle stream = nb::none()) const {
     team_.require_usable();
-    const Call call = call_on(team_.job.torch_stream(), name);
+    const Call call =
+        call_on(stream.is_none() ? team_.job.torch_stream() : handle_of(stream), name);
     CollectiveGuard{team_.handle}(
         [&] { library().staged_collective(call, team_.handle, request, staging_); });
   }
@@ -235,7 +238,8 @@ void bind_collectives(nb::module_& module) {
   define(module, "save", save);
   nb::class_<StagedCollectives>(module, "StagedCollectives")
       .def(nb::init<const Team&, uintptr_t, size_t>(), nb::keep_alive<1, 2>())
-      .def("reduce", &StagedCollectives::reduce)
+      .def("reduce", &StagedCollectives::reduce, nb::arg(), nb::arg(), nb::arg(), nb::arg(),
+           nb::arg(), nb::arg(), nb::arg() = nb::none())
       .def("gather", &StagedCollectives::gather)
       .def("broadcast", &StagedCollectives::broadcast);
 }

@@ -42,7 +42,7 @@ class Collectives:
         self._team = team
         self._space = workspace
         self._memory = memory = workspace.memory
-        self._staged = _core.StagedCollectives(team._state, memory.data_ptr(), memory.nbytes)
+        self.staged = _core.StagedCollectives(team._state, memory.data_ptr(), memory.nbytes)
 
     def allreduce(self, reduction: Reduction, dest: torch.Tensor, source: torch.Tensor) -> None:
         self._reduce(False, reduction, dest, source)
@@ -51,14 +51,14 @@ class Collectives:
         self._reduce(True, reduction, dest, source)
 
     def broadcast(self, root: int, row: torch.Tensor) -> None:
-        self._staged.broadcast(row.data_ptr(), row.nbytes, root)
+        self.staged.broadcast(row.data_ptr(), row.nbytes, root)
 
     def allgather(self, dest: torch.Tensor, source: torch.Tensor) -> None:
-        self._staged.gather(False, dest.data_ptr(), source.data_ptr(), source.nbytes)
+        self.staged.gather(False, dest.data_ptr(), source.data_ptr(), source.nbytes)
 
     def alltoall(self, dest: torch.Tensor, source: torch.Tensor) -> None:
         block = source.nbytes // self._team.size
-        self._staged.gather(True, dest.data_ptr(), source.data_ptr(), block)
+        self.staged.gather(True, dest.data_ptr(), source.data_ptr(), block)
 
     def exchange(
         self, dests: Sequence[torch.Tensor | None], sources: Sequence[torch.Tensor | None]
@@ -104,7 +104,7 @@ class Collectives:
     ) -> None:
         if reduction.factor is not None:
             source = reduction.scaled(source)
-        self._staged.reduce(
+        self.staged.reduce(
             scatters, dest.data_ptr(), source.data_ptr(), dest.nbytes, dest.dtype, reduction.op
         )
         if reduction.divisor is not None:

@@ -14,7 +14,10 @@ from ._collectives import Collectives
 from ._membership import Membership, Options, digest, join
 from ._messages import KEYS
 from ._tensors import Operands, Reduction, is_plain, reduction_of, require_alike, require_usable
-from ._work import JoinedWork, StreamWork, Work
+from ._work import JoinedWork, StreamQueue, StreamWork, Work
+
+_SUM = dist.ReduceOp.SUM
+_REAL = {torch.float16, torch.bfloat16, torch.float32, torch.float64}
 
 
 def create_group(given: Any, options: object) -> ProcessGroup:
@@ -50,6 +53,19 @@ class ProcessGroup(dist.ProcessGroup):
 
     def allreduce(self, tensors: list[Tensor] | Tensor, opts: Any = None) -> Work:
         tensor = _only(tensors)
+        # DDP's call comes in the middle of a backward pass that is often bound by the CPU, and finds
+        # its caches cold. So it runs as little code as it can.
+        if (
+            type(opts) is dist.AllreduceOptions
+            and tensor.dtype in _REAL
+            and isinstance(queue := self._workspace.queue, StreamQueue)
+            and opts.asyncOp
+            and opts.reduceOp == _SUM
+            and self._is_open
+            and self._coalesced is None
+            and is_plain(tensor, self._membership.device)
+        ):
+            return queue.start_sum(self._run.staged, tensor)
         call = partial(self._run.allreduce, self._reduction(opts, tensor))
         return self._submit_one(call, tensor, tensor, opts)
 

@@ -105,11 +105,13 @@ class ThreadWork(Work):
 class StreamWork(Work):
     """An operation on a stream. A wait holds up the current stream, not the thread."""
 
-    def __init__(self, outputs: list[torch.Tensor], stream: Any, event: _core.Event) -> None:
-        super().__init__(outputs)
-        self._stream = stream
+    holds_up_thread: Body | None = None  # A barrier's wait then calls this.
+
+    def __init__(self, outputs: list[torch.Tensor], queue: StreamQueue, event: _core.Event) -> None:
+        dist.Work.__init__(self)
+        self._outputs = outputs
+        self._queue = queue
         self._event = event
-        self.holds_up_thread: Body | None = None  # A barrier's wait then calls this.
 
     def wait(self, timeout: timedelta | None = None) -> bool:
         self._event.hold_up_current_stream()
@@ -121,20 +123,12 @@ class StreamWork(Work):
         return self._event.has_passed()
 
     def get_future(self) -> Any:
-        return _on_stream(self._stream, super().get_future)
-
-
-def _on_stream(stream: Any, body: Body) -> object:
-    """As `with torch.cuda.stream`, in a fraction of its time."""
-    device, index = torch.accelerator.current_device_index(), stream.device_index
-    previous = torch.accelerator.current_stream(index)
-    torch.accelerator.set_stream(stream)
-    try:
-        return body()
-    finally:
-        torch.accelerator.set_stream(previous)
-        if device != index:
-            torch.accelerator.set_device_index(device)
+        """Of the class that PyTorch's own backends give."""
+        queue = self._queue
+        future: Any = torch._C.Future(queue.devices)
+        with queue.admitting, queue.stream:
+            future.set_result(self._outputs)
+        return future
 
 
 class JoinedWork(Work):
@@ -204,22 +198,27 @@ class StreamQueue:
 
     def __init__(self, world: World) -> None:
         self.stream = torch.cuda.Stream(world.device, priority=-1)
-        self._order = _core.StreamOrder(world._job, self.stream.cuda_stream)
-        self._admitting = threading.Lock()
+        self.devices = [self.stream.device]
+        self.admitting = (
+            threading.Lock()
+        )  # Also for `with self.stream`, which keeps its state there.
+        self._handle: int = self.stream.cuda_stream
+        self._order = _core.StreamOrder(world._job, self._handle)
         self._on_callers_stream = FinishedWork([])
 
     def submit(
         self, body: Body, outputs: list[torch.Tensor], inputs: Sequence[torch.Tensor], waits: bool
     ) -> Work:
         """On the queue's own stream. If the caller `waits`, its stream does so at once."""
-        with self._admitting:
+        with self.admitting:
             self._order.begin_on_own_stream()
             try:
-                _on_stream(self.stream, body)
+                with self.stream:
+                    body()
             except BaseException:
                 self._order.end().hold_up_current_stream()
                 raise
-            work = StreamWork(outputs, self.stream, self._order.end())
+            work = StreamWork(outputs, self, self._order.end())
         if waits:
             work.wait()
         else:
@@ -232,7 +231,7 @@ class StreamQueue:
         self, body: Body, outputs: list[torch.Tensor], inputs: Sequence[torch.Tensor], waits: bool
     ) -> Work:
         """The same, but on the caller's stream if that `waits` anyway."""
-        with self._admitting:
+        with self.admitting:
             if waits and self._order.begin_on_current_stream():
                 try:
                     body()
@@ -240,6 +239,20 @@ class StreamQueue:
                     self._order.end()
                 return self._on_callers_stream
         return self.submit(body, outputs, inputs, waits)
+
+    def start_sum(self, staged: _core.StagedCollectives, tensor: torch.Tensor) -> Work:
+        """As `submit` for an allreduce of a plain tensor, in half the time."""
+        at = tensor.data_ptr()
+        with self.admitting:
+            self._order.begin_on_own_stream()
+            try:
+                staged.reduce(False, at, at, tensor.nbytes, tensor.dtype, "sum", self._handle)
+            except BaseException:
+                self._order.end().hold_up_current_stream()
+                raise
+            work = StreamWork([tensor], self, self._order.end())
+        tensor.record_stream(self.stream)
+        return work
 
     def drain(self) -> None:
         """There is nothing to do: the end of a job waits for its GPU."""
