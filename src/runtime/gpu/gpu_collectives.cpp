@@ -67,7 +67,8 @@ void GpuEngine::barrier(const Call& call, int team, const Collective& collective
 
 /// Makes a first phase try the GridInbox, if sending its bytes twice costs less than two fenced
 /// handshakes. Members need not agree on that.
-bool GpuEngine::offer_grid(CollectiveLaunch& phase, int members, bool has_multicast) const {
+bool GpuEngine::offer_grid(Kernel kernel, CollectiveLaunch& phase, int members,
+                           bool has_multicast) const {
   if (members == 1 || members > kRadix) return false;
   const GridPlan plan = GridPlan::of(phase.call, members);
   // GPUs without native atomics are linked by PCIe, which has a tenth of NVLink's rate. Multicast
@@ -89,38 +90,45 @@ bool GpuEngine::offer_grid(CollectiveLaunch& phase, int members, bool has_multic
   phase.blocks = std::min(std::max({1U, enough, wanted}), most_blocks_);
   if (has_several_teams_) {
     // A grid of more than a few takes a second launch, which costs as much as two more rounds.
-    const unsigned few = divide_up(most_blocks_, kBusyTeams);
+    const unsigned few = most_waiting_blocks(kernel, most_blocks_);
     if (enough <= 2 * few) phase.blocks = std::min(phase.blocks, few);
-  } else if (device_.has_tried_share() && 2 * phase.blocks > share) {
-    // MPS is sure to start only half a share's pairs at once.
-    phase.blocks = most_blocks_ >= share ? share : divide_up(share, 2U);
+  } else if (fills_share(kernel)) {
+    phase.blocks = most_blocks_;
   }
   phase.grid = GridCall::of(grid_inbox_, kGridInboxPackets, plan, members, phase.blocks);
   return true;
 }
 
-/// Whether such a grid has a block on every SM of an MPS share, and so leaves no half pair. Without
-/// pairs, which MPS puts on only some of those SMs, it takes up to a quarter less time.
-bool GpuEngine::takes_whole_share(Kernel kernel, unsigned blocks) const {
-  return kernel.is_alone_on_sm && blocks == static_cast<unsigned>(device_.sm_count());
+/// Whether such a grid is to have a block on every SM of an MPS share.
+bool GpuEngine::fills_share(Kernel kernel) const {
+  return kernel.is_alone_on_sm && !has_several_teams_ &&
+         most_blocks_ == static_cast<unsigned>(device_.sm_count());
+}
+
+/// How many may wait for members that have not come. A kernel that is still `in_pairs` gets one
+/// pair, since MPS now and then splits those of a grid that has several.
+unsigned GpuEngine::most_waiting_blocks(Kernel kernel, unsigned with_one_team) const {
+  const unsigned blocks = has_several_teams_ ? divide_up(most_blocks_, kBusyTeams) : with_one_team;
+  return kernel.in_pairs ? std::min(blocks, 2U) : blocks;
 }
 
 /// A grid that waits for its peers can keep out another team's, which the peers may have begun
-/// with. So a grid starts only once a single warp has seen every member arrive, if there are
-/// several teams or it has more blocks than SMs. One that sends packets with few blocks need not.
+/// with, or under MPS a peer's own. So it starts only once a single warp has seen every member
+/// arrive, unless it is small enough to wait or fills its share exactly.
 void GpuEngine::launch_phase(Kernel kernel, CUstream stream, CollectiveLaunch phase) const {
-  const bool among_teams = has_several_teams_ && phase.grid.inbox != nullptr;
-  const unsigned few = among_teams ? divide_up(most_blocks_, kBusyTeams) : 0;
-  const unsigned threads = phase.blocks <= few ? kHalfSmThreads : kKernelThreads;
-  if (phase.blocks > (has_several_teams_ ? few : most_blocks_) &&
-      !is_local_phase(phase.call, phase.phase)) {
+  const bool among_teams = has_several_teams_;
+  const bool has_inbox = phase.grid.inbox != nullptr;
+  if (!among_teams && (phase.phase != 0 || (fills_share(kernel) && phase.blocks == most_blocks_)))
+    kernel.in_pairs = false;
+  const unsigned most = among_teams && !has_inbox ? 0 : most_waiting_blocks(kernel, most_blocks_);
+  const unsigned threads = among_teams && phase.blocks <= most ? kHalfSmThreads : kKernelThreads;
+  if (phase.blocks > most && !is_local_phase(phase.call, phase.phase)) {
     launch(
         kernels_.await_members, 1, kWarp, stream,
         CollectiveLaunch{.area = phase.area, .call = phase.call, .phase = 0, .grid = phase.grid});
     phase.members_have_come = true;
     kernel.in_pairs = false;
   }
-  if (threads == kKernelThreads && takes_whole_share(kernel, phase.blocks)) kernel.in_pairs = false;
   phase.lets_next_start = device_.may_overlap_grids();
   launch(kernel, phase.blocks, threads, stream, phase);
 }
@@ -147,12 +155,11 @@ void GpuEngine::collective(const Call& call, int team, const Collective& collect
     if (spans_islands) {
       // They wait for peers, so they leave room for the program and for other teams' collectives.
       if (team != kWorldTeam && collective.moves_data()) has_several_teams_ = true;
-      const auto blocks = static_cast<unsigned>(
-          std::min<size_t>({1 + collective.bytes / (4 * StepQueue::kLeastPartBytes),
-                            divide_up(most_blocks_, has_several_teams_ ? kBusyTeams : 2U),
-                            StepQueue::kMostWorkers}));
-      return launch(proxy_kernels_->collectives.serving(collective), blocks,
-                    collective.moves_data() ? kKernelThreads : kWarp, stream,
+      const Kernel worker = proxy_kernels_->collectives.serving(collective);
+      const auto blocks = static_cast<unsigned>(std::min<size_t>(
+          {1 + collective.bytes / (4 * StepQueue::kLeastPartBytes),
+           most_waiting_blocks(worker, divide_up(most_blocks_, 2U)), StepQueue::kMostWorkers}));
+      return launch(worker, blocks, collective.moves_data() ? kKernelThreads : kWarp, stream,
                     WorkerLaunch{area(team), reachable, team, blocks});
     }
     const Kernel kernel = kernels_.collectives.serving(collective);
@@ -170,9 +177,11 @@ void GpuEngine::collective(const Call& call, int team, const Collective& collect
       CollectiveLaunch next{area(team), reachable, phase, blocks_for(collective, members.size)};
       const bool has_multicast = multicasts(team, reachable, phase);
       const Kernel wide = kernels_.on_grid.serving(collective);
-      if (phase == 0 && (offer_grid(next, members.size, has_multicast) ||
-                         (takes_whole_share(wide, next.blocks) && !has_several_teams_ &&
-                          !kernels_.on_grid.is_generic(collective)))) {
+      if (phase == 0 && offer_grid(wide, next, members.size, has_multicast)) {
+        launch_phase(wide, stream, next);
+      } else if (phase == 0 && fills_share(wide) && next.blocks <= most_blocks_ &&
+                 !kernels_.on_grid.is_generic(collective)) {
+        next.blocks = most_blocks_;
         launch_phase(wide, stream, next);
       } else {
         launch_phase(has_multicast ? multicast_->kernels().collective : kernel, stream, next);

@@ -113,8 +113,9 @@ class GpuEngine final : public MappedEngine, public GpuView {
   bool is_in_heaps(const void* address) const;
   bool write_and_wait(const StreamPool::Lease& lease, const Atomic& set, void* word) const;
   void barrier(const Call& call, int team, const Collective& collective);
-  bool offer_grid(CollectiveLaunch& phase, int members, bool has_multicast) const;
-  bool takes_whole_share(Kernel kernel, unsigned blocks) const;
+  bool offer_grid(Kernel kernel, CollectiveLaunch& phase, int members, bool has_multicast) const;
+  bool fills_share(Kernel kernel) const;
+  unsigned most_waiting_blocks(Kernel kernel, unsigned with_one_team) const;
   void launch_phase(Kernel kernel, CUstream stream, CollectiveLaunch phase) const;
   uint64_t poll(Query query, const WaitSet& set, size_t* indices);
   void mirror_team(int team);

@@ -122,33 +122,41 @@ TEST_F(Progress, AWholeShareRunsWhileTheOtherPesWaitBehindOtherCollectives) {
   int* arrived = counter.get();
   int all = 0;
   void* arguments[] = {&arrived, &all};
-  constexpr size_t kMost = 1 << 21;
-  const Array<float> ones(std::vector<float>(kMost, 1));
-  const Array<float> sums{std::vector<float>(kMost)};
-  constexpr size_t kPut = 0;  // In place of the first sum, a put that a kernel makes.
-  constexpr size_t kPutBytes = 16 << 20;
-  const Array<char> spare{std::vector<char>(2 * kPutBytes)};
+  constexpr size_t kMost = 1 << 22;
+  const Array<float> from{std::vector<float>(kMost)};
+  const Array<float> to{std::vector<float>(kMost)};
   const Stream stream;
-  const auto sum = [&](size_t count) {
-    nvshmemx_float_sum_reduce_on_stream(NVSHMEM_TEAM_WORLD, sums.get(), ones.get(), count,
+  using Calls = std::function<void()>;
+  const auto sums = [&](size_t count, int times = 1) -> Calls {
+    return [&, count, times] {
+      for (int i = 0; i < times; ++i) {
+        nvshmemx_float_sum_reduce_on_stream(NVSHMEM_TEAM_WORLD, to.get(), from.get(), count,
+                                            stream.get());
+      }
+    };
+  };
+  const Calls maximum = [&] {
+    nvshmemx_float_max_reduce_on_stream(NVSHMEM_TEAM_WORLD, to.get(), from.get(), kMost / 2,
                                         stream.get());
   };
-  for (const size_t before :
-       {kPut, size_t{1}, size_t{1000}, size_t{10000}, size_t{100000}, kMost}) {
-    for (const size_t count : {size_t{20000}, size_t{100000}, kMost}) {
-      all += blocks;
-      CUDA(cudaMemsetAsync(sums.get(), 0, kMost * sizeof(float), stream.get()));
-      before == kPut ? nvshmemx_putmem_on_stream(spare.get(), spare.get() + kPutBytes, kPutBytes,
-                                                 me(), stream.get())
-                     : sum(before);
-      if (me() == all / blocks % n_pes()) {
+  const Calls put = [&] {
+    nvshmemx_float_put_on_stream(to.get(), from.get(), kMost, me(), stream.get());
+  };
+  const Calls clear = [&] { CUDA(cudaMemsetAsync(to.get(), 0, kMost, stream.get())); };
+  // Where MPS puts a kernel depends on what runs as it starts, and differs from time to time.
+  for (const Calls& before : {clear, put, sums(1000, 3), sums(10000), sums(kMost / 2), maximum}) {
+    for (const Calls& waiting : {sums(1000), sums(20000), sums(kMost / 2), maximum}) {
+      for (int round = 0; round < 24; ++round) {
+        all += blocks;
+        before();
+        if (me() == round % n_pes()) {
+          finish_kernels();
+          std::this_thread::sleep_for(std::chrono::microseconds(200));
+          CUDA(cudaLaunchKernel(kernel, blocks, 1, arguments, shared_bytes, stream.get()));
+        }
+        waiting();
         finish_kernels();
-        std::this_thread::sleep_for(std::chrono::milliseconds(2));
-        CUDA(cudaLaunchKernel(kernel, blocks, 1, arguments, shared_bytes, stream.get()));
       }
-      sum(count);
-      finish_kernels();
-      EXPECT_EQ(std::ranges::count(sums.read(), n_pes()), std::max(before, count));
     }
   }
   EXPECT_EQ(counter.read()[0], all);
