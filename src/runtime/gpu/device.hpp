@@ -28,11 +28,9 @@ class Device {
   }
   /// Whether other PEs count on filling their whole shares of this GPU.
   bool has_tried_share() const { return share_ == Share::tried; }
-  /// Whether this PE's kernels can take no SM that another PE needs.
-  bool has_own_sms() const { return sharers_ == 1 || has_tried_share(); }
-  /// Whether a stream's next kernel may start beside a grid of many blocks. Under MPS it would get
+  /// Whether a stream's next kernel may start before the last has ended. Under MPS it may then get
   /// scattered SMs, and while it waits there for a peer, that peer cannot fill its own share.
-  bool may_overlap_grids() const { return sharers_ == 1; }
+  bool may_overlap_kernels() const { return sharers_ == 1; }
   /// The PEs on this GPU, this one included.
   int sharers() const { return sharers_; }
   int attribute(CUdevice_attribute which) const;

@@ -129,7 +129,7 @@ void GpuEngine::launch_phase(Kernel kernel, CUstream stream, CollectiveLaunch ph
     phase.members_have_come = true;
     kernel.in_pairs = false;
   }
-  phase.lets_next_start = device_.may_overlap_grids();
+  phase.lets_next_start = device_.may_overlap_kernels();
   launch(kernel, phase.blocks, threads, stream, phase);
 }
 
@@ -170,7 +170,7 @@ void GpuEngine::collective(const Call& call, int team, const Collective& collect
                     CollectiveLaunch{.area = area(team),
                                      .call = reachable,
                                      .phase = kLLCollective,
-                                     .lets_next_start = device_.has_own_sms()});
+                                     .lets_next_start = device_.may_overlap_kernels()});
     }
     if (team != kWorldTeam) has_several_teams_ = true;
     for (int phase = 0; phase < phases_of(collective, members.size); ++phase) {

@@ -76,7 +76,7 @@ void GpuEngine::copy_on_device(const Call& call, void* to, const void* from, siz
   submit(call, Mode::blocking, [&](CUstream stream) {
     launch(kernels_.copy, blocks, kCopyThreads, stream,
            CopyLaunch{static_cast<char*>(to), static_cast<const char*>(from), bytes,
-                      device_.may_overlap_grids()});
+                      device_.may_overlap_kernels()});
   });
 }
 

@@ -146,7 +146,7 @@ TEST_F(Progress, AWholeShareRunsWhileTheOtherPesWaitBehindOtherCollectives) {
   // Where MPS puts a kernel depends on what runs as it starts, and differs from time to time.
   for (const Calls& before : {clear, put, sums(1000, 3), sums(10000), sums(kMost / 2), maximum}) {
     for (const Calls& waiting : {sums(1000), sums(20000), sums(kMost / 2), maximum}) {
-      for (int round = 0; round < 24; ++round) {
+      for (int round = 0; round < 96; ++round) {
         all += blocks;
         before();
         if (me() == round % n_pes()) {
