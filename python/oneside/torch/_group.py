@@ -53,8 +53,8 @@ class ProcessGroup(dist.ProcessGroup):
 
     def allreduce(self, tensors: list[Tensor] | Tensor, opts: Any = None) -> Work:
         tensor = _only(tensors)
-        # DDP's call comes in the middle of a backward pass that is often bound by the CPU, and finds
-        # its caches cold. So it runs as little code as it can.
+        # DDP's call comes in the middle of a backward pass that is often bound by the CPU, and
+        # finds its caches cold. So it runs as little code as it can.
         if (
             type(opts) is dist.AllreduceOptions
             and tensor.dtype in _REAL
