@@ -74,10 +74,11 @@ bool GpuEngine::offer_grid(Kernel kernel, CollectiveLaunch& phase, int members,
   // GPUs without native atomics are linked by PCIe, which has a tenth of NVLink's rate. Multicast
   // moves less than half of the packets' bytes.
   const bool bytes_are_dear = has_multicast || paths_.island_atomics() == AtomicAgent::locks;
+  constexpr size_t kMostDearBytes = 96 * KiB;
   // On a few SMs, it is their own rate that the doubled bytes meet first.
   constexpr size_t kMostBlockBytes = 48 * KiB;
   const size_t most =
-      std::min(kMostShotBytes / (bytes_are_dear ? 8 : 1), kMostBlockBytes * most_blocks_);
+      std::min(bytes_are_dear ? kMostDearBytes : kMostShotBytes, kMostBlockBytes * most_blocks_);
   if (plan.shot_bytes(members) > most || plan.room(members) > kGridInboxPackets) return false;
   // With a batch for each warp of `enough` blocks, every thread goes round once.
   const unsigned warps = kKernelThreads / kWarp;
