@@ -54,8 +54,8 @@ function(oneside_unit_test name)
 endfunction()
 
 # support/ holds what the suites share. The rest mirrors the tree.
-foreach(suite IN ITEMS support soft_nic platform topology bootstrap bootstrap/launchers heap primitives
-    api/nvshmem api/shmem proxy runtime nvlink verbs ibgda diagnostics io tools/launch tools/doctor tools/bench
+foreach(suite IN ITEMS support soft_nic mock_node platform topology bootstrap bootstrap/launchers heap
+    primitives api/nvshmem api/shmem proxy runtime nvlink verbs ibgda diagnostics io tools/launch tools/doctor tools/bench
     python examples bench install deploy)
   add_subdirectory(${suite})
 endforeach()

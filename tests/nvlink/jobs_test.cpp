@@ -1,4 +1,4 @@
-// Multicast and NVLink across nodes. mock_gpu.hpp describes the mock that most of these run on.
+// Multicast and NVLink across nodes. Most of these run on the mock in tests/mock_node.
 
 #include <fmt/core.h>
 
@@ -85,7 +85,7 @@ TEST_F(Multicast, MemoryThatCannotBeBoundIsStillAllocated) {
 
 TEST_F(Multicast, AndTheCliqueShowInInfo) {
   const std::string info =
-      "RANK=0 MOCK_CLIQUES=a " + libraries_first_from("nvlink_mocks") + " oneside info";
+      "RANK=0 MOCK_CLIQUES=a " + libraries_first_from("mock_node") + " oneside info";
   EXPECT_THAT(run(info).out, ContainsRegex("Multicast +is tried.*NVLink +is tried .* clique 97"));
   EXPECT_THAT(run("NVSHMEM_DISABLE_NVLS=1 " + info).out, ContainsRegex("Multicast +is off"));
 }
@@ -152,7 +152,7 @@ TEST_F(Fabric, WithNoImexAllUseTheNetworkAndOneLineSaysSo) {
 
 TEST_F(Fabric, OnARealGpuTheSelfTestPassesInOneCliqueAndBesideAnother) {
   if (!have_gpu()) GTEST_SKIP() << "there is no GPU";
-  const std::string preload = "export MOCKS=$(dirname $(command -v nvlink_pe))/nvlink_mocks;";
+  const std::string preload = "export MOCKS=$(dirname $(command -v nvlink_pe))/mock_node;";
   for (const char* const cliques : {"aaaa", "aabbaa"}) {
     const Outcome job = start(cliques, preload,
                               "LD_PRELOAD=$MOCKS/libfabric_on_one_gpu.so:$MOCKS/libnvidia-ml.so.1 "

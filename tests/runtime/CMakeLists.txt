@@ -22,6 +22,12 @@ add_dependencies(runtime_test oneside_selftest faulty_selftest)
 
 oneside_unit_test(teams SOURCES teams_test.cpp LIBRARIES oneside_runtime)
 
+if(TARGET mock_node_driver)
+  oneside_pe_on_mock_node(mps_pe)
+  target_sources(runtime_test PRIVATE mps_test.cpp)
+  add_dependencies(runtime_test mps_pe)
+endif()
+
 if(ONESIDE_WITH_CUDA)
   add_executable(network_gpu_pe
     gpu/contention.cu gpu/contention_test.cpp gpu/kernels.cu gpu/progress_test.cpp)

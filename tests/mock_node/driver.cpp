@@ -11,7 +11,7 @@
 #include "collectives/grid_ll.hpp"
 #include "collectives/multicast.hpp"
 #include "collectives/on_cpu.hpp"
-#include "nvlink/mock_gpu.hpp"
+#include "mock_node/mock_node.hpp"
 #include "oneside/primitives/device_state.hpp"
 #include "oneside/primitives/ll_collective.hpp"
 #include "runtime/gpu/kernel_launch.hpp"
@@ -20,11 +20,6 @@ namespace mock {
 namespace {
 
 using namespace oneside;
-
-std::string variable(const char* name) {
-  const char* const value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
 
 DeviceState state = [] {
   DeviceState fresh{};
@@ -113,7 +108,14 @@ void violated(const std::string& rule) {
   std::abort();
 }
 
+std::string variable(const char* name) {
+  const char* const value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
 int pe() { return std::stoi(variable("RANK") + variable("ONESIDE_PE")); }
+
+int device() { return mps_sms() != 0 ? 0 : pe(); }
 
 char clique_of(int pe) {
   const std::string cliques = variable("MOCK_CLIQUES");
@@ -163,9 +165,12 @@ CUresult cuDeviceGetP2PAttribute(int* value, CUdevice_P2PAttribute, CUdevice, CU
 
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute which, CUdevice) {
   constexpr int kFabricHandles = 128;
-  if (which == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) return give(value, 6);
+  constexpr int kMpsEnabled = 133;
+  const int share = mock::mps_sms();
+  if (which == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) return give(value, share != 0 ? share : 6);
+  if (which == kMpsEnabled) return give(value, share != 0);
   if (which == CU_DEVICE_ATTRIBUTE_MULTICAST_SUPPORTED)
-    return give(value, !mock::fails("multicast"));
+    return give(value, share == 0 && !mock::fails("multicast"));
   return give(value, which == CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED ||
                          which == kFabricHandles);
 }
@@ -173,7 +178,7 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute which, CUdevice) {
 CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice) {
   return give(context, any<CUcontext>());
 }
-CUresult cuCtxGetDevice(CUdevice* device) { return give(device, mock::pe()); }
+CUresult cuCtxGetDevice(CUdevice* device) { return give(device, mock::device()); }
 CUresult cuCtxGetId(CUcontext, unsigned long long* id) { return give(id, 1); }
 CUresult cuCtxGetCurrent(CUcontext* context) { return give(context, mock::contexts.back()); }
 CUresult cuCtxSetCurrent(CUcontext context) { return give(&mock::contexts.back(), context); }
@@ -212,6 +217,11 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule, const char* name) {
   const char* const kept = names.emplace(name).first->c_str();
   return give(function, reinterpret_cast<CUfunction>(const_cast<char*>(kept)));
 }
+CUresult cuFuncGetAttribute(int* value, CUfunction_attribute which, CUfunction function) {
+  if (which == CU_FUNC_ATTRIBUTE_PTX_VERSION) return give(value, 90);
+  if (which != CU_FUNC_ATTRIBUTE_NUM_REGS) mock::violated("the mock has no such attribute");
+  return give(value, mock::registers_of(reinterpret_cast<const char*>(function)));
+}
 
 CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, void** arguments,
                           void**) {
@@ -226,8 +236,13 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, voi
     mock::end_kernel();
   } else if (collectives.contains(name) || name.starts_with("oneside_sum_") ||
              name.ends_with("_on_grid")) {
-    mock::run_collective_kernel(name, *static_cast<const oneside::CollectiveLaunch*>(arguments[0]),
-                                config->blockDimX);
+    const auto& launch = *static_cast<const oneside::CollectiveLaunch*>(arguments[0]);
+    if (mock::mps_sms() != 0) mock::check_under_mps(name, *config, launch);
+    mock::run_collective_kernel(name, launch, config->blockDimX);
+  } else if (name == "oneside_copy") {
+    const auto& launch = *static_cast<const oneside::CopyLaunch*>(arguments[0]);
+    if (mock::mps_sms() != 0) mock::check_under_mps(launch);
+    std::memcpy(launch.to, launch.from, launch.bytes);
   } else {
     mock::violated("the mock has no kernel " + name);
   }

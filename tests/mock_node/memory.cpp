@@ -11,7 +11,7 @@
 #include <mutex>
 
 #include "collectives/on_cpu.hpp"
-#include "nvlink/mock_gpu.hpp"
+#include "mock_node/mock_node.hpp"
 #include "platform/cuda_memory.hpp"
 #include "platform/mapping.hpp"
 #include "platform/units.hpp"
@@ -290,7 +290,7 @@ CUresult cuMemMap(CUdeviceptr start, size_t bytes, size_t offset,
 CUresult cuMemSetAccess(CUdeviceptr start, size_t bytes, const CUmemAccessDesc* access, size_t) {
   ENTER();
   View& view = view_at(start)->second;
-  require(access->location.id == mock::pe(), "access is given to another PE's device");
+  require(access->location.id == mock::device(), "access is given to another PE's device");
   view.is_accessible = true;
   if (view.file->header().devices != 0) return CUDA_SUCCESS;
   const void* const mapped = ::mmap(reinterpret_cast<void*>(start), bytes, PROT_READ | PROT_WRITE,
