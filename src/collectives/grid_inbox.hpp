@@ -4,12 +4,16 @@
 #include "oneside/primitives/ll_collective.hpp"
 
 // Collectives that are too large for a team's inbox, and too small to hide two fenced handshakes,
-// go as packets through one larger inbox that a PE's teams share. A block of the grid takes
-// the same rows of packets of every member.
+// go as packets through a larger inbox. A block of the grid takes the same rows of packets of every
+// member.
 //
-// A member that has got that inbox offers it to the others, and the collective goes this way only
+// A member that has such an inbox offers it to the others, and the collective goes this way only
 // if all do. One that calls from a kernel never offers. The others then see its plain arrival, and
 // run the large collective at the same step.
+//
+// Most teams share one inbox, so their packets must wait for the offers. A team that has two of its
+// own, for odd and even steps, sends its packets along with the offers and saves that trip. If the
+// collective then goes the other way, nobody reads them.
 //
 // A block waits for the first block of each member, and for those that have the same packets. So
 // blocks must start in the order of their indices, as for a scan that looks back.
@@ -33,17 +37,19 @@ struct alignas(128) GridInbox {
   }
   ONESIDE_INLINE WordPair* pairs() { return reinterpret_cast<WordPair*>(this + 1); }
 
-  /// The flag for the packets of this use, or 0 if another team has the inbox.
+  ONESIDE_INLINE void clear(uint32_t packets) {
+    ONESIDE_NO_UNROLL
+    for (uint32_t i = 0; i < 2 * packets; ++i) store_pair(pairs() + i, {0, 0});
+    release_fence();
+  }
+
+  /// Of a shared inbox: the flag for the packets of this use, or 0 if another team has it.
   ONESIDE_INLINE uint32_t take(uint32_t packets) {
     const uint64_t before = apply({AtomicOp::bit_or, sizeof lease, kTaken}, &lease);
     if (static_cast<uint32_t>(before) != 0) return 0;
     const auto use = static_cast<uint32_t>(before >> 32);
     // Flags repeat every 2^31 uses.
-    if (use % (1U << 30) == 0 && use != 0) {
-      ONESIDE_NO_UNROLL
-      for (uint32_t i = 0; i < 2 * packets; ++i) store_pair(pairs() + i, {0, 0});
-      release_fence();
-    }
+    if (use % (1U << 30) == 0 && use != 0) clear(packets);
     return use | kTaken;
   }
 
@@ -105,6 +111,7 @@ struct GridCall {
 
   GridInbox* inbox = nullptr;  ///< Null if this PE makes no offer.
   uint32_t inbox_packets = 0;
+  bool is_shared = true;  ///< If not, it is the team's own, and has those packets twice.
   GridPlan plan{};
   unsigned run = 0;         ///< The rows that stay together.
   unsigned runs = 0;        ///< Of each slot, for each group.
@@ -116,13 +123,19 @@ struct GridCall {
     return divide_up(members - 1, kPeersInABatch);
   }
 
-  static ONESIDE_INLINE GridCall of(GridInbox* inbox, uint32_t packets, GridPlan plan, int members,
-                                    unsigned groups) {
+  static ONESIDE_INLINE GridCall of(GridInbox* inbox, uint32_t packets, bool is_shared,
+                                    GridPlan plan, int members, unsigned groups) {
     const unsigned batches = batches_of(members);
     const unsigned run = GridPlan::rows_together(members);
     const unsigned runs = plan.rows / run;
-    return {inbox,         packets,       plan,    run,
-            runs / groups, runs % groups, batches, divide_up<uint32_t>(1 << 20, batches)};
+    return {inbox,         packets, is_shared,
+            plan,          run,     runs / groups,
+            runs % groups, batches, divide_up<uint32_t>(1 << 20, batches)};
+  }
+
+  /// The pair at which the inbox of this step begins.
+  ONESIDE_INLINE unsigned first_pair(uint32_t step) const {
+    return is_shared ? 0 : step % 2 * 2 * inbox_packets;
   }
 
   ONESIDE_INLINE unsigned first_row(unsigned group) const {
@@ -132,7 +145,7 @@ struct GridCall {
 
 struct alignas(16) Offer {
   WordPair* slot;  ///< This PE's first in the member's inbox.
-  uint32_t flag;   ///< That the inbox wants, or 0 if the member has none to offer.
+  uint32_t flag;   ///< That a shared inbox wants, or 0 if the member has none to offer.
   uint32_t block;  ///< Where the member's block or slice begins in a buffer.
 };
 
@@ -142,7 +155,6 @@ struct Offers {
   Offer of_peer[kRadix + GridCall::kPeersInABatch];
   Offer own;
   uint32_t digest;
-  uint32_t step;
   uint32_t taken;  ///< The flag that this PE is about to offer.
 
   /// Fills in what the team's earlier collectives do not change, so it may overlap with them.
@@ -162,43 +174,38 @@ struct Offers {
     group.sync();
   }
 
-  /// Whether all members have offered. All groups of all members get the same answer. One group of
-  /// each PE `makes` its offer, which is half a packet in the team's own inbox.
+  /// One group of each PE makes its offer, which is half a packet in the team's own inbox.
   template <class Group>
-  ONESIDE_INLINE bool exchange(Group group, const Team& team, const Collective& call,
-                               const GridCall& grid, bool makes) {
+  ONESIDE_INLINE void make(Group group, const Team& team, Step step, const GridCall& grid) {
     const Members& members = team.members;
-    uint32_t number = 0;
-    if (static_cast<int>(group.rank()) < members.size) number = load(team.area->steps_taken);
-    if (makes) {
-      if (group.rank() == 0) taken = grid.inbox->take(grid.inbox_packets);
-      group.sync();
-    }
-    if (group.rank() == 0) step = number;
+    const uint32_t flag =
+        grid.is_shared ? take_shared(group, step, grid) : take_own(group, team, step, grid);
     // A step that retires packets would erase the offers.
-    const bool is_withheld = retires_packets(number);
-    if (is_withheld && makes && group.rank() == 0 && taken != 0)
-      grid.inbox->give_back(SingleBlock{});
-    const uint32_t flag = Step{number, call}.flag();
-    const uint64_t arrival = uint64_t{flag} << 32 | digest;
-    LLPacket* const inbox = team.inbox(number);
+    if (retires_packets(step.number)) return;
     ONESIDE_NO_UNROLL
-    for (int member = group.rank(); makes && !is_withheld && member < members.size;
-         member += group.size()) {
-      store_pair(team.at(member, inbox[members.rank].pair),
-                 {arrival, uint64_t{flag} << 32 | taken});
+    for (int member = group.rank(); member < members.size; member += group.size()) {
+      store_pair(team.at(member, team.inbox(step.number)[members.rank].pair),
+                 {arrival(step), uint64_t{step.flag()} << 32 | flag});
     }
+  }
+
+  /// Whether all members have offered. All groups of all members get the same answer.
+  template <class Group>
+  ONESIDE_INLINE bool collect(Group group, const Team& team, Step step, const GridCall& grid) {
+    const Members& members = team.members;
+    const bool is_withheld = retires_packets(step.number);
     bool is_lacking = is_withheld;
     ONESIDE_NO_UNROLL
     for (int places = group.rank(); !is_withheld && places < members.size; places += group.size()) {
       const int member = members.after(members.size - places);
-      const Answer answer{inbox[member].pair, Round{}.word(team, {number, call}, places), arrival};
+      const Answer answer{team.inbox(step.number)[member].pair, Round{}.word(team, step, places),
+                          arrival(step)};
       uint32_t theirs = 0;
       ONESIDE_NO_UNROLL
       for (int polls = 0; !answer.has_come(theirs); ++polls) {
-        if (polls >= kQuickPolls) await(answer, call);
+        if (polls >= kQuickPolls) await(answer, step.call);
       }
-      of(members, member).flag = theirs;
+      if (grid.is_shared) of(members, member).flag = theirs;
       is_lacking |= theirs == 0;
     }
     return !group.sync_or(is_lacking);
@@ -222,6 +229,32 @@ struct Offers {
       return offered || plain == arrival;
     }
   };
+
+  ONESIDE_INLINE uint64_t arrival(Step step) const { return uint64_t{step.flag()} << 32 | digest; }
+
+  // These two give the flag to offer, or 0.
+
+  template <class Group>
+  ONESIDE_INLINE uint32_t take_shared(Group group, Step step, const GridCall& grid) {
+    if (group.rank() == 0) {
+      taken = grid.inbox->take(grid.inbox_packets);
+      if (taken != 0 && retires_packets(step.number)) grid.inbox->give_back(SingleBlock{});
+    }
+    group.sync();
+    return taken;
+  }
+
+  /// Its packets have the step's flag, which comes round again. Peers may be sending while the old
+  /// ones are cleared away, so there is then no offer.
+  template <class Group>
+  static ONESIDE_INLINE uint32_t take_own(Group group, const Team& team, Step step,
+                                          const GridCall& grid) {
+    if (retires_packets(step.number) || team.area->has_retired == 0) return step.flag();
+    if (group.rank() == 0) grid.inbox->clear(2 * grid.inbox_packets);
+    group.sync();
+    if (group.rank() == 0) team.area->has_retired = 0;
+    return 0;
+  }
 
   static ONESIDE_NEVER_INLINE void await(Answer answer, const Collective& call) {
     poll_until(

@@ -37,7 +37,7 @@ template <int Rows, int Peers, bool Whole, class Group>
 class GridShare {
  public:
   ONESIDE_INLINE GridShare(Group group, unsigned index, const Team& team, const Collective& call,
-                           const GridCall& grid, const Offers& offers)
+                           const GridCall& grid, const Offers& offers, uint32_t step)
       : group_(group),
         area_(team.area),
         rank_(team.members.rank),
@@ -45,18 +45,25 @@ class GridShare {
         call_(call),
         grid_(grid),
         offers_(offers),
+        step_(step),
         first_(grid.first_row(index) * kRow),
         end_(grid.first_row(index + 1) * kRow) {}
 
-  ONESIDE_INLINE void run(NoReducer) const {
+  /// Sends the first shot.
+  ONESIDE_INLINE void start(NoReducer) const {
     if (call_.gathers() || call_.root == rank_) scatter<true>(false);
-    if (call_.gathers() || call_.root != rank_) gather(false);
+  }
+  template <class AnyReducer>
+  ONESIDE_INLINE void start(AnyReducer) const {
+    scatter<false>(is_sliced());
   }
 
+  ONESIDE_INLINE void finish(NoReducer) const {
+    if (call_.gathers() || call_.root != rank_) gather(false);
+  }
   template <class AnyReducer>
-  ONESIDE_INLINE void run(AnyReducer reducer) const {
-    const bool sliced = Peers > 1 && grid_.plan.shots == 2;
-    scatter<false>(sliced);
+  ONESIDE_INLINE void finish(AnyReducer reducer) const {
+    const bool sliced = is_sliced();
     // The result may land on what other threads have just sent.
     if (peers_ > Peers) group_.sync();
     ONESIDE_NO_UNROLL
@@ -84,6 +91,13 @@ class GridShare {
     unsigned at;
     unsigned bytes;
   };
+
+  ONESIDE_INLINE bool is_sliced() const { return Peers > 1 && grid_.plan.shots == 2; }
+
+  /// That an inbox wants.
+  ONESIDE_INLINE uint32_t flag_of(const Offer& offer) const {
+    return grid_.is_shared ? offer.flag : Step{step_, call_}.flag();
+  }
 
   ONESIDE_INLINE unsigned vector_of(unsigned run, unsigned thread) const {
     return first_ + run * Rows * kRow + thread % kRow;
@@ -135,18 +149,19 @@ class GridShare {
 
   /// Of the first packet for these vectors, from the start of their sender's first slot.
   ONESIDE_INLINE unsigned place_of(bool second_shot, unsigned vector) const {
-    return 2 * vector - vector % kRow + (second_shot ? grid_.plan.slot(peers_) : 0);
+    return 2 * vector - vector % kRow + (second_shot ? grid_.plan.slot(peers_) : 0) +
+           grid_.first_pair(step_);
   }
 
   ONESIDE_INLINE void send(int peer, unsigned place, const Vector* rows) const {
     const Offer offer = offers_.of_peer[peer];
-    Parcel::send(offer.slot + place, rows, offer.flag);
+    Parcel::send(offer.slot + place, rows, flag_of(offer));
   }
 
   /// Fills `data` from those peers of the batch at `place` that are `wanted`.
   ONESIDE_INLINE void receive(int peer, unsigned place, const bool (&wanted)[Peers],
                               Vector (&data)[kBatch]) const {
-    const uint32_t flag = offers_.own.flag;
+    const uint32_t flag = flag_of(offers_.own);
     const auto at = [&](int i) {
       return grid_.inbox->pairs() + (grid_.plan.slot(peer + i) + place);
     };
@@ -164,7 +179,7 @@ class GridShare {
       }
       if (missing < 0) return;
       if (polls >= Offers::kQuickPolls)
-        await_packets(at(missing), Parcel::kCount, flag, area_, offers_.step, call_);
+        await_packets(at(missing), Parcel::kCount, flag, area_, step_, call_);
     }
   }
 
@@ -260,19 +275,48 @@ class GridShare {
   const Collective& call_;
   const GridCall& grid_;
   const Offers& offers_;
+  uint32_t step_;
   unsigned first_;
   unsigned end_;
 };
 
-/// Every group of the set calls this, with `offers` prepared. Unless it returns true, nothing has
-/// moved, and the step is still to be taken. If the `members_have_come`, an earlier kernel has made
-/// this PE's offer.
+/// Every group of the set calls this, with `offers` prepared. Unless it returns true, no peer's
+/// data has moved, and the step is still to be taken. If the `members_have_come`, an earlier kernel
+/// has made this PE's offer.
 template <class Group, class BlockSet, class AnyReducer>
 ONESIDE_INLINE bool run_on_grid(Group group, BlockSet blocks, const Team& team,
                                 const Collective& call, AnyReducer reducer, const GridCall& grid,
                                 Offers& offers, bool members_have_come = false) {
   const unsigned index = blocks.index();
-  const bool all_offer = offers.exchange(group, team, call, grid, index == 0 && !members_have_come);
+  const Step step{team.next_step, call};
+  if (index == 0 && !members_have_come) offers.make(group, team, step, grid);
+  const auto with_share = [&](auto act) {
+    const auto of = [&](auto whole) {
+      constexpr bool kWhole = decltype(whole)::value;
+      if (team.members.size == 2) {
+        act(GridShare<GridPlan::kPairRows, 1, kWhole, Group>(group, index, team, call, grid, offers,
+                                                             step.number));
+      } else {
+        act(GridShare<1, GridCall::kPeersInABatch, kWhole, Group>(group, index, team, call, grid,
+                                                                  offers, step.number));
+      }
+    };
+    (address_of(call.dest.local) | address_of(call.source.local) | call.bytes) % 16 == 0
+        ? of(std::true_type{})
+        : of(std::false_type{});
+  };
+  // Packets that nobody reads must land before the inbox is used again. The fence of the large
+  // collective's opening step sees to that, unless an earlier kernel has taken the step.
+  const int sending_turn = grid.is_shared || members_have_come ? 1 : 0;
+  bool all_offer = true;
+  ONESIDE_NO_UNROLL
+  for (int turn = 0; turn < 2 && all_offer; ++turn) {
+    if (turn == sending_turn) {
+      with_share([&](const auto& share) { share.start(reducer); });
+    } else {
+      all_offer = offers.collect(group, team, step, grid);
+    }
+  }
   if (all_offer) {
     blocks.begin();
     // The last group to have read the step counts it. Its last thread is the likeliest to be idle.
@@ -280,22 +324,9 @@ ONESIDE_INLINE bool run_on_grid(Group group, BlockSet blocks, const Team& team,
     if (group.rank() == group.size() - 1 &&
         apply({AtomicOp::add, sizeof groups, 1}, &groups) == blocks.count() - 1) {
       store(groups, uint32_t{0});
-      store(team.area->steps_taken, offers.step + 1);
+      store(team.area->steps_taken, step.number + 1);
     }
-    const auto run = [&](auto whole) {
-      constexpr bool kWhole = decltype(whole)::value;
-      if (team.members.size == 2) {
-        GridShare<GridPlan::kPairRows, 1, kWhole, Group>(group, index, team, call, grid, offers)
-            .run(reducer);
-      } else {
-        GridShare<1, GridCall::kPeersInABatch, kWhole, Group>(group, index, team, call, grid,
-                                                              offers)
-            .run(reducer);
-      }
-    };
-    (address_of(call.dest.local) | address_of(call.source.local) | call.bytes) % 16 == 0
-        ? run(std::true_type{})
-        : run(std::false_type{});
+    with_share([&](const auto& share) { share.finish(reducer); });
     group.sync();
   }
   if (group.rank() == 0 && offers.own.flag != 0) grid.inbox->give_back(blocks);

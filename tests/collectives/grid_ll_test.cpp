@@ -1,6 +1,5 @@
 #include "collectives/grid_ll.hpp"
 
-#include <algorithm>
 #include <atomic>
 
 #include "primitives/collective_model.hpp"
@@ -23,12 +22,16 @@ struct ThreadBlocks {
   }
 };
 
+enum class Inbox { shared, own };
+
 /// Each PE's GridInbox lies behind its destination.
 class GridJob : public ThreadJob {
  public:
-  GridJob(int pes, size_t buffer_bytes, uint32_t first_step = 0)
-      : ThreadJob(pes, inbox_offset(buffer_bytes) + GridInbox::bytes(packets(pes, buffer_bytes)),
+  GridJob(Inbox kind, int pes, size_t buffer_bytes, uint32_t first_step = 0)
+      : ThreadJob(pes,
+                  inbox_offset(buffer_bytes) + GridInbox::bytes(2 * packets(pes, buffer_bytes)),
                   first_step),
+        is_shared_(kind == Inbox::shared),
         pes_(pes),
         buffer_bytes_(buffer_bytes) {}
 
@@ -36,9 +39,15 @@ class GridJob : public ThreadJob {
     return *reinterpret_cast<GridInbox*>(dest(pe).local + inbox_offset(buffer_bytes_));
   }
   uint64_t uses(int pe) { return inbox(pe).lease >> 32; }
-  bool is_clear(int pe) {
-    return std::all_of(inbox(pe).pairs(), inbox(pe).pairs() + 2 * packets(pes_, buffer_bytes_),
-                       [](WordPair pair) { return (pair.first | pair.second) == 0; });
+  /// But for where a collective of `bytes` has its packets.
+  bool is_clear(int pe, size_t bytes = 0) {
+    const size_t each = 2 * packets(pes_, buffer_bytes_);
+    const size_t used = 2 * GridPlan::of({Kind::alltoall, bytes}, pes_).room(pes_);
+    for (size_t i = 0; i < 2 * each; ++i) {
+      const WordPair pair = inbox(pe).pairs()[i];
+      if (i % each >= used && (pair.first | pair.second) != 0) return false;
+    }
+    return true;
   }
   uint32_t take(int pe) { return inbox(pe).take(packets(pes_, buffer_bytes_)); }
 
@@ -49,7 +58,8 @@ class GridJob : public ThreadJob {
     const GridPlan plan = GridPlan::of(call, pes_);
     ASSERT_LE(plan.room(pes_), packets(pes_, buffer_bytes_));
     const unsigned count = 1 + me % 5;
-    const GridCall grid = GridCall::of(&inbox(me), packets(pes_, buffer_bytes_), plan, pes_, count);
+    const GridCall grid =
+        GridCall::of(&inbox(me), packets(pes_, buffer_bytes_), is_shared_, plan, pes_, count);
     for (int phase = 0; phase < phases_of(call, pes_); ++phase) {
       const auto block = [&](unsigned index) {
         const ThreadBlocks blocks{index, count};
@@ -90,6 +100,7 @@ class GridJob : public ThreadJob {
     return 2 * (buffer_bytes / sizeof(Vector) + pes * GridPlan::kPairRows * GridPlan::kRow);
   }
 
+  bool is_shared_;
   int pes_;
   size_t buffer_bytes_;
 };
@@ -99,51 +110,61 @@ constexpr unsigned kKindCount = std::size(kKinds);
 class GridLL : public ::testing::TestWithParam<int> {};
 INSTANTIATE_TEST_SUITE_P(Pes, GridLL, ::testing::Values(2, 3, 5, 8));
 
+constexpr Inbox kInboxes[] = {Inbox::shared, Inbox::own};
+
 TEST_P(GridLL, EachCollectiveTakesOneStep) {
-  GridJob job(GetParam(), 2100 * GetParam());
-  job.check({1040, 2099, 2048, 1025});
-  for (int pe = 0; pe < GetParam(); ++pe) {
-    EXPECT_EQ(job.area(pe).steps_taken, 4 * kKindCount);
-    EXPECT_EQ(job.inbox(pe).lease, uint64_t{4} * kKindCount << 32);
+  for (const Inbox kind : kInboxes) {
+    GridJob job(kind, GetParam(), 2100 * GetParam());
+    job.check({1040, 2099, 2048, 1025});
+    for (int pe = 0; pe < GetParam(); ++pe) {
+      EXPECT_EQ(job.area(pe).steps_taken, 4 * kKindCount);
+      EXPECT_EQ(job.inbox(pe).lease, kind == Inbox::own ? 0 : uint64_t{4} * kKindCount << 32);
+    }
   }
 }
 
 TEST_P(GridLL, AGroupMayHaveSeveralRunsOfRowsOrNone) {
-  GridJob job(GetParam(), 11000 * GetParam());
-  job.check({10752, 10999, 1040, 1537});
+  for (const Inbox kind : kInboxes) {
+    GridJob job(kind, GetParam(), 11000 * GetParam());
+    job.check({10752, 10999, 1040, 1537});
+  }
 }
 
 TEST_P(GridLL, BuffersMayBeInPlace) {
-  const int pes = GetParam();
-  GridJob job(pes, 1600 * pes);
-  job.run(one_thread, [&](int me, Threads group) {
-    int round = 0;
-    for (const size_t bytes : {1600, 1499}) {
-      const Symmetric all = job.source(me);
-      const Symmetric own_block{all.local + me * bytes, all.stride};
-      for (const Collective& call :
-           {Collective{Kind::allreduce, bytes, all, all},
-            Collective{Kind::broadcast, bytes, all, all, 1},
-            Collective{Kind::fcollect, bytes, all, own_block},
-            Collective{Kind::reducescatter, bytes, me % 2 == 0 ? own_block : all, all}}) {
-        check_round(group, pes, me, call, ++round,
-                    [&](auto reducer) { job.launch(me, call, reducer); });
+  for (const Inbox kind : kInboxes) {
+    const int pes = GetParam();
+    GridJob job(kind, pes, 1600 * pes);
+    job.run(one_thread, [&](int me, Threads group) {
+      int round = 0;
+      for (const size_t bytes : {1600, 1499}) {
+        const Symmetric all = job.source(me);
+        const Symmetric own_block{all.local + me * bytes, all.stride};
+        for (const Collective& call :
+             {Collective{Kind::allreduce, bytes, all, all},
+              Collective{Kind::broadcast, bytes, all, all, 1},
+              Collective{Kind::fcollect, bytes, all, own_block},
+              Collective{Kind::reducescatter, bytes, me % 2 == 0 ? own_block : all, all}}) {
+          check_round(group, pes, me, call, ++round,
+                      [&](auto reducer) { job.launch(me, call, reducer); });
+        }
       }
-    }
-  });
-  EXPECT_EQ(job.area(0).steps_taken, 8U);
+    });
+    EXPECT_EQ(job.area(0).steps_taken, 8U);
+  }
 }
 
 TEST_P(GridLL, AllTakeTheLargeCollectiveWithAMemberThatCallsFromAKernel) {
-  GridJob job(GetParam(), 2100 * GetParam());
-  job.check({2099, 2048}, 1);
-  EXPECT_EQ(job.area(0).steps_taken, 2 * 2 * kKindCount);
-  job.check({2048});
-  EXPECT_EQ(job.area(0).steps_taken, 5 * kKindCount);
+  for (const Inbox kind : kInboxes) {
+    GridJob job(kind, GetParam(), 2100 * GetParam());
+    job.check({2099, 2048}, 1);
+    EXPECT_EQ(job.area(0).steps_taken, 2 * 2 * kKindCount);
+    job.check({2048});
+    EXPECT_EQ(job.area(0).steps_taken, 5 * kKindCount);
+  }
 }
 
 TEST_P(GridLL, AllTakeTheLargeCollectiveWhileAnotherTeamHasOneMembersInbox) {
-  GridJob job(GetParam(), 2100 * GetParam());
+  GridJob job(Inbox::shared, GetParam(), 2100 * GetParam());
   ASSERT_NE(job.take(1), 0U);
   job.check({2099});
   EXPECT_EQ(job.area(0).steps_taken, 2 * kKindCount);
@@ -156,26 +177,28 @@ TEST_P(GridLL, AllTakeTheLargeCollectiveWhileAnotherTeamHasOneMembersInbox) {
 }
 
 TEST(GridAllreduce, TwoShotsAreExactInPlaceOrNot) {
-  constexpr int pes = 7;
-  constexpr size_t kLeast = 64 << 10;
-  GridJob job(pes, kLeast + 4096);
-  job.run(one_thread, [&](int me, Threads group) {
-    int round = 0;
-    for (const size_t bytes : {kLeast, kLeast + 16, kLeast + 3001}) {
-      for (const Symmetric dest : {job.dest(me), job.source(me)}) {
-        const Collective call{Kind::allreduce, bytes, dest, job.source(me)};
-        EXPECT_EQ(GridPlan::of(call, pes).shots, 2U);
-        check_round(group, pes, me, call, ++round,
-                    [&](auto reducer) { job.launch(me, call, reducer); });
+  for (const Inbox kind : kInboxes) {
+    constexpr int pes = 7;
+    constexpr size_t kLeast = 64 << 10;
+    GridJob job(kind, pes, kLeast + 4096);
+    job.run(one_thread, [&](int me, Threads group) {
+      int round = 0;
+      for (const size_t bytes : {kLeast, kLeast + 16, kLeast + 3001}) {
+        for (const Symmetric dest : {job.dest(me), job.source(me)}) {
+          const Collective call{Kind::allreduce, bytes, dest, job.source(me)};
+          EXPECT_EQ(GridPlan::of(call, pes).shots, 2U);
+          check_round(group, pes, me, call, ++round,
+                      [&](auto reducer) { job.launch(me, call, reducer); });
+        }
       }
-    }
-  });
-  EXPECT_EQ(job.area(0).steps_taken, 6U);
+    });
+    EXPECT_EQ(job.area(0).steps_taken, 6U);
+  }
 }
 
 TEST(GridInbox, StepsThatRetirePacketsTakeTheLargeCollective) {
   for (const uint32_t first : {(1U << 30) - 2, (1U << 30) + 1}) {
-    GridJob job(3, 3 * 1100, first);
+    GridJob job(Inbox::shared, 3, 3 * 1100, first);
     job.check({1100});
     EXPECT_EQ(job.area(0).steps_taken, first + kKindCount + 1);
     EXPECT_EQ(job.inbox(0).lease, uint64_t{kKindCount} << 32);
@@ -183,12 +206,39 @@ TEST(GridInbox, StepsThatRetirePacketsTakeTheLargeCollective) {
 }
 
 TEST(GridInbox, OldPacketsAreGoneBeforeTheirFlagComesAgain) {
-  GridJob job(2, 2 * 1100);
+  GridJob job(Inbox::shared, 2, 2 * 1100);
   job.inbox(0).lease = uint64_t{(1U << 30) - kKindCount} << 32;
   job.check({1100});
   EXPECT_FALSE(job.is_clear(0));
   ASSERT_NE(job.take(0), 0U);
   EXPECT_TRUE(job.is_clear(0));
+}
+
+TEST_P(GridLL, PacketsForAnOwnInboxGoBeforeAllHaveOffered) {
+  GridJob job(Inbox::own, GetParam(), 2100 * GetParam());
+  job.check({2099}, 1);
+  EXPECT_FALSE(job.is_clear(1));
+  job.check({1040, 2099});  // Those that nobody read are not taken for these.
+  EXPECT_EQ(job.area(0).steps_taken, 4 * kKindCount);
+}
+
+TEST(GridInbox, AnOwnOneIsClearedBeforeAStepsFlagComesAgain) {
+  constexpr int pes = 3;
+  // The large collective's two steps, or two barriers, are those that retire packets.
+  for (const bool in_barriers : {false, true}) {
+    GridJob job(Inbox::own, pes, pes * 11000);
+    job.check({10999});
+    for (int pe = 0; pe < pes; ++pe) job.area(pe).steps_taken = 1U << 31;
+    job.run(one_thread, [&](int me, Threads group) {
+      const Collective call{Kind::fcollect, 1100, job.dest(me), job.source(me)};
+      if (!in_barriers) return job.launch(me, call, NoReducer{});
+      for (int i = 0; i < 2; ++i) barrier(group, job.team(group, me), Collective{});
+    });
+    job.check({1100});
+    // The first of those took the large collective.
+    EXPECT_EQ(job.area(0).steps_taken, (1U << 31) + 2 + 1 + kKindCount);
+    for (int pe = 0; pe < pes; ++pe) EXPECT_TRUE(job.is_clear(pe, 1100));
+  }
 }
 
 }  // namespace

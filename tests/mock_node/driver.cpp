@@ -70,6 +70,7 @@ void run_collective_kernel(std::string_view name, const CollectiveLaunch& launch
                 launch.members_have_come);
     }
   };
+  const Step step{team.next_step, call};
   Offers offers{};
   const auto run_grid = [&](auto reducer) {
     for (unsigned block = 0; block < launch.blocks; ++block) {
@@ -84,13 +85,14 @@ void run_collective_kernel(std::string_view name, const CollectiveLaunch& launch
     call.reduces() ? run_grid(cpu_reducer(call)) : run_grid(NoReducer{});
   } else if (name == "oneside_await_members" && launch.grid.inbox != nullptr) {
     offers.prepare(Thread{}, team, call, launch.grid);
-    if (!offers.exchange(Thread{}, team, call, launch.grid, true))
-      dissemination_barrier(Thread{}, team, Step{team.next_step, call});
+    offers.make(Thread{}, team, step, launch.grid);
+    if (!offers.collect(Thread{}, team, step, launch.grid))
+      dissemination_barrier(Thread{}, team, step);
   } else if (name == "oneside_barrier") {
     barrier(Thread{}, team, call);
     if (launch.done != nullptr) *launch.done = 1;
   } else if (name == "oneside_await_members") {
-    dissemination_barrier(Thread{}, team, Step{team.next_step, call});
+    dissemination_barrier(Thread{}, team, step);
   } else if (launch.phase == kLLCollective) {
     call.reduces() ? run_ll(Thread{}, team, call, cpu_reducer(call))
                    : run_ll(Thread{}, team, call, NoReducer{});

@@ -91,6 +91,7 @@ ONESIDE_INLINE void retire_old_packets(Group group, const Team& team, uint32_t s
   for (unsigned i = group.rank(); i < 2 * team.inbox_packets; i += group.size()) {
     store_pair(pairs + i, {0, 0});
   }
+  store(team.area->has_retired, uint32_t{1});
   release_fence();
   group.sync();
 }

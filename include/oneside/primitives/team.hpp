@@ -85,6 +85,7 @@ struct alignas(128) TeamArea {
   uint32_t inbox_packets;  ///< 0 if the members cannot all map each other.
   uint32_t steps_taken;    ///< In memory, so that graphs can replay and every form shares it.
   uint32_t groups_done;    ///< Of a collective that several groups of this PE share.
+  uint32_t has_retired;    ///< Set by a step that retires packets, for the library's larger inbox.
   /// From an address in the first `multicast_bytes` of the heap to the same place in the team's
   /// multicast object. Both are 0 if it has none.
   int64_t multicast_reach;

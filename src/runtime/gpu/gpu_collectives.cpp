@@ -96,7 +96,9 @@ bool GpuEngine::offer_grid(Kernel kernel, CollectiveLaunch& phase, int members,
   } else if (fills_share(kernel)) {
     phase.blocks = most_blocks_;
   }
-  phase.grid = GridCall::of(grid_inbox_, kGridInboxPackets, plan, members, phase.blocks);
+  const bool is_shared = phase.area != area(kWorldTeam);
+  phase.grid = GridCall::of(is_shared ? grid_inbox_ : world_inbox_, kGridInboxPackets, is_shared,
+                            plan, members, phase.blocks);
   return true;
 }
 

@@ -39,6 +39,7 @@ struct OwnLayout {
     // All their areas, and then their lists of PEs.
     teams = take(true, all_teams.capacity() * (kTeamBytes + all_teams.list_bytes()));
     grid_inbox = take(pes > 1, GridInbox::bytes(kGridInboxPackets));
+    world_inbox = take(pes > 1 && paths.all_mapped(), GridInbox::bytes(2 * kGridInboxPackets));
     regions = take(true, sizeof(RegionTable));
     locks = take(paths.island_atomics() == AtomicAgent::locks, AtomicLocks::bytes(pes));
     gates = take(!paths.all_mapped(), pes * sizeof(AtomicGate));
@@ -48,7 +49,7 @@ struct OwnLayout {
   }
 
   size_t end = sizeof(OwnHeader);
-  size_t teams, grid_inbox, regions, locks, gates, fifo, multicast_trial, check;
+  size_t teams, grid_inbox, world_inbox, regions, locks, gates, fifo, multicast_trial, check;
 };
 
 }  // namespace
@@ -79,6 +80,7 @@ GpuEngine::GpuEngine(Bootstrap& bootstrap, Teams& teams, const Settings& setting
   state_.team_bytes = kTeamBytes;
   state_.team_count = teams.capacity();
   grid_inbox_ = reinterpret_cast<GridInbox*>(arena_->own() + own.grid_inbox);
+  world_inbox_ = reinterpret_cast<GridInbox*>(arena_->own() + own.world_inbox);
   wait_table_ = allocate_pinned(sizeof(WaitTable));
   state_.wait_table = reinterpret_cast<WaitTable*>(wait_table_.get());
   state_.claims = &header->claims;

@@ -141,6 +141,7 @@ class GpuEngine final : public MappedEngine, public GpuView {
   std::shared_ptr<CUctx_st> proxy_context_;
   std::shared_ptr<CopyOffer> copy_offer_;
   GridInbox* grid_inbox_ = nullptr;
+  GridInbox* world_inbox_ = nullptr;  ///< That team's own; the others share `grid_inbox_`.
   /// Whether the program has made a team, or has used any but the world.
   std::atomic<bool> has_several_teams_ = false;
   /// Carries the host calls that complete at quiet.

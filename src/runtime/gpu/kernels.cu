@@ -51,16 +51,20 @@ ONESIDE_NEVER_INLINE void run_first_phase(const CollectiveLaunch& launch, AnyRed
 template <class AnyReducer>
 __device__ __forceinline__ void try_grid(const CollectiveLaunch& launch, AnyReducer reducer) {
   const bool has_inbox = launch.grid.inbox != nullptr;
+  // A kernel that has not started early gets the team and its step in one trip to memory.
+  if (!launch.lets_next_start) await_predecessor();
   Team team(launch.area, oneside_device_state.stride);
   if (has_inbox) offers.prepare(LineBlock{}, team, launch.call, launch.grid);
-  await_predecessor();
+  if (launch.lets_next_start) {
+    await_predecessor();
+    team.next_step = load(launch.area->steps_taken);
+  }
   const Blocks blocks{launch.blocks, launch.lets_next_start};
   if (has_inbox && run_on_grid(LineBlock{}, blocks, team, launch.call, reducer, launch.grid, offers,
                                launch.members_have_come))
     return;
   if constexpr (!std::is_same_v<AnyReducer, CalledReduction>) {
     if (blockDim.x == kKernelThreads) {
-      team.next_step = load(launch.area->steps_taken);
       return run_phase(FullBlock{}, blocks, team, launch.call, reducer, 0,
                        launch.members_have_come);
     }
@@ -118,7 +122,8 @@ ONESIDE_KERNEL(oneside_await_members, CollectiveLaunch) {
   const Step step{team.next_step, launch.call};
   if (launch.grid.inbox != nullptr) {
     offers.prepare(Block{}, team, launch.call, launch.grid);
-    if (offers.exchange(Block{}, team, launch.call, launch.grid, true)) return;
+    offers.make(Block{}, team, step, launch.grid);
+    if (offers.collect(Block{}, team, step, launch.grid)) return;
   }
   dissemination_barrier(Block{}, team, step);
 }
