@@ -87,15 +87,10 @@ ONESIDE_INLINE void do_share(FullBlock, BlockSet blocks, const Members& members,
   });
 }
 
-/// Reads two members at a time, if the reducer is compiled in. The order of combining is that of
-/// the primitive.
+/// Reads two members at a time. The order of combining is that of the primitive.
 template <class AnyReducer>
-ONESIDE_INLINE void reduce_range(FullBlock, AnyReducer reducer, const Members& members,
-                                 Symmetric dest, Symmetric source, int64_t bytes, int targets) {
-  if (std::is_same_v<AnyReducer, AnyReduction> ||
-      (address_of(dest.local) | address_of(source.local) | bytes) % 16 != 0) {
-    return reduce_range(ShiftingBlock{}, reducer, members, dest, source, bytes, targets);
-  }
+ONESIDE_INLINE void reduce_columns(AnyReducer reducer, const Members& members, Symmetric dest,
+                                   Symmetric source, int64_t bytes, int targets) {
   for_each_column(bytes, [&](int64_t at, int left) {
     const auto column_of = [&](int member) {
       return Column::read<FromAcquired>(source.at(members.distance(member)) + at, left);
@@ -113,6 +108,35 @@ ONESIDE_INLINE void reduce_range(FullBlock, AnyReducer reducer, const Members& m
     for (int place = 0; place < targets; ++place)
       total.write(dest.at(members.distance(members.after(place))) + at, left);
   });
+}
+
+/// Whether the kernel that looks its operator up has a copy of that loop for this one: integer
+/// sums, minima and maxima of whole words. Narrower lanes take much more code, which slows init.
+template <class AnyReducer>
+inline constexpr bool kHasOwnLoop = false;
+template <Element E, Operator Op>
+inline constexpr bool kHasOwnLoop<Reducer<E, Op>> = sizeof(typename TypeOf<E>::Type) >= 4 &&
+                                                    (Op == Operator::min || Op == Operator::max ||
+                                                     (Op == Operator::sum && E <= Element::u64));
+
+template <class AnyReducer>
+ONESIDE_INLINE void reduce_range(FullBlock, AnyReducer reducer, const Members& members,
+                                 Symmetric dest, Symmetric source, int64_t bytes, int targets) {
+  if ((address_of(dest.local) | address_of(source.local) | bytes) % 16 == 0) {
+    if constexpr (std::is_same_v<AnyReducer, AnyReduction>) {
+      bool is_done = false;
+      with_reducer(reducer.reduction, [&](auto known) {
+        if constexpr (kHasOwnLoop<decltype(known)>) {
+          reduce_columns(known, members, dest, source, bytes, targets);
+          is_done = true;
+        }
+      });
+      if (is_done) return;
+    } else {
+      return reduce_columns(reducer, members, dest, source, bytes, targets);
+    }
+  }
+  reduce_range(ShiftingBlock{}, reducer, members, dest, source, bytes, targets);
 }
 
 }  // namespace oneside
