@@ -6,22 +6,9 @@
 #include <nccl.h>
 #endif
 
-#include "rows.cuh"
+#include "collective_rows.cuh"
 
 #define CHECK_STATUS(call) check_status(call, #call)
-
-constexpr size_t kFloats = size_t{16} << 20;  // 64 MiB a buffer
-enum Kind { kAllreduce, kReducescatter, kAllgather, kAlltoall };
-constexpr const char* kNames[] = {"allreduce", "reducescatter", "allgather", "alltoall"};
-
-struct Buffers {
-  const char* unit;
-  float* dst;
-  float* src;
-};
-
-static int me, pes;
-static cudaStream_t stream;
 
 static void check_status(int status, const char* call) {
   if (status == 0) return;
@@ -80,43 +67,12 @@ static int enqueue(Kind kind, float* d, const float* s, size_t floats) {
 }
 #endif
 
-static int expected(Kind kind, size_t i, size_t part) {
-  if (kind == kAllgather) return pattern(i / part, i % part);
-  if (kind == kAlltoall) return pattern(i / part, me * part + i % part);
-  return pattern_sum(pes, kind == kAllreduce ? i : me * part + i);
-}
-
-static void row(Kind kind, const Buffers& buffers, size_t floats) {
-  const std::string name = kNames[kind] + ("." + size_name(floats * sizeof(float)));
-  if (!wanted(name)) return;
-  const int calls = floats > 1 << 20 ? 5 : 100;
-  CHECK(cudaMemsetAsync(buffers.dst, 0, floats * sizeof(float), stream));
-  synchronize(stream);
-  const auto timed = [&] {
-    for (int i = 0; i < calls; ++i) CHECK_STATUS(enqueue(kind, buffers.dst, buffers.src, floats));
-    CHECK(cudaStreamSynchronize(stream));
-  };
-  const double us = median_us(
-      5, [] {}, timed, [] {});
-  const size_t part = floats / pes;
-  const size_t written = kind == kAllreduce ? floats : kind == kReducescatter ? part : part * pes;
-  check_data(
-      name, buffers.dst, written, stream, [=](size_t i) { return expected(kind, i, part); }, 61);
-  report(name, us / calls, buffers.unit);
-}
-
 int main(int argc, char** argv) {
-  row_patterns.assign(argv + 1, argv + argc);
-  init_on_gpu();
-  me = nvshmem_my_pe();
-  pes = nvshmem_n_pes();
-  CHECK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
-  const std::vector<Buffers> all = set_up();
-  for (const Buffers& buffers : all) fill_pattern<<<64, 256, 0, stream>>>(buffers.src, kFloats, me);
-  for (const Kind kind : {kAllreduce, kReducescatter, kAllgather, kAlltoall})
-    for (const size_t kib : {4, 64, 1024, 8192, 65536})
-      for (const Buffers& buffers : all) row(kind, buffers, kib * 1024 / sizeof(float));
-  nvshmem_barrier_all();
+  start_job(argc, argv);
+  run_rows(set_up(), {4, 64, 1024, 8192, 65536},
+           [](Kind kind, float* d, const float* s, size_t floats) {
+             CHECK_STATUS(enqueue(kind, d, s, floats));
+           });
 #ifdef WITH_NCCL
   ncclCommDestroy(comm);
 #endif
