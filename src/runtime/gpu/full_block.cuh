@@ -110,14 +110,13 @@ ONESIDE_INLINE void reduce_columns(AnyReducer reducer, const Members& members, S
   });
 }
 
-/// Whether the kernel that looks its operator up has a copy of that loop for this one: integer
-/// sums, minima and maxima of whole words. Narrower lanes take much more code, which slows init.
+/// Whether the kernel that looks its operator up has a copy of that loop for this one. Each copy
+/// slows init, and those for narrow elements are the longest.
 template <class AnyReducer>
 inline constexpr bool kHasOwnLoop = false;
 template <Element E, Operator Op>
 inline constexpr bool kHasOwnLoop<Reducer<E, Op>> = sizeof(typename TypeOf<E>::Type) >= 4 &&
-                                                    (Op == Operator::min || Op == Operator::max ||
-                                                     (Op == Operator::sum && E <= Element::u64));
+                                                    (Op == Operator::min || Op == Operator::max);
 
 template <class AnyReducer>
 ONESIDE_INLINE void reduce_range(FullBlock, AnyReducer reducer, const Members& members,

@@ -62,9 +62,9 @@ struct UpdateLaunch {
   uint32_t number;
 };
 
-/// Sums of real numbers are most of all reductions, and have kernels of their own. The one that has
-/// the rest looks up the operator at each use.
-#define ONESIDE_REAL_SUMS(X) X(f16) X(bf16) X(f32) X(f64)
+/// These sums are most of all reductions, and have kernels of their own. The one that has the rest
+/// looks up the operator at each use.
+#define ONESIDE_COMMON_SUMS(X) X(f16) X(bf16) X(f32) X(f64) X(u32) X(u64)
 
 inline constexpr int kLLCollective = -1;
 

@@ -45,7 +45,7 @@ CollectiveKernels Kernels::find_collectives(const std::string& suffix) const {
   const auto named = [&](const char* name) { return find_waiting((name + suffix).c_str()); };
   CollectiveKernels found{named("oneside_move"), named("oneside_reduce")};
 #define ONESIDE_FIND(name) found.sums[Element::name] = named("oneside_sum_" #name);
-  ONESIDE_REAL_SUMS(ONESIDE_FIND)
+  ONESIDE_COMMON_SUMS(ONESIDE_FIND)
 #undef ONESIDE_FIND
   return found;
 }

@@ -145,7 +145,7 @@ ONESIDE_KERNEL(oneside_copy, CopyLaunch) {
   ONESIDE_COLLECTIVE_KERNELS(sum_##name, Reducer<Element::name, Operator::sum>{})
 
 ONESIDE_COLLECTIVE_KERNELS(move, NoReducer{})
-ONESIDE_REAL_SUMS(ONESIDE_SUM_KERNELS)
+ONESIDE_COMMON_SUMS(ONESIDE_SUM_KERNELS)
 
 ONESIDE_KERNEL(oneside_reduce, CollectiveLaunch) {
   run_launch(launch, AnyReduction{launch.call.reduction});

@@ -28,13 +28,16 @@ struct CollectiveKernels {
 
   /// Whether `reduce` serves it, which looks up the operator at each use.
   bool is_generic(const Collective& call) const {
-    return call.reduces() &&
-           (call.reduction.op != Operator::sum || !sums.contains(call.reduction.element));
+    return call.reduces() && (call.reduction.op != Operator::sum || !sums.contains(summed(call)));
   }
 
   Kernel serving(const Collective& call) const {
     if (!call.reduces()) return move;
-    return is_generic(call) ? reduce : sums.at(call.reduction.element);
+    return is_generic(call) ? reduce : sums.at(summed(call));
+  }
+
+  static Element summed(const Collective& call) {
+    return loop_element(call.reduction.element, Operator::sum);
   }
 };
 
