@@ -51,16 +51,14 @@ class GridShare {
 
   /// Sends the first shot.
   ONESIDE_INLINE void start(NoReducer) const {
-    if (call_.gathers() || call_.root == rank_) scatter<true>(false);
+    if (call_.gathers() || call_.root == rank_) scatter(false);
   }
   template <class AnyReducer>
   ONESIDE_INLINE void start(AnyReducer) const {
-    scatter<false>(is_sliced());
+    scatter(is_sliced());
   }
 
-  ONESIDE_INLINE void finish(NoReducer) const {
-    if (call_.gathers() || call_.root != rank_) gather(false);
-  }
+  ONESIDE_INLINE void finish(NoReducer) const { gather<true>(false); }
   template <class AnyReducer>
   ONESIDE_INLINE void finish(AnyReducer reducer) const {
     const bool sliced = is_sliced();
@@ -69,7 +67,7 @@ class GridShare {
     ONESIDE_NO_UNROLL
     for (unsigned n = group_.rank(); vector_of(n / kRow, n) < end_; n += group_.size())
       combine(reducer, vector_of(n / kRow, n), sliced);
-    if (sliced) gather(true);
+    if (sliced) gather<false>(true);
   }
 
  private:
@@ -183,30 +181,20 @@ class GridShare {
     }
   }
 
-  /// Gives the peers their blocks of the source. If this member `Keeps` its own, a row's first
-  /// batch copies that.
-  template <bool Keeps>
+  /// Gives the peers their blocks of the source.
   ONESIDE_INLINE void scatter(bool sliced) const {
     ONESIDE_NO_UNROLL
     for (unsigned n = group_.rank(); nth_batch(n).vector < end_; n += group_.size()) {
       const Batch batch = nth_batch(n);
-      const bool keeps = Keeps && batch.peer == 0;
       Vector data[kBatch];
-      Vector own[Rows] = {};
       ONESIDE_UNROLL
       for (int i = 0; i < kBatch; ++i)
         data[i] = read(peers_part(batch, i, call_.scatters(), sliced));
-      ONESIDE_UNROLL
-      for (int i = 0; keeps && i < Rows; ++i)
-        own[i] = read(own_part(batch.vector, i, call_.scatters(), false));
       ONESIDE_UNROLL
       for (int i = 0; i < Peers; ++i) {
         if (peers_part(batch, i, false, sliced).bytes != 0)
           send(batch.peer + i, place_of(false, batch.vector), data + i);
       }
-      ONESIDE_UNROLL
-      for (int i = 0; keeps && i < Rows; ++i)
-        write(own_part(batch.vector, i, call_.gathers(), false), own[i]);
     }
   }
 
@@ -246,15 +234,23 @@ class GridShare {
       write(mine(row, phases_of(call_, peers_ + 1) == 2), total[row]);
   }
 
-  /// Stores what the peers have sent in the last shot.
+  /// Stores what the peers have sent in the last shot. If the collective only `Moves` data, a row's
+  /// first batch also copies this member's own.
+  template <bool Moves>
   ONESIDE_INLINE void gather(bool sliced) const {
     const bool from_all = sliced || call_.gathers();
-    const int root = call_.root < rank_ ? call_.root : call_.root - 1;
+    const bool is_root = call_.root == rank_;
+    const int root = is_root ? -1 : call_.root < rank_ ? call_.root : call_.root - 1;
     ONESIDE_NO_UNROLL
     for (unsigned n = group_.rank(); nth_batch(n).vector < end_; n += group_.size()) {
       const Batch batch = nth_batch(n);
+      const bool keeps = Moves && (from_all || is_root) && batch.peer == 0;
       bool wanted[Peers];
       Vector data[kBatch];
+      Vector own[Rows] = {};
+      ONESIDE_UNROLL
+      for (int i = 0; keeps && i < Rows; ++i)
+        own[i] = read(own_part(batch.vector, i, call_.scatters(), false));
       ONESIDE_UNROLL
       for (int i = 0; i < Peers; ++i) {
         wanted[i] = peers_part(batch, i, from_all, sliced).bytes != 0 &&
@@ -265,6 +261,9 @@ class GridShare {
       for (int i = 0; i < kBatch; ++i) {
         if (wanted[i % Peers]) write(peers_part(batch, i, from_all, sliced), data[i]);
       }
+      ONESIDE_UNROLL
+      for (int i = 0; keeps && i < Rows; ++i)
+        write(own_part(batch.vector, i, call_.gathers(), false), own[i]);
     }
   }
 
@@ -280,9 +279,9 @@ class GridShare {
   unsigned end_;
 };
 
-/// Every group of the set calls this, with `offers` prepared. Unless it returns true, no peer's
-/// data has moved, and the step is still to be taken. If the `members_have_come`, an earlier kernel
-/// has made this PE's offer.
+/// Every group of the set calls this, with `offers` prepared. Unless it returns true, the
+/// destination is untouched, and the step is still to be taken. If the `members_have_come`, an
+/// earlier kernel has made this PE's offer.
 template <class Group, class BlockSet, class AnyReducer>
 ONESIDE_INLINE bool run_on_grid(Group group, BlockSet blocks, const Team& team,
                                 const Collective& call, AnyReducer reducer, const GridCall& grid,
