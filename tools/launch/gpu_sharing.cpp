@@ -68,10 +68,19 @@ void give_queues(int pes_per_gpu, const Settings& settings) {
   if (queues > 2) ::setenv("CUDA_DEVICE_MAX_CONNECTIONS", std::to_string(queues).c_str(), 0);
 }
 
-/// The largest percentage up to `share` with which cuBLAS is right on all `gpus`.
-int share_for_cublas(const std::vector<VisibleGpu>& gpus, int share) {
+/// From Hopper on, a cluster of blocks may take eight SMs, and shares that are no multiple of that
+/// can pass a trial and yet leave a late PE short: eight of 10 SMs do on an H100 and an H200.
+bool is_whole_groups(int capability, int sms) {
+  constexpr int kGroupSms = 8;
+  return capability < 90 || sms < kGroupSms || sms % kGroupSms == 0;
+}
+
+/// The largest percentage up to `share` that is safe on all `gpus`.
+int safe_share(const std::vector<VisibleGpu>& gpus, int share, bool for_cublas) {
   const auto suits = [&](const VisibleGpu& gpu) {
-    return suits_cublas(gpu.capability, gpu.sm_count * share / 200 * 2);  // MPS deals out pairs.
+    const int sms = gpu.sm_count * share / 200 * 2;  // MPS deals out pairs.
+    return is_whole_groups(gpu.capability, sms) &&
+           (!for_cublas || suits_cublas(gpu.capability, sms));
   };
   while (!std::ranges::all_of(gpus, suits)) --share;
   return share;
@@ -94,7 +103,7 @@ void give_shares(const Mps& mps, const std::vector<VisibleGpu>& gpus, int n_pes,
            gpu.clients, i, kShareVariable);
     }
   }
-  if (for_cublas) share = share_for_cublas(gpus, share);
+  share = safe_share(gpus, share, for_cublas);
   set_variables(
       {{kShareVariable, std::to_string(share)}, {"ONESIDE_MPS_SHARE", std::to_string(share)}});
 }

@@ -40,6 +40,15 @@ TEST_F(Sharing, TheShareIsTheLargestThatFitsAndIsTriedOnlyOnce) {
   EXPECT_EQ(file("trials"), "25 12 18 21 19 20 ");
 }
 
+TEST_F(Sharing, FromHopperOnAShareIsWholeGroupsOfEightSms) {
+  const Outcome job = run_with_gpus(1, R"(export MOCK_SHARE=50 MOCK_MAJOR=9 ONESIDE_MPS_CUBLAS=0
+    for pes in 2 3 5 8 16; do
+      oneside run -n $pes printenv CUDA_MPS_ACTIVE_THREAD_PERCENTAGE | uniq
+    done)");
+  // Of 132 SMs these are 64, 40, 24, 8, and the least share that there is.
+  EXPECT_EQ(job.out + job.err, "49\n31\n19\n7\n6\n");
+}
+
 TEST_F(Sharing, AProgramThatMayUseCublasGetsAShareThatItIsRightOn) {
   const Outcome job = run_with_gpus(1, R"(export MOCK_SHARE=45 MOCK_MAJOR=9
     share() { oneside run -n "$@" | uniq; }
@@ -51,7 +60,7 @@ TEST_F(Sharing, AProgramThatMayUseCublasGetsAShareThatItIsRightOn) {
     ONESIDE_MPS_CUBLAS=1 share 2 share_pe
     share 2 share_pe_with_cublas
     share 2 --replace nvshmem printenv CUDA_MPS_ACTIVE_THREAD_PERCENTAGE)");
-  EXPECT_EQ(job.out + job.err, "25\n25\n13\n10\n45\n45\n45\n25\n25\n25\n");
+  EXPECT_EQ(job.out + job.err, "25\n25\n13\n7\n45\n43\n43\n25\n25\n25\n");
 }
 
 TEST_F(Sharing, ADamagedOrUnwritableCacheOnlyCostsATrial) {
