@@ -235,7 +235,7 @@ class Array(_core.ArrayView):
         if "V" in self._dtype.typestr:
             raise TypeError(f"NumPy has no {self.dtype}; use PyTorch, or view() it as integers")
         holder = SimpleNamespace(__array_interface__=self._interface(), pin=self._block.pin())
-        return (numpy.array if copy else numpy.asarray)(holder, dtype)
+        return numpy.array(holder, dtype) if copy else numpy.asarray(holder, dtype)
 
     def _interface(self) -> dict[str, Any]:
         self._require_live()
