@@ -299,7 +299,7 @@ PARTS = {
     "collectives": Part(
         BENCH / "collectives.cu", collectives, (2, 4, 8), "nccl", gpu=True, plotted=True
     ),
-    "bare": Part(BENCH / "bare.cu", collectives, (2, 4, 8), gpu=True),
+    "bare": Part(BENCH / "bare.cu", collectives, (2, 4, 8), gpu=True, usual=False),
     "variants": Part(BENCH / "variants.cu", operations, (2, 3, 5, 7), "nvshmem", gpu=True),
     "jacobi": Part(ROOT / "examples/jacobi.cu", jacobi, (2, 8), "nvshmem", gpu=True, plotted=True),
     "moe": Part(ROOT / "examples/moe.cu", moe, (2, 8), "nvshmem", gpu=True, plotted=True),
