@@ -1,5 +1,5 @@
 // What MPS demands of the kernels of PEs that share a GPU. No manual says so: these are the rules
-// under which an H200 starts a late peer's grid, as the suite Progress checks on a real one.
+// under which an H200 starts a late peer's grid, as GpuProgress checks on a real one.
 
 #include <fmt/format.h>
 

@@ -102,9 +102,11 @@ bool GpuEngine::offer_grid(Kernel kernel, CollectiveLaunch& phase, int members,
   return true;
 }
 
-/// Whether such a grid is to have a block on every SM of an MPS share.
+/// Whether such a grid is to have a block on every SM of an MPS share. Among eight PEs, such grids
+/// now and then keep a late one from filling its own share; among up to four they have not.
 bool GpuEngine::fills_share(Kernel kernel) const {
-  return kernel.is_alone_on_sm && !has_several_teams_ &&
+  constexpr int kMostSharers = 4;
+  return kernel.is_alone_on_sm && !has_several_teams_ && device_.sharers() <= kMostSharers &&
          most_blocks_ == static_cast<unsigned>(device_.sm_count());
 }
 

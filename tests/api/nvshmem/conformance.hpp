@@ -4,7 +4,7 @@ namespace oneside::testing {
 
 /// The tests that can share one job, from its init to its finalize.
 inline constexpr const char* kConformance =
-    "*-*Lifecycle.*:Progress.*:TwoStageInit.*:FirstUse.*:UntriedShare.*:"
+    "*-*Lifecycle.*:Progress.*:LatePe.*:TwoStageInit.*:FirstUse.*:UntriedShare.*:"
     "Loading.*:WholeGpu.*:BesideNvshmem.*:*Ending.*";
 
 }  // namespace oneside::testing

@@ -167,6 +167,8 @@ TEST_F(GpuJob, UseAfterAResetIsNamed) {
 
 class GpuProgress : public GpuJob, public ::testing::WithParamInterface<int> {};
 TEST_P(GpuProgress, IsMade) { expect_to_pass({GetParam(), "Progress.*:Litmus.*"}, true); }
+// In a job of its own, since grids start differently once any test has made a team.
+TEST_P(GpuProgress, IsMadeByALatePe) { expect_to_pass({GetParam(), "LatePe.*"}, true); }
 INSTANTIATE_TEST_SUITE_P(, GpuProgress, ::testing::Values(2, 3, 4, 8),
                          ::testing::PrintToStringParamName());
 

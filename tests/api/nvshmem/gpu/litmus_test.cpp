@@ -112,7 +112,33 @@ TEST_F(Progress, AWholeShareRunsWhileTheOtherPesWaitInOneside) {
   EXPECT_EQ(counter.read()[0], all);
 }
 
-TEST_F(Progress, AWholeShareRunsWhileTheOtherPesWaitBehindOtherCollectives) {
+/// Calls on a stream, each of which gets another kind of grid.
+struct Work {
+  enum { clear, put, sum, maximum } kind;
+  const char* name;
+  size_t floats;
+  int times = 1;
+
+  void enqueue(float* to, const float* from, cudaStream_t stream) const {
+    for (int i = 0; i < times; ++i) {
+      if (kind == clear) CUDA(cudaMemsetAsync(to, 0, floats * sizeof(float), stream));
+      if (kind == put) nvshmemx_float_put_on_stream(to, from, floats, nvshmem_my_pe(), stream);
+      if (kind == sum)
+        nvshmemx_float_sum_reduce_on_stream(NVSHMEM_TEAM_WORLD, to, from, floats, stream);
+      if (kind == maximum)
+        nvshmemx_float_max_reduce_on_stream(NVSHMEM_TEAM_WORLD, to, from, floats, stream);
+    }
+  }
+};
+
+constexpr Work kLargeSum{Work::sum, "LargeSum", 1 << 21};
+constexpr Work kLargeMaximum{Work::maximum, "LargeMaximum", 1 << 21};
+
+// Where MPS puts a kernel depends on what runs as it starts, and differs from time to time.
+class LatePe : public InGpuJob, public ::testing::WithParamInterface<std::tuple<Work, Work>> {};
+
+TEST_P(LatePe, FillsItsShareWhileTheOthersWaitIn) {
+  const auto& [waiting, before] = GetParam();
   size_t shared_bytes = 0;
   const void* const kernel = whole_sm_kernel(shared_bytes);
   int blocks = 0;
@@ -122,45 +148,37 @@ TEST_F(Progress, AWholeShareRunsWhileTheOtherPesWaitBehindOtherCollectives) {
   int* arrived = counter.get();
   int all = 0;
   void* arguments[] = {&arrived, &all};
-  constexpr size_t kMost = 1 << 22;
-  const Array<float> from{std::vector<float>(kMost)};
-  const Array<float> to{std::vector<float>(kMost)};
+  const std::vector<float> zeros(std::max(waiting.floats, before.floats));
+  const Array<float> from{zeros};
+  const Array<float> to{zeros};
   const Stream stream;
-  using Calls = std::function<void()>;
-  const auto sums = [&](size_t count, int times = 1) -> Calls {
-    return [&, count, times] {
-      for (int i = 0; i < times; ++i) {
-        nvshmemx_float_sum_reduce_on_stream(NVSHMEM_TEAM_WORLD, to.get(), from.get(), count,
-                                            stream.get());
-      }
-    };
-  };
-  const Calls maximum = [&] {
-    nvshmemx_float_max_reduce_on_stream(NVSHMEM_TEAM_WORLD, to.get(), from.get(), kMost / 2,
-                                        stream.get());
-  };
-  const Calls put = [&] {
-    nvshmemx_float_put_on_stream(to.get(), from.get(), kMost, me(), stream.get());
-  };
-  const Calls clear = [&] { CUDA(cudaMemsetAsync(to.get(), 0, kMost, stream.get())); };
-  // Where MPS puts a kernel depends on what runs as it starts, and differs from time to time.
-  for (const Calls& before : {clear, put, sums(1000, 3), sums(10000), sums(kMost / 2), maximum}) {
-    for (const Calls& waiting : {sums(1000), sums(20000), sums(kMost / 2), maximum}) {
-      for (int round = 0; round < 96; ++round) {
-        all += blocks;
-        before();
-        if (me() == round % n_pes()) {
-          finish_kernels();
-          std::this_thread::sleep_for(std::chrono::microseconds(200));
-          CUDA(cudaLaunchKernel(kernel, blocks, 1, arguments, shared_bytes, stream.get()));
-        }
-        waiting();
-        finish_kernels();
-      }
+  for (int round = 0; round < 96; ++round) {
+    all += blocks;
+    before.enqueue(to.get(), from.get(), stream.get());
+    if (me() == round % n_pes()) {
+      finish_kernels();
+      std::this_thread::sleep_for(std::chrono::microseconds(200));
+      CUDA(cudaLaunchKernel(kernel, blocks, 1, arguments, shared_bytes, stream.get()));
     }
+    waiting.enqueue(to.get(), from.get(), stream.get());
+    finish_kernels();
   }
   EXPECT_EQ(counter.read()[0], all);
 }
+
+INSTANTIATE_TEST_SUITE_P(, LatePe,
+                         ::testing::Combine(::testing::Values(Work{Work::sum, "SmallSum", 1000},
+                                                              Work{Work::sum, "MiddleSum", 20000},
+                                                              kLargeSum, kLargeMaximum),
+                                            ::testing::Values(Work{Work::clear, "Memset", 1 << 20},
+                                                              Work{Work::put, "Put", 1 << 22},
+                                                              Work{Work::sum, "SmallSums", 1000, 3},
+                                                              Work{Work::sum, "MiddleSum", 10000},
+                                                              kLargeSum, kLargeMaximum)),
+                         [](const auto& test) {
+                           return std::string(std::get<0>(test.param).name) + "After" +
+                                  std::get<1>(test.param).name;
+                         });
 
 TEST_F(Progress, CollectivesOnEightStreamsMayBeEnqueuedInAnyOrder) {
   constexpr int kStreams = 8;
