@@ -22,7 +22,7 @@ class UnderMockMps : public JobTest {
 };
 
 TEST_F(UnderMockMps, WhatWaitsForPeersIsOnePairOrAWholeShare) {
-  for (const auto& [pes, sms] : {std::pair{2, 56}, {3, 32}, {4, 16}}) {
+  for (const auto& [pes, sms] : {std::pair{2, 58}, {3, 36}, {4, 16}}) {
     EXPECT_EQ(launches(pes, sms),
               "one team: after all have come, copy, one pair, whole share\n"
               "several: after all have come, one pair\n")
@@ -31,13 +31,13 @@ TEST_F(UnderMockMps, WhatWaitsForPeersIsOnePairOrAWholeShare) {
 }
 
 TEST_F(UnderMockMps, AGridThatMayNotFillItsShareStartsBehindOnePair) {
-  EXPECT_EQ(launches(2, 56, "ONESIDE_MAX_BLOCKS=7"),
+  EXPECT_EQ(launches(2, 58, "ONESIDE_MAX_BLOCKS=7"),
             "one team: after all have come, one pair\n"
             "several: after all have come, one pair\n");
 }
 
 TEST_F(UnderMockMps, AmongMoreThanFourPesOnlyOnePairWaits) {
-  for (const auto& [pes, sms] : {std::pair{5, 16}, {8, 8}}) {
+  for (const auto& [pes, sms] : {std::pair{5, 10}, {8, 8}}) {
     EXPECT_EQ(launches(pes, sms),
               "one team: after all have come, copy, one pair\n"
               "several: after all have come, one pair\n")
