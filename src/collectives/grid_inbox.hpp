@@ -143,6 +143,69 @@ struct GridCall {
   }
 };
 
+/// After so many polls, a wait goes on out of line, where its long code makes no caller spill.
+inline constexpr int kQuickPolls = 1024;
+
+/// A member's offer, which is half a packet in the team's own inbox, or else its plain arrival.
+struct Answer {
+  const WordPair* offer;
+  const uint64_t* word;
+  uint64_t arrival;
+
+  /// Of the member that is `places` before this one.
+  ONESIDE_INLINE Answer(const Team& team, Step step, int places)
+      : offer(team.inbox(step.number)[team.members.after(team.members.size - places)].pair),
+        word(Round{}.word(team, step, places)),
+        arrival(step.arrival()) {}
+
+  /// Sets `flag` to that which the member's inbox wants, or to 0 if it has none to offer.
+  ONESIDE_INLINE bool has_come(uint32_t& flag) const {
+    const WordPair pair = load_pair(offer);
+    const uint64_t plain = load(*word);
+    const bool offered = pair.first == arrival && pair.second >> 32 == arrival >> 32;
+    flag = offered ? static_cast<uint32_t>(pair.second) : 0;
+    return offered || plain == arrival;
+  }
+};
+
+ONESIDE_NEVER_INLINE void await_answer(Answer answer, const Collective& call) {
+  poll_until(
+      [&](uint64_t& seen) {
+        uint32_t flag = 0;
+        seen = load(*answer.word);
+        return answer.has_come(flag);
+      },
+      [&] {
+        return Step{static_cast<uint32_t>(answer.arrival >> 32), call}.awaited(answer.word);
+      });
+}
+
+/// The flag to offer for the team's own inbox, or 0. Its packets have the step's flag, which comes
+/// round again. Peers may be sending while the old ones are cleared away, so there is then no
+/// offer.
+template <class Group>
+ONESIDE_INLINE uint32_t take_own_inbox(Group group, const Team& team, Step step,
+                                       const GridCall& grid) {
+  // Loaded first, so that it comes in one trip with the step.
+  if (load(team.area->has_retired) == 0 || retires_packets(step.number)) return step.flag();
+  if (group.rank() == 0) grid.inbox->clear(2 * grid.inbox_packets);
+  group.sync();
+  if (group.rank() == 0) store(team.area->has_retired, uint32_t{0});
+  return 0;
+}
+
+/// One group of each PE calls this.
+template <class Group>
+ONESIDE_INLINE void send_offer(Group group, const Team& team, Step step, uint32_t flag) {
+  // A step that retires packets would erase the offers.
+  if (retires_packets(step.number)) return;
+  ONESIDE_NO_UNROLL
+  for (int member = group.rank(); member < team.members.size; member += group.size()) {
+    store_pair(team.at(member, team.inbox(step.number)[team.members.rank].pair),
+               {step.arrival(), uint64_t{step.flag()} << 32 | flag});
+  }
+}
+
 struct alignas(16) Offer {
   WordPair* slot;  ///< This PE's first in the member's inbox.
   uint32_t flag;   ///< That a shared inbox wants, or 0 if the member has none to offer.
@@ -154,7 +217,6 @@ struct Offers {
   /// The other members', in the order of their ranks. The last batch may look past them.
   Offer of_peer[kRadix + GridCall::kPeersInABatch];
   Offer own;
-  uint32_t digest;
   uint32_t taken;  ///< The flag that this PE is about to offer.
 
   /// Fills in what the team's earlier collectives do not change, so it may overlap with them.
@@ -170,23 +232,15 @@ struct Offers {
       of(members, member) = {reinterpret_cast<WordPair*>(slot.at(members.distance(member))), 0,
                              member * grid.plan.pitch(call)};
     }
-    if (group.rank() == 0) digest = Step{0, call}.digest();
     group.sync();
   }
 
-  /// One group of each PE makes its offer, which is half a packet in the team's own inbox.
+  /// One group of each PE makes its offer.
   template <class Group>
   ONESIDE_INLINE void make(Group group, const Team& team, Step step, const GridCall& grid) {
-    const Members& members = team.members;
-    const uint32_t flag =
-        grid.is_shared ? take_shared(group, step, grid) : take_own(group, team, step, grid);
-    // A step that retires packets would erase the offers.
-    if (retires_packets(step.number)) return;
-    ONESIDE_NO_UNROLL
-    for (int member = group.rank(); member < members.size; member += group.size()) {
-      store_pair(team.at(member, team.inbox(step.number)[members.rank].pair),
-                 {arrival(step), uint64_t{step.flag()} << 32 | flag});
-    }
+    send_offer(
+        group, team, step,
+        grid.is_shared ? take_shared(group, step, grid) : take_own_inbox(group, team, step, grid));
   }
 
   /// Whether all members have offered. All groups of all members get the same answer.
@@ -197,43 +251,20 @@ struct Offers {
     bool is_lacking = is_withheld;
     ONESIDE_NO_UNROLL
     for (int places = group.rank(); !is_withheld && places < members.size; places += group.size()) {
-      const int member = members.after(members.size - places);
-      const Answer answer{team.inbox(step.number)[member].pair, Round{}.word(team, step, places),
-                          arrival(step)};
+      const Answer answer(team, step, places);
       uint32_t theirs = 0;
       ONESIDE_NO_UNROLL
       for (int polls = 0; !answer.has_come(theirs); ++polls) {
-        if (polls >= kQuickPolls) await(answer, step.call);
+        if (polls >= kQuickPolls) await_answer(answer, step.call);
       }
-      if (grid.is_shared) of(members, member).flag = theirs;
+      if (grid.is_shared) of(members, members.after(members.size - places)).flag = theirs;
       is_lacking |= theirs == 0;
     }
     return !group.sync_or(is_lacking);
   }
 
-  /// After these, a wait goes on out of line, where its long code makes no caller spill.
-  static constexpr int kQuickPolls = 1024;
-
  private:
-  /// A member's offer, or its plain arrival.
-  struct Answer {
-    const WordPair* offer;
-    const uint64_t* word;
-    uint64_t arrival;
-
-    ONESIDE_INLINE bool has_come(uint32_t& flag) const {
-      const WordPair pair = load_pair(offer);
-      const uint64_t plain = load(*word);
-      const bool offered = pair.first == arrival && pair.second >> 32 == arrival >> 32;
-      flag = offered ? static_cast<uint32_t>(pair.second) : 0;
-      return offered || plain == arrival;
-    }
-  };
-
-  ONESIDE_INLINE uint64_t arrival(Step step) const { return uint64_t{step.flag()} << 32 | digest; }
-
-  // These two give the flag to offer, or 0.
-
+  /// The flag to offer, or 0.
   template <class Group>
   ONESIDE_INLINE uint32_t take_shared(Group group, Step step, const GridCall& grid) {
     if (group.rank() == 0) {
@@ -242,30 +273,6 @@ struct Offers {
     }
     group.sync();
     return taken;
-  }
-
-  /// Its packets have the step's flag, which comes round again. Peers may be sending while the old
-  /// ones are cleared away, so there is then no offer.
-  template <class Group>
-  static ONESIDE_INLINE uint32_t take_own(Group group, const Team& team, Step step,
-                                          const GridCall& grid) {
-    if (retires_packets(step.number) || team.area->has_retired == 0) return step.flag();
-    if (group.rank() == 0) grid.inbox->clear(2 * grid.inbox_packets);
-    group.sync();
-    if (group.rank() == 0) team.area->has_retired = 0;
-    return 0;
-  }
-
-  static ONESIDE_NEVER_INLINE void await(Answer answer, const Collective& call) {
-    poll_until(
-        [&](uint64_t& seen) {
-          uint32_t flag = 0;
-          seen = load(*answer.word);
-          return answer.has_come(flag);
-        },
-        [&] {
-          return Step{static_cast<uint32_t>(answer.arrival >> 32), call}.awaited(answer.word);
-        });
   }
 
   ONESIDE_INLINE Offer& of(const Members& members, int member) {

@@ -176,7 +176,7 @@ class GridShare {
         if (!parcels[i].open(flag, data + i) && wanted[i]) missing = i;
       }
       if (missing < 0) return;
-      if (polls >= Offers::kQuickPolls)
+      if (polls >= kQuickPolls)
         await_packets(at(missing), Parcel::kCount, flag, area_, step_, call_);
     }
   }

@@ -42,10 +42,13 @@ void check_under_mps(std::string_view kernel, const CUlaunchConfig& config,
     launches_under_mps.insert("after all have come");
   } else if (blocks == 2 && cluster == 2) {
     launches_under_mps.insert("one pair");
+  } else if (blocks == cluster && cluster > 2) {
+    const bool is_light = 8 * config.blockDimX * registers_of(kernel) <= kSmRegisters;
+    launches_under_mps.insert(is_light ? "one light cluster" : "one heavy cluster");
   } else if (static_cast<int>(blocks) == mps_sms() && cluster == 1 && is_alone_on_sm) {
     launches_under_mps.insert("whole share");
   } else {
-    refuse("waits for peers as neither one pair nor a whole share");
+    refuse("waits for peers as neither one cluster nor a whole share");
   }
 }
 

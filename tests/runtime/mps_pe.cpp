@@ -14,7 +14,7 @@ constexpr size_t kMiB = 1 << 20;
 
 void try_team(nvshmem_team_t team, char* memory) {
   // From one block's packets, by a grid's in one shot and in two, to a large collective.
-  for (const size_t total : {40, 9001, 40000, 100000, 600000}) {
+  for (const size_t total : {40, 1000, 9001, 40000, 100000, 600000}) {
     const size_t count = total / nvshmem_team_n_pes(team);
     mock::Collectives<float> floats(team, memory, count);
     floats.fcollect();

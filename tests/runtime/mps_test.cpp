@@ -36,11 +36,12 @@ TEST_F(UnderMockMps, AGridThatMayNotFillItsShareStartsBehindOnePair) {
             "several: after all have come, one pair\n");
 }
 
-TEST_F(UnderMockMps, AmongMoreThanFourPesOnlyOnePairWaits) {
-  for (const auto& [pes, sms] : {std::pair{5, 10}, {8, 8}}) {
+TEST_F(UnderMockMps, MoreThanFourPesWaitInLargerClustersThatLeaveOtherTeamsRoom) {
+  for (const auto& [pes, sms] : {std::pair{5, 16}, {8, 8}}) {
     EXPECT_EQ(launches(pes, sms),
-              "one team: after all have come, copy, one pair\n"
-              "several: after all have come, one pair\n")
+              "one team: after all have come, copy, one heavy cluster, one light cluster, "
+              "whole share\n"
+              "several: after all have come, one light cluster\n")
         << pes << " PEs";
   }
 }

@@ -75,11 +75,13 @@ bool GpuEngine::offer_grid(Kernel kernel, CollectiveLaunch& phase, int members,
   // moves less than half of the packets' bytes.
   const bool bytes_are_dear = has_multicast || paths_.island_atomics() == AtomicAgent::locks;
   constexpr size_t kMostDearBytes = 96 * KiB;
-  // On a few SMs, it is their own rate that the doubled bytes meet first.
-  constexpr size_t kMostBlockBytes = 48 * KiB;
-  const size_t most =
-      std::min(bytes_are_dear ? kMostDearBytes : kMostShotBytes, kMostBlockBytes * most_blocks_);
-  if (plan.shot_bytes(members) > most || plan.room(members) > kGridInboxPackets) return false;
+  // On a few SMs, it is their own rate that the doubled bytes meet first. A reduction's large form
+  // has less to store, so it wins sooner.
+  const size_t most_on_sm = (phase.call.reduces() ? 20 : 40) * KiB;
+  const size_t shot = plan.shot_bytes(members);
+  if (shot > (bytes_are_dear ? kMostDearBytes : kMostShotBytes) ||
+      shot * plan.shots > most_on_sm * most_blocks_ || plan.room(members) > kGridInboxPackets)
+    return false;
   // With a batch for each warp of `enough` blocks, every thread goes round once.
   const unsigned warps = kKernelThreads / kWarp;
   const unsigned runs = plan.rows / GridPlan::rows_together(members);
@@ -102,19 +104,25 @@ bool GpuEngine::offer_grid(Kernel kernel, CollectiveLaunch& phase, int members,
   return true;
 }
 
-/// Whether such a grid is to have a block on every SM of an MPS share. Among eight PEs, such grids
-/// now and then keep a late one from filling its own share; among up to four they have not.
+/// Whether such a grid is to have a block on every SM of an MPS share.
 bool GpuEngine::fills_share(Kernel kernel) const {
-  constexpr int kMostSharers = 4;
-  return kernel.is_alone_on_sm && !has_several_teams_ && device_.sharers() <= kMostSharers &&
+  return kernel.is_alone_on_sm && !has_several_teams_ &&
          most_blocks_ == static_cast<unsigned>(device_.sm_count());
 }
 
-/// How many may wait for members that have not come. A kernel that is still `in_pairs` gets one
-/// pair, since MPS now and then splits those of a grid that has several.
+/// How many may wait for members that have not come. Under MPS that is one cluster at most, since
+/// it now and then splits those of a grid that has several.
 unsigned GpuEngine::most_waiting_blocks(Kernel kernel, unsigned with_one_team) const {
+  if (has_several_teams_ && kernel.cluster > 2) return 0;
   const unsigned blocks = has_several_teams_ ? divide_up(most_blocks_, kBusyTeams) : with_one_team;
-  return kernel.in_pairs ? std::min(blocks, 2U) : blocks;
+  return kernel.cluster > 1 ? std::min(blocks, kernel.cluster) : blocks;
+}
+
+/// Spare blocks hold their registers too, and the shares that get large clusters are small. So that
+/// other teams still find room, such a cluster has the threads of one block in all.
+unsigned GpuEngine::most_waiting_threads(Kernel kernel, int team) const {
+  const bool is_crowded = kernel.cluster > 2 && (has_several_teams_ || team != kWorldTeam);
+  return is_crowded ? kKernelThreads / kernel.cluster : kKernelThreads;
 }
 
 /// A grid that waits for its peers can keep out another team's, which the peers may have begun
@@ -124,18 +132,80 @@ void GpuEngine::launch_phase(Kernel kernel, CUstream stream, CollectiveLaunch ph
   const bool among_teams = has_several_teams_;
   const bool has_inbox = phase.grid.inbox != nullptr;
   if (!among_teams && (phase.phase != 0 || (fills_share(kernel) && phase.blocks == most_blocks_)))
-    kernel.in_pairs = false;
+    kernel.cluster = 1;
   const unsigned most = among_teams && !has_inbox ? 0 : most_waiting_blocks(kernel, most_blocks_);
-  const unsigned threads = among_teams && phase.blocks <= most ? kHalfSmThreads : kKernelThreads;
+  const bool is_wide = has_inbox || phase.unrolled.members != 0;
+  const unsigned threads = among_teams && is_wide ? kHalfSmThreads : kKernelThreads;
   if (phase.blocks > most && !is_local_phase(phase.call, phase.phase)) {
     launch(
         kernels_.await_members, 1, kWarp, stream,
         CollectiveLaunch{.area = phase.area, .call = phase.call, .phase = 0, .grid = phase.grid});
     phase.members_have_come = true;
-    kernel.in_pairs = false;
+    if (has_inbox) phase.unrolled = {};  // Those packets go along with the offers.
+    kernel.cluster = 1;
   }
   phase.lets_next_start = device_.may_overlap_kernels();
   launch(kernel, phase.blocks, threads, stream, phase);
+}
+
+/// They wait for peers, so they leave room for the program and for other teams' collectives.
+void GpuEngine::launch_workers(CUstream stream, int team, const Collective& collective) {
+  if (team != kWorldTeam && collective.moves_data()) has_several_teams_ = true;
+  const Kernel worker = proxy_kernels_->collectives.serving(collective);
+  const unsigned threads = most_waiting_threads(worker, team);
+  const unsigned most = threads < kKernelThreads
+                            ? worker.cluster
+                            : most_waiting_blocks(worker, divide_up(most_blocks_, 2U));
+  const auto blocks = static_cast<unsigned>(std::min<size_t>(
+      {1 + collective.bytes / (4 * StepQueue::kLeastPartBytes), most, StepQueue::kMostWorkers}));
+  launch(worker, blocks, collective.moves_data() ? threads : kWarp, stream,
+         WorkerLaunch{area(team), collective, team, blocks});
+}
+
+void GpuEngine::launch_ll(CUstream stream, int team, const Collective& collective,
+                          int members) const {
+  Kernel kernel = kernels_.collectives.serving(collective);
+  const size_t packets = divide_up(collective.bytes, sizeof(Vector)) * members;
+  auto threads = std::min<size_t>(round_up(packets, kWarp) + kWarp, kKernelThreads);
+  const bool is_gated = threads > most_waiting_threads(kernel, team);
+  if (is_gated) {
+    launch(kernels_.await_members, 1, kWarp, stream, CollectiveLaunch{area(team), collective, 0});
+    kernel.cluster = 1;
+    threads = std::min<size_t>(threads, kHalfSmThreads);
+  }
+  launch(kernel, 1, threads, stream,
+         CollectiveLaunch{.area = area(team),
+                          .call = collective,
+                          .phase = kLLCollective,
+                          .lets_next_start = device_.may_overlap_kernels(),
+                          .members_have_come = is_gated});
+}
+
+void GpuEngine::launch_large(CUstream stream, int team, const Collective& collective,
+                             const Members& members) {
+  if (team != kWorldTeam) has_several_teams_ = true;
+  const Kernel wide = kernels_.on_grid.serving(collective);
+  const bool unrolls = !kernels_.on_grid.is_generic(collective) &&
+                       UnrolledCall::serves(collective, members.size, state_.stride);
+  for (int phase = 0; phase < phases_of(collective, members.size); ++phase) {
+    CollectiveLaunch next{area(team), collective, phase, blocks_for(collective, members.size)};
+    const bool has_multicast = multicasts(team, collective, phase);
+    const bool fits_wide = phase == 0 && !has_multicast && next.blocks <= most_blocks_ &&
+                           !kernels_.on_grid.is_generic(collective);
+    if (phase == 0 && offer_grid(wide, next, members.size, has_multicast)) {
+      if (unrolls && !next.grid.is_shared && next.grid.plan.shots == 1)
+        next.unrolled = UnrolledCall::of(collective, members, next.blocks);
+      launch_phase(wide, stream, next);
+    } else if (fits_wide && (unrolls || fills_share(wide))) {
+      if (fills_share(wide)) next.blocks = most_blocks_;
+      if (unrolls) next.unrolled = UnrolledCall::of(collective, members, next.blocks);
+      launch_phase(wide, stream, next);
+    } else {
+      launch_phase(has_multicast ? multicast_->kernels().collective
+                                 : kernels_.collectives.serving(collective),
+                   stream, next);
+    }
+  }
 }
 
 void GpuEngine::collective(const Call& call, int team, const Collective& collective) {
@@ -158,39 +228,11 @@ void GpuEngine::collective(const Call& call, int team, const Collective& collect
       enqueue_copy(stream, reachable.source.local, collective.source.local, collective.bytes);
     }
     if (spans_islands) {
-      // They wait for peers, so they leave room for the program and for other teams' collectives.
-      if (team != kWorldTeam && collective.moves_data()) has_several_teams_ = true;
-      const Kernel worker = proxy_kernels_->collectives.serving(collective);
-      const auto blocks = static_cast<unsigned>(std::min<size_t>(
-          {1 + collective.bytes / (4 * StepQueue::kLeastPartBytes),
-           most_waiting_blocks(worker, divide_up(most_blocks_, 2U)), StepQueue::kMostWorkers}));
-      return launch(worker, blocks, collective.moves_data() ? kKernelThreads : kWarp, stream,
-                    WorkerLaunch{area(team), reachable, team, blocks});
-    }
-    const Kernel kernel = kernels_.collectives.serving(collective);
-    if (teams_.runs_as_ll(team, collective)) {
-      const size_t packets = divide_up(collective.bytes, sizeof(Vector)) * members.size;
-      const auto threads = std::min<size_t>(round_up(packets, kWarp) + kWarp, kKernelThreads);
-      return launch(kernel, 1, threads, stream,
-                    CollectiveLaunch{.area = area(team),
-                                     .call = reachable,
-                                     .phase = kLLCollective,
-                                     .lets_next_start = device_.may_overlap_kernels()});
-    }
-    if (team != kWorldTeam) has_several_teams_ = true;
-    for (int phase = 0; phase < phases_of(collective, members.size); ++phase) {
-      CollectiveLaunch next{area(team), reachable, phase, blocks_for(collective, members.size)};
-      const bool has_multicast = multicasts(team, reachable, phase);
-      const Kernel wide = kernels_.on_grid.serving(collective);
-      if (phase == 0 && offer_grid(wide, next, members.size, has_multicast)) {
-        launch_phase(wide, stream, next);
-      } else if (phase == 0 && fills_share(wide) && next.blocks <= most_blocks_ &&
-                 !kernels_.on_grid.is_generic(collective)) {
-        next.blocks = most_blocks_;
-        launch_phase(wide, stream, next);
-      } else {
-        launch_phase(has_multicast ? multicast_->kernels().collective : kernel, stream, next);
-      }
+      launch_workers(stream, team, reachable);
+    } else if (teams_.runs_as_ll(team, collective)) {
+      launch_ll(stream, team, reachable, members.size);
+    } else {
+      launch_large(stream, team, reachable, members);
     }
   });
 }

@@ -64,7 +64,7 @@ GpuEngine::GpuEngine(Bootstrap& bootstrap, Teams& teams, const Settings& setting
                           device_.sharers() >= std::ssize(paths_.island())),
       arena_(std::make_shared<GpuArena>(bootstrap, paths_, device_.context(), device_.handle(),
                                         OwnLayout(paths_, teams, settings).end)),
-      kernels_(device_.has_tried_share()),
+      kernels_(device_.waiting_cluster()),
       streams_(allocate_pinned(StreamPool::kPinnedBytes)),
       deferred_(create_stream()) {
   const Arena::Layout& layout = arena_->layout();
@@ -86,7 +86,7 @@ GpuEngine::GpuEngine(Bootstrap& bootstrap, Teams& teams, const Settings& setting
   state_.claims = &header->claims;
   state_.regions = reinterpret_cast<RegionTable*>(arena_->own() + own.regions);
   if (!paths_.all_mapped()) {
-    proxy_kernels_ = std::make_unique<ProxyKernels>(device_.has_tried_share());
+    proxy_kernels_ = std::make_unique<ProxyKernels>(device_.waiting_cluster());
     fifo_ = allocate_pinned(sizeof(FifoMemory) +
                             teams.capacity() * StepQueue::bytes(state_.island_size));
     state_.fifo = reinterpret_cast<FifoMemory*>(fifo_.get());

@@ -23,8 +23,8 @@ __device__ __forceinline__ void let_successor_start() {
 #endif
 }
 
-/// Whether this block only makes up a pair; see Kernel::in_pairs. It then stays until the other has
-/// ended.
+/// Whether this block only makes up a cluster; see Kernel::cluster. It then stays until the others
+/// have ended.
 __device__ __forceinline__ bool is_spare(unsigned working = 1) {
   // NOLINTNEXTLINE(readability-simplify-boolean-expr): from Hopper on, more follows.
   if (blockIdx.x < working) return false;

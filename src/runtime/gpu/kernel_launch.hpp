@@ -68,6 +68,37 @@ struct UpdateLaunch {
 
 inline constexpr int kLLCollective = -1;
 
+/// What the host has worked out for the unrolled loops, so that their first loads wait for nothing.
+struct UnrolledCall {
+  static constexpr int kMostMembers = 8;
+
+  int members = 0;  ///< 0 if those loops cannot serve the call.
+  int rank = 0;
+  size_t first = 0;        ///< The byte of the source at which this member's slice begins.
+  unsigned vectors = 0;    ///< Of that slice, or of one block if the collective only moves data.
+  unsigned per_block = 0;  ///< Of those.
+
+  /// They serve whole vectors in one phase, among a few members that all send. The buffers that
+  /// peers touch must have the heap's `stride`.
+  static ONESIDE_INLINE bool serves(const Collective& call, int members, int64_t stride) {
+    return members <= kMostMembers && call.kind != CollectiveKind::broadcast &&
+           (call.kind == CollectiveKind::reducescatter || call.dest.stride == stride) &&
+           (!call.reduces() || call.source.stride == stride) && phases_of(call, members) == 1 &&
+           call.bytes <= UINT32_MAX &&
+           (address_of(call.dest.local) | address_of(call.source.local) | call.bytes) % 16 == 0;
+  }
+
+  static ONESIDE_INLINE UnrolledCall of(const Collective& call, const Members& members,
+                                        unsigned blocks) {
+    const Span slice = call.kind == CollectiveKind::allreduce
+                           ? part_of(call.bytes, members.rank, members.size)
+                           : Span{members.rank * call.bytes, call.bytes};
+    const auto in_vectors = [](size_t bytes) { return static_cast<unsigned>(bytes / 16); };
+    return {members.size, members.rank, slice.begin, in_vectors(slice.size),
+            in_vectors(part_of(slice.size, 0, blocks).size)};
+  }
+};
+
 struct CollectiveLaunch {
   TeamArea* area;
   Collective call;
@@ -78,6 +109,7 @@ struct CollectiveLaunch {
   bool lets_next_start = false;
   bool members_have_come = false;  ///< If so, a kernel before this has taken the opening step.
   GridCall grid{};                 ///< What an `_on_grid` kernel tries before the first phase.
+  UnrolledCall unrolled{};         ///< Only for such a kernel too.
 };
 
 /// A collective that spans islands.

@@ -39,7 +39,7 @@ CUmodule load_module(const char* image) {
 
 }  // namespace
 
-Kernels::Kernels(bool in_pairs) : KernelModule(oneside_embedded_kernels, in_pairs) {}
+Kernels::Kernels(unsigned cluster) : KernelModule(oneside_embedded_kernels, cluster) {}
 
 CollectiveKernels Kernels::find_collectives(const std::string& suffix) const {
   const auto named = [&](const char* name) { return find_waiting((name + suffix).c_str()); };
@@ -50,9 +50,9 @@ CollectiveKernels Kernels::find_collectives(const std::string& suffix) const {
   return found;
 }
 
-ProxyKernels::ProxyKernels(bool in_pairs) : KernelModule(oneside_proxy_kernels, in_pairs) {}
+ProxyKernels::ProxyKernels(unsigned cluster) : KernelModule(oneside_proxy_kernels, cluster) {}
 
-MulticastKernels::MulticastKernels() : KernelModule(oneside_multicast_kernels, false) {}
+MulticastKernels::MulticastKernels() : KernelModule(oneside_multicast_kernels, 1) {}
 
 Kernel KernelModule::find(const char* name) const {
   CUfunction kernel = nullptr;
@@ -66,16 +66,16 @@ Kernel KernelModule::find(const char* name) const {
 
 Kernel KernelModule::find_waiting(const char* name) const {
   Kernel kernel = find(name);
-  kernel.in_pairs = in_pairs_ && kernel.awaits_predecessor;  // Clusters came with Hopper too.
+  if (kernel.awaits_predecessor) kernel.cluster = cluster_;  // Clusters came with Hopper too.
   int registers = 0;
   check_cuda(cuda().cuFuncGetAttribute(&registers, CU_FUNC_ATTRIBUTE_NUM_REGS, kernel.function),
              "look into one of Oneside's kernels");
-  kernel.is_alone_on_sm = kernel.in_pairs && 2 * kKernelThreads * registers > kSmRegisters;
+  kernel.is_alone_on_sm = kernel.cluster > 1 && 2 * kKernelThreads * registers > kSmRegisters;
   return kernel;
 }
 
-KernelModule::KernelModule(const char* image, bool in_pairs)
-    : module_(load_module(image)), in_pairs_(in_pairs) {}
+KernelModule::KernelModule(const char* image, unsigned cluster)
+    : module_(load_module(image)), cluster_(cluster) {}
 
 void launch_with(Kernel kernel, unsigned blocks, unsigned threads, CUstream stream,
                  void* argument) {
@@ -87,10 +87,10 @@ void launch_with(Kernel kernel, unsigned blocks, unsigned threads, CUstream stre
     attributes[count].id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
     attributes[count++].value.programmaticStreamSerializationAllowed = 1;
   }
-  if (kernel.in_pairs) {
-    blocks += blocks % 2;
+  if (kernel.cluster > 1) {
+    blocks = round_up(blocks, kernel.cluster);
     attributes[count].id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
-    attributes[count++].value.clusterDim = {2, 1, 1};
+    attributes[count++].value.clusterDim = {kernel.cluster, 1, 1};
   }
   const CUlaunchConfig config{blocks, 1, 1, threads, 1, 1, 0, stream, attributes, count};
   check_cuda(cuda().cuLaunchKernelEx(&config, kernel.function, &argument, nullptr),

@@ -11,6 +11,8 @@
 #include "oneside/primitives/gpu/island_atomic.hpp"
 #include "runtime/gpu/full_block.cuh"
 #include "runtime/gpu/kernel_entry.cuh"
+#include "runtime/gpu/unrolled_packets.cuh"
+#include "runtime/gpu/unrolled_phase.cuh"
 
 namespace oneside {
 
@@ -51,6 +53,15 @@ ONESIDE_NEVER_INLINE void run_first_phase(const CollectiveLaunch& launch, AnyRed
 template <class AnyReducer>
 __device__ __forceinline__ void try_grid(const CollectiveLaunch& launch, AnyReducer reducer) {
   const bool has_inbox = launch.grid.inbox != nullptr;
+  if constexpr (!std::is_same_v<AnyReducer, CalledReduction>) {
+    if (__builtin_expect(launch.unrolled.members != 0, true)) {
+      await_predecessor();
+      if (!(has_inbox ? run_unrolled_packets(launch, reducer)
+                      : run_unrolled_phase(launch, reducer)))
+        run_first_phase(launch, reducer);
+      return;
+    }
+  }
   // A kernel that has not started early gets the team and its step in one trip to memory.
   if (!launch.lets_next_start) await_predecessor();
   Team team(launch.area, oneside_device_state.stride);

@@ -12,11 +12,10 @@ struct Kernel {
   CUfunction function;
   /// Whether its code begins by waiting for the kernel ahead of it, as it does from Hopper on.
   bool awaits_predecessor;
-  /// Whether to launch it in clusters of two blocks, with a spare one if need be. MPS deals out
-  /// SMs in pairs. A lone block that waits would leave half a pair to another PE, whose
-  /// grid then never has its whole share.
-  bool in_pairs = false;
-  /// Of one that is launched so: whether an SM lacks the room for two of its largest blocks.
+  /// The blocks of each cluster, with spare ones if need be; see Device::waiting_cluster().
+  unsigned cluster = 1;
+  /// Of one that is launched in clusters: whether an SM lacks the room for two of its largest
+  /// blocks.
   bool is_alone_on_sm = false;
 };
 
@@ -48,20 +47,20 @@ class KernelModule {
   CUmodule module() const { return module_; }
 
  protected:
-  /// With `in_pairs`, those that wait for other PEs are launched so, where the GPU can.
-  KernelModule(const char* image, bool in_pairs);
+  /// Those that wait for other PEs get this `cluster`, where the GPU has clusters.
+  KernelModule(const char* image, unsigned cluster);
 
   Kernel find(const char* name) const;
   Kernel find_waiting(const char* name) const;
 
  private:
   CUmodule module_;
-  bool in_pairs_;
+  unsigned cluster_;
 };
 
 /// kernels.cu's.
 struct Kernels : KernelModule {
-  explicit Kernels(bool in_pairs);
+  explicit Kernels(unsigned cluster);
 
   CollectiveKernels collectives = find_collectives("");
   CollectiveKernels on_grid = find_collectives("_on_grid");
@@ -81,7 +80,7 @@ struct Kernels : KernelModule {
 
 /// proxy_kernels.cu's.
 struct ProxyKernels : KernelModule {
-  explicit ProxyKernels(bool in_pairs);
+  explicit ProxyKernels(unsigned cluster);
 
   CollectiveKernels collectives{find_waiting("oneside_move"), find_waiting("oneside_reduce")};
   Kernel update = find("oneside_update");

@@ -82,14 +82,14 @@ template <class AnyReducer>
 ONESIDE_INLINE void combine_buffers(WorkerBlock, AnyReducer reducer, StepQueue::Step step,
                                     char* const* buffers, Span span) {
   if (!step.is_aligned) return combine_buffers(Block{}, reducer, step, buffers, span);
-  constexpr int kPitch = sizeof(Vector) * kKernelThreads;
+  const unsigned pitch = sizeof(Vector) * blockDim.x;
   ONESIDE_NO_UNROLL
-  for (size_t at = sizeof(Vector) * threadIdx.x; at < span.size; at += kInFlight * kPitch) {
+  for (size_t at = sizeof(Vector) * threadIdx.x; at < span.size; at += kInFlight * pitch) {
     const auto for_each_row = [&](char* buffer, auto act) {
       ONESIDE_UNROLL
       for (unsigned row = 0; row < kInFlight; ++row) {
-        if (at + row * kPitch < span.size)
-          act(row, *reinterpret_cast<Vector*>(buffer + span.begin + at + row * kPitch));
+        if (at + row * pitch < span.size)
+          act(row, *reinterpret_cast<Vector*>(buffer + span.begin + at + row * pitch));
       }
     };
     Vector total[kInFlight] = {};

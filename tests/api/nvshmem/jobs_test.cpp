@@ -168,8 +168,17 @@ TEST_F(GpuJob, UseAfterAResetIsNamed) {
 class GpuProgress : public GpuJob, public ::testing::WithParamInterface<int> {};
 TEST_P(GpuProgress, IsMade) { expect_to_pass({GetParam(), "Progress.*:Litmus.*"}, true); }
 // In a job of its own, since grids start differently once any test has made a team.
-TEST_P(GpuProgress, IsMadeByALatePe) { expect_to_pass({GetParam(), "LatePe.*"}, true); }
+TEST_P(GpuProgress, IsMadeByALatePe) {
+  expect_to_pass({GetParam(), "LatePe.*"}, true);
+  if (GetParam() % 2 == 0 && GetParam() <= 4)
+    expect_to_pass({GetParam(), "LatePe.*", "ONESIDE_MPS_CUBLAS=1"}, true);
+}
 INSTANTIATE_TEST_SUITE_P(, GpuProgress, ::testing::Values(2, 3, 4, 8),
+                         ::testing::PrintToStringParamName());
+
+class GpuUnrolled : public GpuJob, public ::testing::WithParamInterface<int> {};
+TEST_P(GpuUnrolled, IsExact) { expect_to_pass({GetParam(), "Unrolled.*"}, true); }
+INSTANTIATE_TEST_SUITE_P(, GpuUnrolled, ::testing::Values(1, 2, 3, 5, 8),
                          ::testing::PrintToStringParamName());
 
 TEST_F(GpuJob, WithAShareOfTheUsersChoice) {

@@ -1,6 +1,7 @@
 #include <nvshmem.h>
 
 #include "api/nvshmem/gpu/litmus.hpp"
+#include "oneside/primitives/team.hpp"
 
 namespace oneside::testing {
 namespace {
@@ -36,6 +37,11 @@ __global__ void signal_adds(uint64_t* signal, int* data) {
   nvshmemx_int_put_signal_block(data, data + 1, 1, signal, 1, NVSHMEM_SIGNAL_ADD, 0);
 }
 
+__global__ void skip_steps(uint32_t even) {
+  uint32_t& steps = reinterpret_cast<TeamArea*>(oneside_device_state.teams)->steps_taken;
+  steps = even + steps % 2;
+}
+
 }  // namespace
 
 void launch_poll_then_load(bool quiet, int rounds, int* data, int* flag, int* stale) {
@@ -57,5 +63,7 @@ void launch_increment(int* word, cudaStream_t stream) { increment<<<1, 1, 0, str
 void launch_signal_adds(int threads, uint64_t* signal, int* data) {
   signal_adds<<<1, threads>>>(signal, data);
 }
+
+void launch_skip_steps(uint32_t even) { skip_steps<<<1, 1>>>(even); }
 
 }  // namespace oneside::testing

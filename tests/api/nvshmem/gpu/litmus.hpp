@@ -20,4 +20,7 @@ void launch_increment(int* word, cudaStream_t stream);
 /// Each of `threads` threads adds 1 to PE 0's `signal` with a put, and a block of them once more.
 void launch_signal_adds(int threads, uint64_t* signal, int* data);
 
+/// Makes the world team's next step `even`, or the one after if it would have been odd.
+void launch_skip_steps(uint32_t even);
+
 }  // namespace oneside::testing

@@ -186,8 +186,10 @@ TEST_F(Progress, CollectivesOnEightStreamsMayBeEnqueuedInAnyOrder) {
   std::vector<nvshmem_team_t> teams(kStreams, NVSHMEM_TEAM_WORLD);
   for (int i = 1; i < kStreams; ++i)
     nvshmem_team_split_strided(NVSHMEM_TEAM_WORLD, 0, 1, n_pes(), nullptr, 0, &teams[i]);
-  for (const size_t count : {1, 3000, 1 << 20}) {
-    const size_t each = count * n_pes();
+  constexpr size_t kLarge = 1 << 20;
+  for (const auto& [first_count, other_count] :
+       {std::pair<size_t, size_t>{1, 1}, {3000, 3000}, {kLarge, kLarge}, {kLarge, 100}}) {
+    const size_t each = first_count * n_pes();
     const Array<int> data(std::vector<int>(kStreams * each, 1));
     const Array<int> spare({0});
     launch_increment(spare.get(), nullptr);  // Loading a kernel waits for those that run.
@@ -195,7 +197,8 @@ TEST_F(Progress, CollectivesOnEightStreamsMayBeEnqueuedInAnyOrder) {
     for (int turn = 0; turn < kStreams; ++turn) {
       const int i = (me() % 2 == 0 ? turn + me() : 2 * kStreams - 1 - turn) % kStreams;
       int* const mine = data.get() + i * each;
-      nvshmemx_int_sum_reduce_on_stream(teams[i], mine, mine, each, streams[i].get());
+      const size_t count = i == 0 ? first_count : other_count;
+      nvshmemx_int_sum_reduce_on_stream(teams[i], mine, mine, count * n_pes(), streams[i].get());
       nvshmemx_int_sum_reducescatter_on_stream(teams[i], mine, mine, count, streams[i].get());
       launch_increment(mine, streams[i].get());
     }
