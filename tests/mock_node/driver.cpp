@@ -224,6 +224,11 @@ CUresult cuFuncGetAttribute(int* value, CUfunction_attribute which, CUfunction f
   if (which != CU_FUNC_ATTRIBUTE_NUM_REGS) mock::violated("the mock has no such attribute");
   return give(value, mock::registers_of(reinterpret_cast<const char*>(function)));
 }
+CUresult cuFuncSetAttribute(CUfunction, CUfunction_attribute which, int percent) {
+  if (which != CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT || percent < 0 || percent > 100)
+    mock::violated("the mock has no such attribute or value");
+  return CUDA_SUCCESS;
+}
 
 CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, void** arguments,
                           void**) {

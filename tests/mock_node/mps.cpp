@@ -39,6 +39,7 @@ void check_under_mps(std::string_view kernel, const CUlaunchConfig& config,
   if (blocks != oneside::round_up(launch.blocks, cluster)) refuse("has the wrong number of them");
   const bool is_alone_on_sm = 2 * config.blockDimX * registers_of(kernel) > kSmRegisters;
   if (launch.members_have_come || launch.phase > 0) {
+    if (cluster != 1) refuse("need not wait, and yet needs several SMs at once");
     launches_under_mps.insert("after all have come");
   } else if (blocks == 2 && cluster == 2) {
     launches_under_mps.insert("one pair");

@@ -27,6 +27,11 @@ void try_team(nvshmem_team_t team, char* memory) {
     mock::Collectives<int>(team, memory, count)
         .sum(nvshmem_int_sum_reduce, nvshmem_int_sum_reducescatter);
   }
+  // In place, it ends with a phase that concerns no peer.
+  auto* const both = reinterpret_cast<float*>(memory);
+  std::fill_n(both, 9000 * nvshmem_team_n_pes(team), 1.0F);
+  nvshmem_float_sum_reducescatter(team, both, both, 9000);
+  mock::check(std::count(both, both + 9000, nvshmem_team_n_pes(team)) == 9000, "a reducescatter");
   // One of two phases, from three members on.
   mock::Collectives<double>(team, memory, kMiB / nvshmem_team_n_pes(team) + 1).broadcast(0);
 }

@@ -95,6 +95,8 @@ bool GpuEngine::offer_grid(Kernel kernel, CollectiveLaunch& phase, int members,
     // A grid of more than a few takes a second launch, which costs as much as two more rounds.
     const unsigned few = most_waiting_blocks(kernel, most_blocks_);
     if (enough <= 2 * few) phase.blocks = std::min(phase.blocks, few);
+    // These wait for the peers' grids, which may be behind a cluster that needs half of the SMs.
+    if (kernel.cluster > 2) phase.blocks = std::min(phase.blocks, divide_up(most_blocks_, 2U));
   } else if (fills_share(kernel)) {
     phase.blocks = most_blocks_;
   }
@@ -131,12 +133,15 @@ unsigned GpuEngine::most_waiting_threads(Kernel kernel, int team) const {
 void GpuEngine::launch_phase(Kernel kernel, CUstream stream, CollectiveLaunch phase) const {
   const bool among_teams = has_several_teams_;
   const bool has_inbox = phase.grid.inbox != nullptr;
-  if (!among_teams && (phase.phase != 0 || (fills_share(kernel) && phase.blocks == most_blocks_)))
+  const bool is_local = is_local_phase(phase.call, phase.phase);
+  // A cluster that finds no room holds up the kernels of all streams behind it.
+  if (is_local || (!among_teams && phase.phase != 0) ||
+      (fills_share(kernel) && phase.blocks == most_blocks_))
     kernel.cluster = 1;
   const unsigned most = among_teams && !has_inbox ? 0 : most_waiting_blocks(kernel, most_blocks_);
   const bool is_wide = has_inbox || phase.unrolled.members != 0;
   const unsigned threads = among_teams && is_wide ? kHalfSmThreads : kKernelThreads;
-  if (phase.blocks > most && !is_local_phase(phase.call, phase.phase)) {
+  if (phase.blocks > most && !is_local) {
     launch(
         kernels_.await_members, 1, kWarp, stream,
         CollectiveLaunch{.area = phase.area, .call = phase.call, .phase = 0, .grid = phase.grid});

@@ -71,6 +71,15 @@ Kernel KernelModule::find_waiting(const char* name) const {
   check_cuda(cuda().cuFuncGetAttribute(&registers, CU_FUNC_ATTRIBUTE_NUM_REGS, kernel.function),
              "look into one of Oneside's kernels");
   kernel.is_alone_on_sm = kernel.cluster > 1 && 2 * kKernelThreads * registers > kSmRegisters;
+  if (kernel.cluster > 2) {
+    // An SM keeps its split of shared memory and cache while a block waits on it. The least split
+    // holds only four blocks, and each waiting team has one on half of a small share's SMs.
+    constexpr int kSharedPercent = 14;
+    check_cuda(
+        cuda().cuFuncSetAttribute(
+            kernel.function, CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, kSharedPercent),
+        "set up one of Oneside's kernels");
+  }
   return kernel;
 }
 

@@ -170,7 +170,8 @@ TEST_P(GpuProgress, IsMade) { expect_to_pass({GetParam(), "Progress.*:Litmus.*"}
 // In a job of its own, since grids start differently once any test has made a team.
 TEST_P(GpuProgress, IsMadeByALatePe) {
   expect_to_pass({GetParam(), "LatePe.*"}, true);
-  if (GetParam() % 2 == 0 && GetParam() <= 4)
+  expect_to_pass({GetParam(), "LatePe.*", "TEST_SEVERAL_TEAMS=1"}, true);
+  if (GetParam() == 2 || GetParam() == 4)
     expect_to_pass({GetParam(), "LatePe.*", "ONESIDE_MPS_CUBLAS=1"}, true);
 }
 INSTANTIATE_TEST_SUITE_P(, GpuProgress, ::testing::Values(2, 3, 4, 8),

@@ -135,7 +135,16 @@ constexpr Work kLargeSum{Work::sum, "LargeSum", 1 << 21};
 constexpr Work kLargeMaximum{Work::maximum, "LargeMaximum", 1 << 21};
 
 // Where MPS puts a kernel depends on what runs as it starts, and differs from time to time.
-class LatePe : public InGpuJob, public ::testing::WithParamInterface<std::tuple<Work, Work>> {};
+class LatePe : public InGpuJob, public ::testing::WithParamInterface<std::tuple<Work, Work>> {
+ protected:
+  void SetUp() override {
+    InGpuJob::SetUp();
+    if (IsSkipped() || std::getenv("TEST_SEVERAL_TEAMS") == nullptr) return;
+    nvshmem_team_t team = NVSHMEM_TEAM_INVALID;
+    ASSERT_EQ(nvshmem_team_split_strided(NVSHMEM_TEAM_WORLD, 0, 1, n_pes(), nullptr, 0, &team), 0);
+    nvshmem_team_destroy(team);
+  }
+};
 
 TEST_P(LatePe, FillsItsShareWhileTheOthersWaitIn) {
   const auto& [waiting, before] = GetParam();
