@@ -67,7 +67,7 @@ void run_collective_kernel(std::string_view name, const CollectiveLaunch& launch
   const auto run = [&](auto reducer) {
     for (unsigned block = 0; block < launch.blocks; ++block) {
       run_phase(Thread{}, NthBlock{block, launch.blocks}, team, call, reducer, launch.phase,
-                launch.members_have_come);
+                launch.members_have_come, launch.takes_steps);
     }
   };
   const Step step{team.next_step, call};

@@ -41,7 +41,7 @@ TEST_F(UnderMockMps, MoreThanFourPesWaitInLargerClustersThatLeaveOtherTeamsRoom)
     EXPECT_EQ(launches(pes, sms),
               "one team: after all have come, copy, one heavy cluster, one light cluster, "
               "whole share\n"
-              "several: after all have come, one light cluster\n")
+              "several: between barriers, one light cluster\n")
         << pes << " PEs";
   }
 }

@@ -131,13 +131,14 @@ ONESIDE_INLINE void do_share(Group group, BlockSet blocks, const Members& member
                staged ? source : dest, source, mine.size, to_all ? members.size : 1);
 }
 
-/// Every group of the set calls this. The phase is over when the last of them returns.
+/// Every group of the set calls this. The phase is over when the last of them returns. Unless it
+/// `takes_steps`, barriers with the same `call` come before and after it.
 template <class Group, class BlockSet, class AnyReducer>
 ONESIDE_INLINE void run_phase(Group group, BlockSet blocks, const Team& team,
                               const Collective& call, AnyReducer reducer, int phase,
-                              bool members_have_come = false) {
+                              bool members_have_come = false, bool takes_steps = true) {
   const uint32_t first = team.next_step;
-  const bool is_local = is_local_phase(call, phase);
+  const bool is_local = !takes_steps || is_local_phase(call, phase);
   const bool writes_to_peers = call.kind != CollectiveKind::reducescatter;
   // One copy of the handshake serves both steps. Each group sends the first step's arrival words;
   // they are all alike.

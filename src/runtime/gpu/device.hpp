@@ -30,8 +30,8 @@ class Device {
   bool has_tried_share() const { return share_ == Share::tried; }
   /// The blocks of a cluster, for a kernel that waits for such PEs. MPS deals out SMs in pairs, so
   /// a lone block would leave half a pair to a peer, whose grid then never has its whole share. It
-  /// also takes eight SMs of a share from one GPC, which five waiting pairs can crowd. Larger
-  /// clusters spread over the GPCs.
+  /// also takes a share of eight SMs from one GPC, even where five waiting pairs have left fewer.
+  /// It puts a cluster of four elsewhere.
   unsigned waiting_cluster() const { return !has_tried_share() ? 1 : sharers_ <= 4 ? 2 : 4; }
   /// Whether a stream's next kernel may start before the last has ended. Under MPS it may then get
   /// scattered SMs, and while it waits there for a peer, that peer cannot fill its own share.

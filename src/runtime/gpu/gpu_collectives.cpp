@@ -16,6 +16,8 @@ constexpr unsigned kWarp = 32;
 constexpr unsigned kBusyTeams = 16;
 /// A block of an `_on_grid` kernel that takes no more than half of an SM's registers.
 constexpr unsigned kHalfSmThreads = 384;
+/// Eight such blocks, which is all that an SM takes in clusters, leave half of its registers.
+constexpr unsigned kLightThreads = 64;
 
 }  // namespace
 
@@ -95,8 +97,6 @@ bool GpuEngine::offer_grid(Kernel kernel, CollectiveLaunch& phase, int members,
     // A grid of more than a few takes a second launch, which costs as much as two more rounds.
     const unsigned few = most_waiting_blocks(kernel, most_blocks_);
     if (enough <= 2 * few) phase.blocks = std::min(phase.blocks, few);
-    // These wait for the peers' grids, which may be behind a cluster that needs half of the SMs.
-    if (kernel.cluster > 2) phase.blocks = std::min(phase.blocks, divide_up(most_blocks_, 2U));
   } else if (fills_share(kernel)) {
     phase.blocks = most_blocks_;
   }
@@ -115,16 +115,14 @@ bool GpuEngine::fills_share(Kernel kernel) const {
 /// How many may wait for members that have not come. Under MPS that is one cluster at most, since
 /// it now and then splits those of a grid that has several.
 unsigned GpuEngine::most_waiting_blocks(Kernel kernel, unsigned with_one_team) const {
-  if (has_several_teams_ && kernel.cluster > 2) return 0;
   const unsigned blocks = has_several_teams_ ? divide_up(most_blocks_, kBusyTeams) : with_one_team;
   return kernel.cluster > 1 ? std::min(blocks, kernel.cluster) : blocks;
 }
 
-/// Spare blocks hold their registers too, and the shares that get large clusters are small. So that
-/// other teams still find room, such a cluster has the threads of one block in all.
-unsigned GpuEngine::most_waiting_threads(Kernel kernel, int team) const {
-  const bool is_crowded = kernel.cluster > 2 && (has_several_teams_ || team != kWorldTeam);
-  return is_crowded ? kKernelThreads / kernel.cluster : kKernelThreads;
+/// MPS may put the small shares of many PEs all on the SMs of one GPC. With several teams at work,
+/// there is then room only if every block that waits for a peer has kLightThreads at most.
+bool GpuEngine::is_crowded(int team) const {
+  return kernels_.barrier.cluster > 2 && (has_several_teams_ || team != kWorldTeam);
 }
 
 /// A grid that waits for its peers can keep out another team's, which the peers may have begun
@@ -157,10 +155,9 @@ void GpuEngine::launch_phase(Kernel kernel, CUstream stream, CollectiveLaunch ph
 void GpuEngine::launch_workers(CUstream stream, int team, const Collective& collective) {
   if (team != kWorldTeam && collective.moves_data()) has_several_teams_ = true;
   const Kernel worker = proxy_kernels_->collectives.serving(collective);
-  const unsigned threads = most_waiting_threads(worker, team);
-  const unsigned most = threads < kKernelThreads
-                            ? worker.cluster
-                            : most_waiting_blocks(worker, divide_up(most_blocks_, 2U));
+  const unsigned threads = is_crowded(team) ? kLightThreads : kKernelThreads;
+  const unsigned most =
+      is_crowded(team) ? 2 : most_waiting_blocks(worker, divide_up(most_blocks_, 2U));
   const auto blocks = static_cast<unsigned>(std::min<size_t>(
       {1 + collective.bytes / (4 * StepQueue::kLeastPartBytes), most, StepQueue::kMostWorkers}));
   launch(worker, blocks, collective.moves_data() ? threads : kWarp, stream,
@@ -169,21 +166,28 @@ void GpuEngine::launch_workers(CUstream stream, int team, const Collective& coll
 
 void GpuEngine::launch_ll(CUstream stream, int team, const Collective& collective,
                           int members) const {
-  Kernel kernel = kernels_.collectives.serving(collective);
   const size_t packets = divide_up(collective.bytes, sizeof(Vector)) * members;
-  auto threads = std::min<size_t>(round_up(packets, kWarp) + kWarp, kKernelThreads);
-  const bool is_gated = threads > most_waiting_threads(kernel, team);
-  if (is_gated) {
-    launch(kernels_.await_members, 1, kWarp, stream, CollectiveLaunch{area(team), collective, 0});
-    kernel.cluster = 1;
-    threads = std::min<size_t>(threads, kHalfSmThreads);
-  }
-  launch(kernel, 1, threads, stream,
+  const auto threads = std::min<size_t>(round_up(packets, kWarp) + kWarp,
+                                        is_crowded(team) ? kLightThreads : kKernelThreads);
+  launch(kernels_.collectives.serving(collective), 1, threads, stream,
          CollectiveLaunch{.area = area(team),
                           .call = collective,
                           .phase = kLLCollective,
-                          .lets_next_start = device_.may_overlap_kernels(),
-                          .members_have_come = is_gated});
+                          .lets_next_start = device_.may_overlap_kernels()});
+}
+
+/// Single warps take both steps, so that the grid waits for nothing.
+void GpuEngine::launch_between_barriers(CUstream stream, CollectiveLaunch phase) const {
+  const auto take_step = [&] {
+    if (is_local_phase(phase.call, phase.phase)) return;
+    launch(kernels_.barrier, 1, kWarp, stream, CollectiveLaunch{phase.area, phase.call, 0});
+  };
+  Kernel kernel = kernels_.collectives.serving(phase.call);
+  kernel.cluster = 1;
+  phase.takes_steps = false;
+  take_step();
+  launch(kernel, phase.blocks, kKernelThreads, stream, phase);
+  take_step();
 }
 
 void GpuEngine::launch_large(CUstream stream, int team, const Collective& collective,
@@ -197,7 +201,9 @@ void GpuEngine::launch_large(CUstream stream, int team, const Collective& collec
     const bool has_multicast = multicasts(team, collective, phase);
     const bool fits_wide = phase == 0 && !has_multicast && next.blocks <= most_blocks_ &&
                            !kernels_.on_grid.is_generic(collective);
-    if (phase == 0 && offer_grid(wide, next, members.size, has_multicast)) {
+    if (is_crowded(team)) {
+      launch_between_barriers(stream, next);
+    } else if (phase == 0 && offer_grid(wide, next, members.size, has_multicast)) {
       if (unrolls && !next.grid.is_shared && next.grid.plan.shots == 1)
         next.unrolled = UnrolledCall::of(collective, members, next.blocks);
       launch_phase(wide, stream, next);

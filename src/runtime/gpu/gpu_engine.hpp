@@ -116,8 +116,9 @@ class GpuEngine final : public MappedEngine, public GpuView {
   bool offer_grid(Kernel kernel, CollectiveLaunch& phase, int members, bool has_multicast) const;
   bool fills_share(Kernel kernel) const;
   unsigned most_waiting_blocks(Kernel kernel, unsigned with_one_team) const;
-  unsigned most_waiting_threads(Kernel kernel, int team) const;
+  bool is_crowded(int team) const;
   void launch_phase(Kernel kernel, CUstream stream, CollectiveLaunch phase) const;
+  void launch_between_barriers(CUstream stream, CollectiveLaunch phase) const;
   void launch_workers(CUstream stream, int team, const Collective& collective);
   void launch_ll(CUstream stream, int team, const Collective& collective, int members) const;
   void launch_large(CUstream stream, int team, const Collective& collective,

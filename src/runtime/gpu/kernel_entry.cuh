@@ -23,11 +23,12 @@ __device__ __forceinline__ void let_successor_start() {
 #endif
 }
 
-/// Whether this block only makes up a cluster; see Kernel::cluster. It then stays until the others
-/// have ended.
+/// Whether this block only makes up a cluster; see Kernel::cluster. If it completes a pair with one
+/// that works, it stays until that has ended.
 __device__ __forceinline__ bool is_spare(unsigned working = 1) {
   // NOLINTNEXTLINE(readability-simplify-boolean-expr): from Hopper on, more follows.
   if (blockIdx.x < working) return false;
+  if (blockIdx.x >= working + working % 2) return true;
   let_successor_start();
 #if __CUDA_ARCH__ >= 900
   asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");

@@ -108,6 +108,7 @@ struct CollectiveLaunch {
   /// Not where a kernel that is made ready early could take the SMs that a peer still needs.
   bool lets_next_start = false;
   bool members_have_come = false;  ///< If so, a kernel before this has taken the opening step.
+  bool takes_steps = true;         ///< If not, kernels on both sides take them. Never `_on_grid`.
   GridCall grid{};                 ///< What an `_on_grid` kernel tries before the first phase.
   UnrolledCall unrolled{};         ///< Only for such a kernel too.
 };

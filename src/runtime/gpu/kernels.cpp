@@ -72,8 +72,8 @@ Kernel KernelModule::find_waiting(const char* name) const {
              "look into one of Oneside's kernels");
   kernel.is_alone_on_sm = kernel.cluster > 1 && 2 * kKernelThreads * registers > kSmRegisters;
   if (kernel.cluster > 2) {
-    // An SM keeps its split of shared memory and cache while a block waits on it. The least split
-    // holds only four blocks, and each waiting team has one on half of a small share's SMs.
+    // An SM keeps its split of shared memory and cache while a block waits on it, and takes no
+    // kernel that prefers more. Waiting teams can cover a small share, so all prefer the same.
     constexpr int kSharedPercent = 14;
     check_cuda(
         cuda().cuFuncSetAttribute(

@@ -31,8 +31,8 @@ __device__ __forceinline__ void run_launch(const CollectiveLaunch& launch, AnyRe
       blocks.begin();
     });
   }
-  run_phase(FullBlock{}, blocks, team, launch.call, reducer, launch.phase,
-            launch.members_have_come);
+  run_phase(FullBlock{}, blocks, team, launch.call, reducer, launch.phase, launch.members_have_come,
+            launch.takes_steps);
 }
 
 /// The threads of a block of any length.
