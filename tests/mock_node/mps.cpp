@@ -38,11 +38,9 @@ void check_under_mps(std::string_view kernel, const CUlaunchConfig& config,
   if (launch.lets_next_start) refuse("lets the next kernel start early");
   if (blocks != oneside::round_up(launch.blocks, cluster)) refuse("has the wrong number of them");
   const bool is_alone_on_sm = 2 * config.blockDimX * registers_of(kernel) > kSmRegisters;
-  if (!launch.takes_steps) {
-    launches_under_mps.insert("between barriers");
-  } else if (launch.members_have_come || launch.phase > 0) {
+  if (!launch.takes_steps || launch.members_have_come || launch.phase > 0) {
     if (cluster != 1) refuse("need not wait, and yet needs several SMs at once");
-    launches_under_mps.insert("after all have come");
+    launches_under_mps.insert(launch.takes_steps ? "after all have come" : "between barriers");
   } else if (blocks == 2 && cluster == 2) {
     launches_under_mps.insert("one pair");
   } else if (blocks == cluster && cluster > 2) {

@@ -37,7 +37,7 @@ TEST_F(UnderMockMps, AGridThatMayNotFillItsShareStartsBehindOnePair) {
 }
 
 TEST_F(UnderMockMps, MoreThanFourPesWaitInLargerClustersThatLeaveOtherTeamsRoom) {
-  for (const auto& [pes, sms] : {std::pair{5, 16}, {8, 8}}) {
+  for (const auto& [pes, sms] : {std::pair{5, 10}, {5, 16}, {8, 8}}) {
     EXPECT_EQ(launches(pes, sms),
               "one team: after all have come, copy, one heavy cluster, one light cluster, "
               "whole share\n"

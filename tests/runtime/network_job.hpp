@@ -79,11 +79,13 @@ class NetworkJob : public JobTest {
   void expect_tests_to_pass(int pes, int island_size, const std::string& program,
                             const std::string& filter, const std::string& environment = "") const {
     // Just before a GPU test's own deadline, which says nothing of who waits for whom.
-    const bool reports = have_gpu() && !program.starts_with("--cpu");
-    const Outcome job = start(
-        pes, island_size,
-        fmt::format("{}{} --gtest_filter='{}'", reports ? "--timeout 17 " : "", program, filter),
-        environment);
+    const std::string timeout =
+        program.starts_with("--cpu")
+            ? ""
+            : fmt::format("--timeout {:g} ", 0.85 * std::stoi(given_or("TEST_SECONDS", "20")));
+    const Outcome job =
+        start(pes, island_size, fmt::format("{}{} --gtest_filter='{}'", timeout, program, filter),
+              environment);
     EXPECT_EQ(job.status, 0) << job.out << job.err;
     EXPECT_THAT(job.out, ContainsRegex("PE 0: [1-9][0-9]* passed"));
     EXPECT_THAT(job.out + job.err, Not(ContainsRegex("UCX  |all PEs use")));

@@ -54,6 +54,7 @@ if(ONESIDE_WITH_CUDA)
   endif()
   target_sources(nvshmem_pe PRIVATE
     gpu/kernels.cu gpu/launch_test.cpp gpu/lending.cu gpu/lending_test.cpp gpu/litmus.cu
-    gpu/litmus_test.cpp gpu/unrolled_test.cpp gpu/loading_test.cpp gpu/memory_test.cpp gpu/tile_test.cpp gpu/tiles.cu)
+    gpu/litmus_test.cpp gpu/loading_test.cpp gpu/memory_test.cpp gpu/tile_test.cpp gpu/tiles.cu
+    gpu/unrolled_test.cpp)
   add_subdirectory(gpu)
 endif()

@@ -7,6 +7,7 @@
 
 #include "api/nvshmem/harness/cuda_check.hpp"
 #include "api/nvshmem/harness/job.hpp"
+#include "api/nvshmem/harness/programs.hpp"
 
 namespace oneside::testing {
 namespace {
@@ -140,9 +141,7 @@ class LatePe : public InGpuJob, public ::testing::WithParamInterface<std::tuple<
   void SetUp() override {
     InGpuJob::SetUp();
     if (IsSkipped() || std::getenv("TEST_SEVERAL_TEAMS") == nullptr) return;
-    nvshmem_team_t team = NVSHMEM_TEAM_INVALID;
-    ASSERT_EQ(nvshmem_team_split_strided(NVSHMEM_TEAM_WORLD, 0, 1, n_pes(), nullptr, 0, &team), 0);
-    nvshmem_team_destroy(team);
+    nvshmem_team_destroy(split(Team::world(), 0, 1, n_pes()).handle);
   }
 };
 
